@@ -1,0 +1,10 @@
+"""Does relaxing privacy buy utility back? After Liu, Wang and Cheng."""
+
+from synthgate import claims
+
+
+def test_utility_recovery(audit):
+    """Utility recovers as ε rises: viable at the top, better than at the bottom, never falling."""
+    audit.require(
+        claims.utility_recovery, min_signal=0.5, min_gain=0.1, already_high=0.9, max_drop=0.1
+    )

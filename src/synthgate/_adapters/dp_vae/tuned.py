@@ -1,0 +1,192 @@
+"""DP-SGD with exact per-sample clipping in one backward pass.
+
+A row's gradient for a linear layer is the outer product of the layer's output gradient g and its
+input a, so its squared norm, bias included, is |g|²(|a|² + 1). One backward pass gives every g.
+Scaling each row's g by its clip factor before the usual product g·aᵀ gives the clipped sum, and
+no per-row gradient is ever stored.
+
+Activations are held as (features, rows): each head's softmax then runs along contiguous rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from .model import LOG_VARIANCE_LIMIT, Vae
+from .schedule import Privacy, Schedule
+
+_NORM_FLOOR = 1e-6  # Opacus adds the same before dividing.
+_ADAM_DECAY = (0.9, 0.999)
+_ADAM_EPSILON = 1e-8
+# oneDNN compiles a kernel per shape, so Poisson batches are padded to a few sizes.
+_PADDING_UNIT = 16
+_ONEDNN_PAYS_FROM = 2_000_000  # multiplications; below this the call's overhead dominates
+_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)
+
+
+@dataclass(frozen=True)
+class _Layer:
+    weight: Tensor
+    bias: Tensor
+    weight_sum: Tensor
+    bias_sum: Tensor
+
+
+class TunedStep:
+    """Trains `model` in place. Without `privacy` it neither clips nor adds noise."""
+
+    def __init__(
+        self, model: Vae, privacy: Privacy | None, *, learning_rate: float, batch_size: float
+    ) -> None:
+        self._model = model
+        self._privacy = privacy
+        self._learning_rate = learning_rate
+        self._batch_size = batch_size
+        self._weights = nn.utils.parameters_to_vector(model.parameters()).detach()
+        nn.utils.vector_to_parameters(self._weights, model.parameters())  # now views of one buffer
+        self._sum, self._momentum, self._energy, self._scale = (
+            torch.zeros_like(self._weights) for _ in range(4)
+        )
+        self._steps = 0
+        # Freeing one large block makes glibc keep freed memory. Otherwise it hands each step's
+        # temporaries back to the kernel, and faulting them in again takes a quarter of the time.
+        torch.empty(30 << 20, dtype=torch.uint8)
+        parameters = [parameter.detach() for parameter in model.parameters()]
+        sums = self._sum.split_with_sizes([parameter.numel() for parameter in parameters])
+        layers = [
+            _Layer(weight, bias[:, None], weight_sum.view_as(weight), bias_sum)
+            for weight, bias, weight_sum, bias_sum in zip(
+                parameters[::2], parameters[1::2], sums[::2], sums[1::2], strict=True
+            )
+        ]
+        self._encoder, self._decoder = layers[: len(layers) // 2], layers[len(layers) // 2 :]
+
+    def __call__(self, rows: Tensor, jitter: Tensor) -> None:
+        self.noisy_sum(rows, jitter)
+        self._adam()
+
+    def noisy_sum(self, rows: Tensor, jitter: Tensor) -> Tensor:
+        """The sum of the rows' clipped gradients plus the noise, flat, in parameter order."""
+        count = len(rows)
+        padding = (0, _PADDING_UNIT - count % _PADDING_UNIT)
+        inputs, gradients = self._backpropagate(pad(rows.T, padding), pad(jitter.T, padding), count)
+        if self._privacy is None:
+            self._sum.zero_()
+        else:
+            self._sum.normal_(std=self._privacy.noise_multiplier * self._privacy.clip_norm)
+            _clip(inputs, gradients, self._privacy.clip_norm)
+        layers = self._encoder + self._decoder
+        for layer, layer_input, gradient in zip(layers, inputs, gradients, strict=True):
+            layer.weight_sum.add_(_product(gradient, layer_input.T))
+            layer.bias_sum.add_(gradient.sum(dim=1))
+        return self._sum
+
+    def _backpropagate(
+        self, rows: Tensor, jitter: Tensor, count: int
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Every layer's input, and the gradient of each row's loss at that layer's output.
+
+        Rows from `count` on are padding, and get a gradient of zero.
+        """
+        beta = self._model.beta
+        encoder_inputs, moments = _forward(self._encoder, rows)
+        mean, unclamped = moments.chunk(2)
+        log_variance = unclamped.clamp(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT)
+        deviation = (log_variance / 2).exp_()
+        spread = deviation * jitter
+        decoder_inputs, outputs = _forward(self._decoder, mean + spread)
+
+        at_heads = self._at_heads(outputs, rows)
+        at_heads[:, count:] = 0
+        decoder_gradients = _backward(self._decoder, decoder_inputs, at_heads)
+        at_code = _product(self._decoder[0].weight.T, decoder_gradients[0])
+        at_log_variance = (at_code * spread).add_(deviation.square_().sub_(1), alpha=beta).div_(2)
+        at_log_variance.mul_(log_variance == unclamped)
+        at_moments = torch.cat([at_code.add_(mean, alpha=beta), at_log_variance])
+        at_moments[:, count:] = 0
+        encoder_gradients = _backward(self._encoder, encoder_inputs, at_moments)
+        return encoder_inputs + decoder_inputs, encoder_gradients + decoder_gradients
+
+    def _at_heads(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        layout = self._model.layout
+        *heads, values = outputs.split_with_sizes([*layout.blocks, layout.continuous])
+        gradient = torch.cat([*(head.softmax(dim=0) for head in heads), values]).sub_(rows)
+        gradient[layout.discrete :].mul_(2)
+        return gradient
+
+    def _adam(self) -> None:
+        # torch.optim would import the whole compiler stack, which costs more than a small fit.
+        first, second = _ADAM_DECAY
+        self._steps += 1
+        gradient = self._sum.div_(self._batch_size)
+        self._momentum.lerp_(gradient, 1 - first)
+        self._energy.mul_(second).addcmul_(gradient, gradient, value=1 - second)
+        correction = (1 - second**self._steps) ** 0.5
+        torch.sqrt(self._energy, out=self._scale).add_(_ADAM_EPSILON * correction)
+        rate = self._learning_rate * correction / (1 - first**self._steps)
+        self._weights.addcdiv_(self._momentum, self._scale, value=-rate)
+
+
+def train(model: Vae, data: Tensor, schedule: Schedule, privacy: Privacy | None) -> None:
+    step = TunedStep(
+        model, privacy, learning_rate=schedule.learning_rate, batch_size=schedule.batch_size
+    )
+    for _ in range(schedule.steps):
+        rows = data.index_select(0, poisson_sample(len(data), schedule.sample_rate).to(data.device))
+        step(rows, torch.randn(model.latent, len(rows), device=data.device).T)
+
+
+def poisson_sample(population: int, rate: float) -> Tensor:
+    """Indices that each appear with probability `rate`, independently.
+
+    The gaps between such indices are geometric, so this draws per chosen row, not per row.
+    """
+    if rate >= 1:
+        return torch.arange(population)
+    gaps = torch.empty(0, dtype=torch.float64)
+    while gaps.sum() < population:
+        more = torch.empty(int(1.2 * population * rate) + 8, dtype=torch.float64)
+        gaps = torch.cat([gaps, more.geometric_(rate).clamp_(min=1)])
+    indices = gaps.cumsum(dim=0).long() - 1
+    return indices[indices < population]
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right. PyTorch's default, MKL, leaves AVX-512 unused on AMD; oneDNN does not."""
+    if _HAS_ONEDNN and left.is_cpu and left.numel() * right.shape[1] >= _ONEDNN_PAYS_FROM:
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+        return product
+    return left @ right
+
+
+def _forward(layers: list[_Layer], activation: Tensor) -> tuple[list[Tensor], Tensor]:
+    inputs = []
+    for layer in layers:
+        inputs.append(activation)
+        activation = _product(layer.weight, activation).add_(layer.bias)
+        if layer is not layers[-1]:
+            activation.relu_()
+    return inputs, activation
+
+
+def _backward(layers: list[_Layer], inputs: list[Tensor], at_output: Tensor) -> list[Tensor]:
+    gradients = [at_output]
+    for layer, activation in zip(layers[:0:-1], inputs[:0:-1], strict=True):
+        at_input = _product(layer.weight.T, gradients[0])
+        gradients.insert(0, torch.ops.aten.threshold_backward(at_input, activation, 0))
+    return gradients
+
+
+def _clip(inputs: list[Tensor], gradients: list[Tensor], clip_norm: float) -> None:
+    input_norms = torch.stack([layer_input.square().sum(dim=0) for layer_input in inputs])
+    gradient_norms = torch.stack([gradient.square().sum(dim=0) for gradient in gradients])
+    norms = input_norms.add_(1).mul_(gradient_norms).sum(dim=0).sqrt_()
+    factors = (clip_norm / (norms + _NORM_FLOOR)).clamp_(max=1)
+    for gradient in gradients:
+        gradient.mul_(factors)

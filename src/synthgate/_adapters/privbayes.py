@@ -1,0 +1,149 @@
+"""DataSynthesizer's correlated attribute mode.
+
+The library passes column names to `eval` and reads labels such as "NA" and "00123" as other
+values. So it only ever sees columns c0, c1, ... and labels v0, v1, ...
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from DataSynthesizer.DataDescriber import DataDescriber
+from DataSynthesizer.DataGenerator import DataGenerator
+from numpy.typing import NDArray
+from sklearn.metrics import mutual_info_score
+
+from .labels import to_codes, to_labels
+
+_PATCHED_VERSION = "0.1.13"
+_WORKAROUNDS = [
+    "columns and labels are renamed for the library and restored afterwards",
+    "the schema's bounds and labels are passed as the domain",
+    "its process pool is replaced by a loop, so that a fit uses one core",
+    "sampled numbers are clipped to the schema's bounds",
+]
+
+Column = Mapping[str, Any]
+
+
+def synthesize(
+    train: pd.DataFrame,
+    schema: Mapping[str, Any],
+    *,
+    epsilon: float,
+    delta: float,
+    rows: int,
+    seed: int | None,
+    k: int,
+    histogram_bins: int,
+    speed_patch: bool,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    if not 0 < epsilon < math.inf:
+        raise ValueError("epsilon must be finite and above zero; zero would turn privacy off")
+    if k < 1:
+        raise ValueError("k must be at least one; the library's automatic choice crashes")
+    aliases = {name: f"c{index}" for index, name in enumerate(schema["columns"])}
+    columns = {aliases[name]: column for name, column in schema["columns"].items()}
+    coded = {alias: _disguise(train[name], columns[alias]) for name, alias in aliases.items()}
+    seeding = {} if seed is None else {"seed": seed}
+    speed_patch = speed_patch and version("DataSynthesizer") == _PATCHED_VERSION
+
+    # Both the input and the description are private data.
+    with tempfile.TemporaryDirectory() as folder, _patched(speed_patch):
+        table, domain, description = (Path(folder, name) for name in ("table", "domain", "model"))
+        pd.DataFrame(coded).to_csv(table, index=False)
+        labels = {alias: _labels(c) for alias, c in columns.items() if c["kind"] == "categorical"}
+        domain.write_text(json.dumps(labels))
+        describer = DataDescriber(histogram_bins=histogram_bins)
+        describer.describe_dataset_in_correlated_attribute_mode(
+            str(table),
+            k=k,
+            epsilon=epsilon,
+            attribute_to_datatype={alias: _datatype(column) for alias, column in columns.items()},
+            attribute_to_is_categorical={alias: alias in labels for alias in columns},
+            attribute_to_is_candidate_key=dict.fromkeys(columns, False),
+            categorical_attribute_domain_file=str(domain),
+            numerical_attribute_ranges={
+                alias: column["bounds"] for alias, column in columns.items() if alias not in labels
+            },
+            **seeding,
+        )
+        describer.save_dataset_description_to_file(description)
+        generator = DataGenerator()
+        generator.generate_dataset_in_correlated_attribute_mode(rows, description, **seeding)
+
+    output = generator.synthetic_dataset
+    restored = {name: _restore(output[alias], columns[alias]) for name, alias in aliases.items()}
+    speedups = ["mutual information is computed on integer codes"] if speed_patch else []
+    return pd.DataFrame(restored), {"workarounds": _WORKAROUNDS + speedups}
+
+
+def _labels(column: Column) -> list[str]:
+    return [f"v{code}" for code in range(len(column["categories"]))]
+
+
+def _datatype(column: Column) -> str:
+    if column["kind"] == "categorical":
+        return "String"
+    return "Integer" if column.get("integer") else "Float"
+
+
+def _disguise(values: pd.Series[Any], column: Column) -> NDArray[Any]:
+    if column["kind"] == "categorical":
+        values = to_labels(to_codes(values, column["categories"]), _labels(column))
+    return values.to_numpy()
+
+
+def _restore(values: pd.Series[Any], column: Column) -> pd.Series[Any]:
+    if column["kind"] == "categorical":
+        return to_labels(to_codes(values, _labels(column)), column["categories"])
+    low, high = column["bounds"]
+    return values.astype(float).clip(low, high)
+
+
+@contextmanager
+def _patched(speed_patch: bool) -> Iterator[None]:
+    library = import_module("DataSynthesizer.lib.PrivBayes")
+    with ExitStack() as patches:
+        patches.enter_context(patch.object(library, "Pool", _SerialPool))
+        if speed_patch:
+            patches.enter_context(patch.object(library, "mutual_information", _CodedInformation()))
+        yield
+
+
+class _SerialPool(ExitStack):
+    def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
+        return [function(task) for task in tasks]
+
+
+class _CodedInformation:
+    """The library's mutual information for one table, without joining strings row by row.
+
+    The codes sort as its strings do, so the sums run in the same order and agree to the last bit.
+    """
+
+    def __init__(self) -> None:
+        self._codes: dict[object, NDArray[np.intp]] = {}
+
+    def __call__(self, child: pd.Series[Any], parents: pd.DataFrame) -> float:
+        joint = np.zeros(len(child), dtype=np.int64)
+        for _, parent in parents.items():
+            codes = self._coded(parent)
+            joint = np.unique(joint * (codes.max() + 1) + codes, return_inverse=True)[1]
+        return float(mutual_info_score(self._coded(child), joint))
+
+    def _coded(self, column: pd.Series[Any]) -> NDArray[np.intp]:
+        if column.name not in self._codes:
+            self._codes[column.name] = column.factorize(sort=True)[0]
+        return self._codes[column.name]

@@ -1,0 +1,1 @@
+"""What users declare: dataset cards, synthesizer cards and the workspace's settings."""

@@ -1,0 +1,116 @@
+"""The keys of every TOML file that users write."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from packaging.requirements import Requirement
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+Label = str | bool | int | float
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+ProfileName = Literal["quick", "standard", "paper"]
+
+_SET_BY_SYNTHGATE = {"train", "schema", "epsilon", "delta", "rows", "seed"}
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class ColumnCard(Keys):
+    bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    categories: Annotated[list[Label], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.bounds is None) == (self.categories is None):
+            raise ValueError("give either bounds = [low, high] or categories = [...]")
+        if self.bounds and self.bounds[0] > self.bounds[1]:
+            raise ValueError("bounds must be [low, high], the lower one first")
+        if self.categories and len(set(self.categories)) < len(self.categories):
+            raise ValueError("categories lists a label twice; remove one")
+        return self
+
+
+class DatasetCard(Keys):
+    path: Annotated[Path, Field(strict=False)] | None = None
+    builtin: str | None = None
+    target: Text
+    drop: list[str] = []
+    subgroups: list[str] = []
+    columns: dict[str, ColumnCard] = {}
+    train_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    decimal: Literal[".", ","] | None = None
+    description: str = ""
+    credit: str = ""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.path is None and self.builtin is None:
+            raise ValueError('add path = "your-table.csv"')
+        if self.target in self.drop:
+            raise ValueError("the target is also in drop; remove it there")
+        return self
+
+
+class SynthesizerCard(Keys):
+    adapter: Text
+    requires: list[str] = []
+    python: Annotated[Path, Field(strict=False)] | None = None
+    params: dict[str, Any] = {}
+    delta: Annotated[float, Field(ge=0, lt=1)] = 1e-5
+    gpu: bool = False
+    baseline: bool = False
+    seedable: bool = False
+    sizes: dict[str, dict[str, Any]] = {}
+    dp_variant: str = ""
+    adjacency: Literal["add-remove", "replace"] | None = None
+    caveats: list[str] = []
+    description: str = ""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for requirement in self.requires:
+            Requirement(requirement)
+        reserved = _SET_BY_SYNTHGATE | ({"device"} if self.gpu else set())
+        for params in (self.params, *self.sizes.values()):
+            if taken := sorted(reserved & params.keys()):
+                raise ValueError(f"synthgate sets {taken[0]!r} for each fit; remove it from params")
+            try:
+                json.dumps(params)
+            except TypeError:
+                raise ValueError("params cannot hold a date or time; put it in quotes") from None
+        variants = {json.dumps(self.params_for(size), sort_keys=True) for size in self.sizes}
+        if len(variants) < len(self.sizes):
+            raise ValueError("two sizes have the same parameters; make them differ or remove one")
+        return self
+
+    def params_for(self, size: str | None) -> dict[str, Any]:
+        return self.params if size is None else self.params | self.sizes[size]
+
+
+class Selection(Keys):
+    synthesizer: Text
+    dataset: Text
+    audits: Annotated[list[str], Field(min_length=1)] | None = None
+
+
+class Waiver(Keys):
+    audit: Text
+    synthesizer: Text
+    dataset: Text
+    reason: Text
+    arguments: dict[str, Label] = {}
+
+
+class Settings(Keys):
+    """[tool.synthgate] in the workspace's pyproject.toml."""
+
+    profile: ProfileName = "standard"
+    select: list[Selection] = []
+    waivers: list[Waiver] = []
+    max_replicates: Annotated[int, Field(ge=5, le=500)] | None = None
+    allow_inconclusive: bool = False

@@ -1,0 +1,1 @@
+"""From a dataset card to a checked, coded table."""

@@ -1,0 +1,123 @@
+"""Loads a dataset card's table, and refuses one that cannot be audited."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from .._cards.models import DatasetCard
+from .._errors import InputError, suggest
+from .columns import Column, ColumnReader
+from .numbers import decimal_mark
+from .table import Table
+from .text_table import TextTable, read_text_table
+
+_EMBEDDED = Path(__file__).parent / "embedded"
+_MIN_ROWS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    card: DatasetCard
+    table: Table
+    notes: tuple[str, ...]
+
+
+def load_dataset(name: str, card: DatasetCard) -> Dataset:
+    try:
+        table, notes = _build_table(_read(card), card)
+    except InputError as error:
+        raise InputError(f"Dataset {name!r}: {error}") from None
+    return Dataset(name, card, table, tuple(notes))
+
+
+def _read(card: DatasetCard) -> TextTable:
+    if card.path is None and card.builtin == "iris":
+        return _iris()
+    return read_text_table(card.path or _EMBEDDED / f"{card.builtin}.csv.gz", card.target)
+
+
+def _iris() -> TextTable:
+    from sklearn.datasets import load_iris
+
+    iris = load_iris()
+    names = [name.removesuffix(" (cm)").replace(" ", "_") for name in iris.feature_names]
+    columns = dict(zip(names, iris.data.T.astype(str).tolist(), strict=True))
+    columns["species"] = iris.target_names[iris.target].tolist()
+    return TextTable("iris", ",", columns, list(range(1, len(iris.data) + 1)))
+
+
+def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
+    _check_names(text, card)
+    names = [name for name in text.columns if name not in card.drop]
+    mark = card.decimal or decimal_mark(text, names)
+    notes = list(text.notes)
+
+    def read(name: str) -> Column | str:
+        reader = ColumnReader(text, name, mark)
+        if name in card.columns:
+            return reader.declared(card.columns[name])
+        return reader.inferred(is_target=name == card.target)
+
+    target = read(card.target)
+    if isinstance(target, str):
+        raise InputError(f"the target {card.target!r} is unusable: {target}.")
+    if target.schema["kind"] != "categorical":
+        raise InputError(f"the target {card.target!r} needs categories in the card, not bounds.")
+    labelled = ~np.isnan(target.values)
+    if not labelled.all():
+        notes.append(f"{(~labelled).sum():,} rows have no {card.target!r} and are left out.")
+        kept = {name: list(compress(cells, labelled)) for name, cells in text.columns.items()}
+        text = replace(text, columns=kept, lines=list(compress(text.lines, labelled)))
+
+    columns = {}
+    for name in names:
+        column = read(name)
+        if isinstance(column, str):
+            notes.append(f"Column {name!r} is left out: {column}. Declare it to keep it.")
+            continue
+        columns[name] = column
+        notes += [column.note] if column.note else []
+    if len(columns) < 2:
+        raise InputError(" ".join(["no column is left beside the target.", *notes]))
+    schema = {"target": card.target, "columns": {n: c.schema for n, c in columns.items()}}
+    table = Table(schema, np.column_stack([column.values for column in columns.values()]))
+    _check_size(table, card)
+    return table, notes
+
+
+def _check_names(text: TextTable, card: DatasetCard) -> None:
+    named = {
+        "target": [card.target],
+        "drop": card.drop,
+        "subgroups": card.subgroups,
+        "columns": list(card.columns),
+    }
+    for key, names in named.items():
+        for name in names:
+            if name not in text.columns:
+                raise InputError(
+                    f"the card's {key} names {name!r}, which {text.file_name} does not have. "
+                    f"{suggest(name, text.columns)}"
+                )
+
+
+def _check_size(table: Table, card: DatasetCard) -> None:
+    if len(table) < _MIN_ROWS:
+        raise InputError(f"the table has {len(table)} rows; an audit needs at least {_MIN_ROWS}.")
+    counts = np.bincount(table.classes)
+    training = class_training_rows(table, card.train_fraction)
+    if ((training > 0) & (training < counts)).sum() < 2:
+        raise InputError(
+            f"the target {card.target!r} needs at least two classes with enough rows to appear "
+            "on both sides of the split. Add rows, or choose another target."
+        )
+
+
+def class_training_rows(table: Table, train_fraction: float) -> np.typing.NDArray[np.intp]:
+    """How many rows of each class a split trains on."""
+    return (np.bincount(table.classes) * train_fraction).round().astype(np.intp)

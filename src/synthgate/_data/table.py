@@ -1,0 +1,53 @@
+"""A table as synthgate holds it: a public schema and one array of numbers per column."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One value and ten modes, which is what the viability paper's figures for d imply.
+NUMERIC_WIDTH = 11
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` is (rows, columns) in schema order: numbers, or label indices. NaN is missing."""
+
+    schema: dict[str, Any]
+    values: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def target_index(self) -> int:
+        return list(self.schema["columns"]).index(self.schema["target"])
+
+    @cached_property
+    def classes(self) -> NDArray[np.intp]:
+        return self.values[:, self.target_index].astype(np.intp)
+
+    @property
+    def dimension(self) -> int:
+        """d: the encoded width, target included."""
+        return sum(map(encoded_width, self.schema["columns"].values()))
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(json.dumps(self.schema).encode())
+        content.update(self.values.astype("<f8").tobytes())
+        return content.hexdigest()
+
+    def take(self, rows: NDArray[np.intp]) -> Table:
+        return Table(self.schema, self.values[rows])
+
+
+def encoded_width(column: dict[str, Any]) -> int:
+    present = NUMERIC_WIDTH if column["kind"] == "numeric" else len(column["categories"])
+    return present + bool(column.get("missing"))

@@ -1,0 +1,82 @@
+"""The evidence file: everything that the report shows. It never holds a row or a label."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ._data.dataset import Dataset
+from ._data.table import encoded_width
+from ._finding import Finding
+from ._plan import training_rows
+from ._runner.environments import Environment
+
+FORMAT = 1
+Entry = dict[str, Any]
+
+
+def finding_entry(heading: Entry, finding: Finding) -> Entry:
+    """`heading` names the audit, the synthesizer and the dataset."""
+    entry: Entry = heading | {
+        "verdict": finding.verdict.value,
+        "summary": finding.summary,
+        "measures": finding.measures,
+        "trials": [],
+    }
+    return dict(json.loads(json.dumps(entry | finding.details, default=_plain)))
+
+
+def synthesizer_entry(environment: Environment) -> Entry:
+    card = environment.synthesizer.card
+    return card.model_dump(exclude={"python", "adapter"}) | {
+        "adapter": Path(card.adapter).name,
+        "source_hash": environment.source_digest,
+        "python": environment.python_version,
+        "packages": environment.packages,
+        "device": environment.device,
+    }
+
+
+def dataset_entry(dataset: Dataset) -> Entry:
+    """Leaves out bounds and labels: inferred ones are private values."""
+    table, card = dataset.table, dataset.card
+    return {
+        "description": card.description,
+        "credit": card.credit,
+        "hash": table.digest,
+        "rows": len(table),
+        "training_rows": training_rows(dataset),
+        "dimension": table.dimension,
+        "target": card.target,
+        "columns": {
+            name: {
+                "kind": column["kind"],
+                "width": encoded_width(column),
+                "domain": "declared" if name in card.columns else "inferred",
+            }
+            for name, column in table.schema["columns"].items()
+        },
+        "notes": list(dataset.notes),
+    }
+
+
+def write_evidence(folder: Path, evidence: Entry) -> None:
+    replace_text(
+        folder / "evidence.json", json.dumps(evidence, indent=1, ensure_ascii=False) + "\n"
+    )
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A run that is killed midway leaves the old file or the new one, never half of either."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    draft.replace(path)
+
+
+def _plain(value: Any) -> object:
+    """Claims' arguments may be numpy values or ranges."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if hasattr(value, "__iter__") else str(value)

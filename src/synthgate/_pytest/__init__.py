@@ -1,0 +1,23 @@
+"""The pytest front end: it translates between pytest and findings, and decides nothing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+
+from .._cards.workspace import Workspace
+from .._errors import InputError
+from .recording import Recorder
+from .running import Auditor
+
+
+def activate(config: pytest.Config, root: Path) -> None:
+    config.addinivalue_line("markers", "gpu: audits of synthesizers that can use a GPU")
+    try:
+        auditor = Auditor(config, Workspace.open(root))
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+    config.pluginmanager.register(auditor, "synthgate-auditor")
+    if not auditor.is_xdist_worker:
+        config.pluginmanager.register(Recorder(config, auditor), "synthgate-recorder")

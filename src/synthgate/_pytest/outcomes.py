@@ -1,0 +1,52 @@
+"""The `audit` fixture's object, and how each verdict ends a test."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+import pytest
+
+from .._finding import Finding, Verdict
+from .._selection import Pair
+from .._session import Session
+from ..claims._running import Claim
+
+
+class ClaimRefuted(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+    """The only outcome that a waiver covers."""
+
+
+class Audit:
+    """One synthesizer on one dataset."""
+
+    def __init__(self, name: str, pair: Pair, session: Session, *, lenient: bool) -> None:
+        self._name = name
+        self._pair = pair
+        self._session = session
+        self._lenient = lenient
+        self._findings: list[Finding] = []
+
+    def require(self, claim: Claim, /, **arguments: Any) -> Finding:
+        """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
+        __tracebackhide__ = True
+        finding = self._session.judge(self._pair, claim, arguments)
+        self._findings.append(finding)
+        if finding.verdict is Verdict.PASS:
+            return finding
+        message = f"{finding.verdict.upper()} {self._name}: {finding.summary}"
+        if finding.verdict is Verdict.FAIL:
+            raise ClaimRefuted(message, pytrace=False)
+        if finding.verdict is Verdict.NOT_APPLICABLE:
+            pytest.skip(finding.summary)
+        if finding.verdict is Verdict.INCONCLUSIVE and self._lenient:
+            pytest.skip(message)
+        pytest.fail(message + self._crash_details(finding), pytrace=False)
+
+    def _crash_details(self, finding: Finding) -> str:
+        for trial in finding.details["trials"]:
+            if trial["status"] != "ok":
+                log = self._session.runner.store.log_path(trial["key"])
+                traceback = textwrap.indent(trial.get("traceback", ""), "  ")
+                return f"\n{traceback}\n  Full output, which may hold private values: {log}"
+        return ""

@@ -1,0 +1,176 @@
+"""Gathers findings from pytest's reports into the evidence, the report and the terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+from collections import Counter
+from collections.abc import Generator
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import pytest
+
+from .._evidence import FORMAT, Entry, replace_text, write_evidence
+from .._report import render
+from .._runner.scoring import evaluator
+from .running import Auditor
+
+_LABELS = {
+    "pass": (".", "PASS", "green"),
+    "fail": ("F", "FAIL", "red"),
+    "inconclusive": ("?", "INCONCLUSIVE", "yellow"),
+    "error": ("E", "ERROR", "red"),
+    "not_applicable": ("s", "NOT APPLICABLE", "yellow"),
+}
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config, auditor: Auditor) -> None:
+        self._auditor = auditor
+        chosen: Path | None = config.getoption("audit_report")
+        default = auditor.workspace.root / "reports"
+        self._folder = config.invocation_params.dir / chosen if chosen else default
+        self._started = datetime.now(UTC), monotonic()
+        self._planned = auditor.planned
+        self._findings: list[Entry] = []
+        self._fitted: set[str] = set()
+        self._used: set[str] = set()
+        self._problem = ""
+        self._recording = False
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return self._setting_lines()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if self._planned and not (
+            session.config.option.collectonly or session.config.option.setuponly
+        ):
+            self._recording = True
+            try:
+                # If this run is killed, an earlier run's verdicts must not pass for its own.
+                self._write(finished=False)
+            except OSError as error:
+                self._recording = False
+                raise pytest.UsageError(
+                    f"The report folder {self._folder} cannot be written: {error.strerror}. "
+                    "Choose another with --audit-report."
+                ) from None
+            with contextlib.suppress(ValueError):  # only the main thread may set handlers
+                signal.signal(signal.SIGTERM, signal.default_int_handler)
+        return (yield)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if news := getattr(report, "synthgate", None):
+            self._recording = True
+            self._findings += news["findings"]
+            self._absorb(news)
+            self._write(finished=False, with_report=False)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        output = getattr(node, "workeroutput", {})
+        self._planned = output.get("synthgate_planned", self._planned)
+        self._problem = output.get("synthgate_error", self._problem)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        status = yield
+        news = getattr(report, "synthgate", None)
+        if not news:
+            return status
+        finding = news["findings"][-1]
+        letter, word, colour = _LABELS[finding["verdict"]]
+        if _is_waived(finding):
+            letter, word, colour = "x", "FAIL (waived)", "yellow"
+        elif finding["verdict"] == "pass" and report.failed:
+            letter, word, colour = "F", "PASS (remove its waiver)", "red"
+        return status[0], letter, (word, {colour: True})
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._problem:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        if not self._recording:
+            return
+        self._absorb(self._auditor.totals())
+        self._write(finished=session.exitstatus != pytest.ExitCode.INTERRUPTED)
+        decided = any(finding["verdict"] in ("pass", "fail") for finding in self._findings)
+        if not decided and session.exitstatus == pytest.ExitCode.OK:
+            self._problem = "No audit reached a pass or a fail, so this run is no evidence."
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        write = terminalreporter.write_line
+        if self._recording:
+            terminalreporter.section("synthgate")
+            for finding in self._findings:
+                _, word, colour = _LABELS[finding["verdict"]]
+                write(f"{word} {finding['audit']}: {finding['summary']}", **{colour: True})
+                if _is_waived(finding):
+                    write(f"  Waived: {finding['waiver']}")
+            devices = Counter(s["device"] for s in self._auditor.subjects["synthesizers"].values())
+            write(
+                f"{len(self._fitted)} fits run and {len(self._used - self._fitted)} reused, on the "
+                f"{' and '.join('GPU' if name == 'cuda' else 'CPU' for name in devices)}. "
+                f"Report: {os.path.relpath(self._folder / 'report.html')}"
+            )
+        if self._problem:
+            write(f"ERROR: {self._problem}", red=True)
+
+    def _setting_lines(self) -> list[str]:
+        subjects, options = self._auditor.subjects, self._auditor.session.options
+        if not self._planned:
+            return []
+        lines = [f"synthgate: {options.profile} profile, {options.jobs} fits at once"]
+        for name, synthesizer in subjects["synthesizers"].items():
+            if synthesizer["device"] == "cuda":
+                lines.append(f"synthgate: {name} runs on the GPU (CUDA)")
+            elif synthesizer["gpu"]:
+                why = "as asked" if options.device == "cpu" else "since no GPU was found"
+                lines.append(f"synthgate: {name} runs on the CPU, {why}")
+        for name, dataset in subjects["datasets"].items():
+            lines += [f"synthgate: {name}: {note}" for note in dataset["notes"]]
+        return lines
+
+    def _absorb(self, totals: Entry) -> None:
+        self._fitted.update(totals["fitted"])
+        self._used.update(totals["used"])
+        for kind, entries in self._auditor.subjects.items():
+            entries |= totals[kind]
+
+    def _write(self, *, finished: bool, with_report: bool = True) -> None:
+        session, subjects = self._auditor.session, self._auditor.subjects
+        reached = {finding["test"] for finding in self._findings}
+        started, clock = self._started
+        on_gpu = any(entry["device"] == "cuda" for entry in subjects["synthesizers"].values())
+        evidence = {
+            "format": FORMAT,
+            "run": {
+                "fits": len(self._fitted),
+                "cached": len(self._used - self._fitted),
+                "interrupted": not finished,
+                "started": started.isoformat(timespec="seconds"),
+                "seconds": round(monotonic() - clock, 1),
+                "profile": session.profile.name,
+                "max_replicates": session.profile.max_replicates,
+                "device": "cuda" if on_gpu else "cpu",
+                "evaluator": evaluator(),
+                "synthgate": version("synthgate"),
+            },
+            "findings": self._findings,
+            "not_run": [heading for heading in self._planned if heading["test"] not in reached],
+            **subjects,
+        }
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_evidence(self._folder, evidence)
+        if with_report:
+            replace_text(self._folder / "report.html", render(evidence))
+
+
+def _is_waived(finding: Entry) -> bool:
+    return bool(finding["waiver"]) and finding["verdict"] == "fail"

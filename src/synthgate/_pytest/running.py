@@ -1,0 +1,184 @@
+"""Collects audits for the selected pairs, runs them, and puts their findings on pytest's reports.
+
+Findings travel on the reports so that they also reach the controller under pytest-xdist.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+from joblib import cpu_count
+
+from .._cards.workspace import Workspace
+from .._errors import InputError
+from .._evidence import Entry, finding_entry
+from .._finding import Finding, Verdict
+from .._progress import ProgressDisplay
+from .._selection import Pair, Selection
+from .._session import Options, Session
+from .outcomes import Audit, ClaimRefuted
+
+_DEFAULT_TIMEOUT = 3600.0
+_HEADING = pytest.StashKey[Entry]()
+_AUDIT = pytest.StashKey[Audit]()
+
+
+class Auditor:
+    def __init__(self, config: pytest.Config, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.is_xdist_worker = hasattr(config, "workerinput")
+        self.planned: list[Entry] = []
+        self.subjects: dict[str, Entry] = {"synthesizers": {}, "datasets": {}}
+        option = config.getoption
+        self._selection = Selection(
+            workspace, option("audit_synthesizer") or [], option("audit_dataset") or []
+        )
+        for pair in self._selection.pairs:
+            workspace.synthesizer(pair.synthesizer)
+            workspace.dataset_card(pair.dataset)
+        sharers = getattr(config, "workerinput", {}).get("workercount", 1)
+        options = Options(
+            profile=option("audit_profile") or workspace.settings.profile,
+            jobs=max(1, (option("audit_jobs") or cpu_count()) // sharers),
+            device=option("audit_device") or "auto",
+            timeout=option("audit_timeout") or _DEFAULT_TIMEOUT,
+        )
+        # A copy of the terminal's descriptor, made before pytest starts to capture a test.
+        terminal = None if self.is_xdist_worker else os.fdopen(os.dup(2), "w", errors="replace")
+        self._progress = ProgressDisplay(terminal)
+        self.session = Session(workspace, options, self._progress)
+        if terminal:
+            config.add_cleanup(terminal.close)
+        config.add_cleanup(self.session.close)
+        self._collected: set[str] = set()
+
+    @pytest.fixture
+    def audit(self, request: pytest.FixtureRequest) -> Audit:
+        """The synthesizer and dataset under test. Call `audit.require(claim, **thresholds)`."""
+        heading = request.node.stash[_HEADING]
+        lenient = self.workspace.settings.allow_inconclusive
+        audit = Audit(heading["audit"], request.param, self.session, lenient=lenient)
+        request.node.stash[_AUDIT] = audit
+        position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
+        self._progress.begin(position)
+        return audit
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "audit" not in metafunc.fixturenames:
+            return
+        name = metafunc.function.__name__.removeprefix("test_")
+        self._collected.add(name)
+        pairs = [
+            pytest.param(pair, id=str(pair), marks=[pytest.mark.gpu] * self._uses_gpu(pair))
+            for pair in self._selection.pairs_for(name)
+        ]
+        metafunc.parametrize("audit", pairs or [pytest.param(None, id="unselected")], indirect=True)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None]:
+        if not self._collected:
+            return (yield)
+        if unselected := [item for item in items if _parameters(item).get("audit", ...) is None]:
+            items[:] = [item for item in items if item not in unselected]
+            config.hook.pytest_deselected(items=unselected)
+        yield  # -k and -m deselect here
+        order: dict[object, int] = {pair: index for index, pair in enumerate(self._selection.pairs)}
+        items.sort(key=lambda item: order.get(_parameters(item).get("audit"), -1))
+        for item in items:
+            if "audit" in _parameters(item):
+                self._plan(item)
+        for_controller = getattr(config, "workeroutput", {})
+        try:
+            self._prepare()
+            for_controller["synthgate_planned"] = self.planned
+        except InputError as error:
+            self.planned.clear()
+            if not self.is_xdist_worker:
+                raise pytest.UsageError(str(error)) from None
+            # Raised in a worker, it would reach the user as an internal error.
+            for_controller["synthgate_error"] = str(error)
+            items.clear()
+        return None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        try:
+            return (yield)
+        finally:
+            self._progress.end()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if _HEADING not in item.stash:
+            return report
+        if call.when != "call" and not report.failed:
+            return report
+        audit = item.stash.get(_AUDIT, None)
+        findings = list(audit._findings) if audit and call.when == "call" else []
+        if call.excinfo and not report.skipped and not _explains(findings):
+            problem = f"The test itself raised {call.excinfo.typename}; see pytest's output."
+            findings.append(Finding(Verdict.ERROR, problem))
+        elif not findings and not call.excinfo:
+            report.outcome = "failed"
+            report.longrepr = "The test never called audit.require, so it checked nothing."
+            findings.append(Finding(Verdict.ERROR, report.longrepr))
+        if findings:
+            item.user_properties.append(("verdict", findings[-1].verdict.value))
+            item.user_properties.append(("summary", findings[-1].summary))
+            report.user_properties = list(item.user_properties)
+            entries = [finding_entry(item.stash[_HEADING], finding) for finding in findings]
+            report.__dict__["synthgate"] = {"findings": entries} | self.totals()
+        return report
+
+    def totals(self) -> Entry:
+        runner = self.session.runner
+        return {"fitted": sorted(runner.fitted), "used": sorted(runner.used), **self.subjects}
+
+    def _uses_gpu(self, pair: Pair) -> bool:
+        return self.session.synthesizer(pair.synthesizer).card.gpu
+
+    def _plan(self, item: pytest.Item) -> None:
+        assert isinstance(item, pytest.Function)
+        name = item.originalname.removeprefix("test_")
+        parameters = _parameters(item)
+        pair = parameters["audit"]
+        waiver = self._selection.waiver_for(name, pair, parameters)
+        if waiver:
+            item.add_marker(
+                pytest.mark.xfail(reason=waiver.reason, strict=True, raises=ClaimRefuted)
+            )
+        item.stash[_HEADING] = {
+            "audit": name,
+            "synthesizer": pair.synthesizer,
+            "dataset": pair.dataset,
+            "test": item.nodeid,
+            "statement": (item.function.__doc__ or "").strip().partition("\n")[0],
+            "parameters": {key: str(value) for key, value in parameters.items() if key != "audit"},
+            "waiver": waiver and waiver.reason,
+        }
+        self.planned.append(item.stash[_HEADING])
+
+    def _prepare(self) -> None:
+        """Finds every fault in the input before the first fit."""
+        self._selection.check(self._collected)
+        for pair in dict.fromkeys(Pair(h["synthesizer"], h["dataset"]) for h in self.planned):
+            for kind, entry in self.session.prepare(pair).items():
+                self.subjects[kind] |= entry
+
+
+def _parameters(item: pytest.Item) -> dict[str, Any]:
+    callspec = getattr(item, "callspec", None)
+    return callspec.params if callspec else {}
+
+
+def _explains(findings: list[Finding]) -> bool:
+    """Whether the last finding is why the test did not pass."""
+    return bool(findings) and findings[-1].verdict not in (Verdict.PASS, Verdict.NOT_APPLICABLE)

@@ -1,0 +1,149 @@
+"""A finding's curve as inline SVG."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+import warnings
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+Entry = dict[str, Any]
+
+# Each series has its own marker as well as its own colour.
+_STYLES = [("#0072b2", "o"), ("#d55e00", "s"), ("#7b3f98", "^"), ("#007a5a", "D"), ("#555555", "v")]
+_INK, _VIABLE, _NOT_VIABLE = "#3d4650", "#1a6b3c", "#a12a22"
+_AXIS_LABELS = {"epsilon": "Privacy budget ε (higher is less private)", "rows": "Training rows N"}
+_SETTINGS: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "synthgate",
+    "text.parse_math": False,  # a card's name may hold dollar signs
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor"], _INK),
+    **dict.fromkeys(["xtick.color", "ytick.color"], _INK),
+}
+
+
+def draw(curve: Entry, reference_auc: float, name: str) -> str:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        figure = Figure(figsize=(8, 3.7), layout="constrained")
+        axes = figure.subplots()
+        points = [point for series in curve["series"] for point in series["points"]]
+        width = _frame(axes, curve, points)
+        _regions(axes, curve, reference_auc)
+        handles = [_series(axes, curve, index, width) for index in range(len(curve["series"]))]
+        _legend(figure, curve, handles, any(point["scouts"] for point in points))
+        svg = io.StringIO()
+        figure.savefig(
+            svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    return _inline(svg.getvalue(), name)
+
+
+def _frame(axes: Axes, curve: Entry, points: list[Entry]) -> float:
+    """Sets up the axes, and returns the width of the x axis in natural logarithms."""
+    xs = sorted({point["x"] for point in points})
+    margin = max(0.07 * math.log(xs[-1] / xs[0]), 0.1)
+    width = math.log(xs[-1] / xs[0]) + 2 * margin
+    axes.set_xscale("log")
+    axes.set_xlim(xs[0] / math.exp(margin), xs[-1] * math.exp(margin))
+    ticks = [xs[-1]]
+    for x in reversed(xs):
+        if math.log(ticks[-1] / x) > width / 13:
+            ticks.append(x)
+    axes.set_xticks(ticks, [f"{x:,}" if curve["axis"] == "rows" else f"{x:g}" for x in ticks])
+    axes.minorticks_off()
+    values = [value for point in points for value in point["signals"] + point["scouts"]]
+    axes.set_ylim(min(0, *values) - 0.1, max(1, curve["threshold"], *values) + 0.12)
+    axes.set_xlabel(_AXIS_LABELS[curve["axis"]])
+    axes.set_ylabel("Signal kept")
+    return width
+
+
+def _regions(axes: Axes, curve: Entry, reference_auc: float) -> None:
+    threshold = curve["threshold"]
+    bottom, top = axes.get_ylim()
+    axes.axhspan(threshold, top, color="#e9f5ec", linewidth=0)
+    axes.axhspan(bottom, threshold, color="#fcedeb", linewidth=0)
+    beside = axes.get_yaxis_transform()
+    for level, style, text in [
+        (1, ":", f"reference\nAUC {reference_auc:.3f}"),
+        (threshold, "--", f"threshold {threshold:g}"),
+        (0, ":", "chance\nAUC 0.5"),
+    ]:
+        axes.axhline(level, color=_INK, linestyle=style, linewidth=0.9)
+        axes.text(1.01, level, text, transform=beside, va="center")
+    for text, colour, offset, anchor in [
+        ("▲ viable", _VIABLE, 3, "bottom"),
+        ("▼ not viable", _NOT_VIABLE, -4, "top"),
+    ]:
+        axes.annotate(
+            text,
+            (0, threshold),
+            (5, offset),
+            xycoords=beside,
+            textcoords="offset points",
+            va=anchor,
+            color=colour,
+        )
+    if span := curve["span"]:
+        axes.axvspan(span["from"], span["to"], color=_INK, alpha=0.08, linewidth=0)
+        middle = math.sqrt(span["from"] * span["to"])
+        axes.text(middle, 1.01, span["label"], transform=axes.get_xaxis_transform(), ha="center")
+
+
+def _series(axes: Axes, curve: Entry, index: int, width: float) -> Line2D:
+    colour, marker = _STYLES[index % len(_STYLES)]
+    points = curve["series"][index]["points"]
+    # Series stand slightly apart, and a point's replicates are fanned out, so that all show.
+    dodge = 0.022 * width * (index - (len(curve["series"]) - 1) / 2)
+    xs = [point["x"] * math.exp(dodge) for point in points]
+    for x, point in zip(xs, points, strict=True):
+        for values, fill in [(point["signals"], colour), (point["scouts"], "none")]:
+            fan = [(i + 0.5) / len(values) - 0.5 for i in range(len(values))]
+            spread = [x * math.exp(0.018 * width * share) for share in fan]
+            axes.plot(spread, values, marker, color=colour, mfc=fill, mew=0.7, ms=3.6, alpha=0.7)
+        low, high = point["interval"]
+        if low is not None and high is not None:
+            axes.vlines(x, low, high, color=colour, linewidth=9, alpha=0.25)
+    medians = [point["median"] for point in points]
+    axes.plot(xs, medians, "_", color=colour, ms=13, mew=2)
+    axes.plot(xs, medians, color=colour, linewidth=1.4)
+    return Line2D([], [], color=colour, marker=marker, ms=4.5)
+
+
+def _legend(figure: Figure, curve: Entry, handles: list[Line2D], has_scouts: bool) -> None:
+    keys = [
+        ("replicate", Line2D([], [], color=_INK, marker="o", ms=3.6, linestyle="")),
+        ("median", Line2D([], [], color=_INK, marker="_", ms=13, mew=2, linestyle="")),
+        (
+            "interval",
+            Line2D([], [], color=_INK, marker="|", ms=11, mew=8, alpha=0.25, linestyle=""),
+        ),
+    ]
+    if has_scouts:
+        keys.append(
+            ("scout", Line2D([], [], color=_INK, marker="o", mfc="none", ms=3.6, linestyle=""))
+        )
+    names = [series["name"] for series in curve["series"]]
+    labels, markers = zip(*zip(names, handles, strict=True), *keys, strict=True)
+    figure.legend(markers, labels, loc="outside lower center", ncols=7, frameon=False)
+
+
+def _inline(document: str, name: str) -> str:
+    """Drops the XML prologue and the page-wide style, and keeps ids unique within the page."""
+    svg = re.sub(r"<style.*?</style>", "", document[document.index("<svg") :], flags=re.DOTALL)
+    prefix = "chart-" + re.sub(r"[^\w-]", "", name)
+
+    def rename(tag: re.Match[str]) -> str:
+        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag.group())
+
+    return re.sub(r"<[^>]*>", rename, svg)

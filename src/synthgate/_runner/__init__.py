@@ -1,0 +1,1 @@
+"""Turns requests for trials into fits and scores, through the store and warm workers."""

@@ -1,0 +1,133 @@
+"""The interpreter, packages, source files and device that a synthesizer's fits will use."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from .._cards.workspace import Synthesizer
+from .._errors import InputError
+
+LAUNCHER = Path(__file__).parent.parent / "_worker" / "launch.py"
+_PROBE_SECONDS = 120
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "PYTHON_CPU_COUNT",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    synthesizer: Synthesizer
+    python: Path
+    python_version: str
+    packages: dict[str, str]
+    sources: tuple[Path, ...]
+    source_digest: str
+    device: str
+
+    def source_changed(self) -> bool:
+        try:
+            return _digest(self.sources) != self.source_digest
+        except OSError:
+            return True
+
+
+def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
+    source = synthesizer.source
+    return {
+        "file": str(source) if isinstance(source, Path) else None,
+        "module": source if isinstance(source, str) else None,
+        "function": synthesizer.function,
+        "folder": str(synthesizer.folder),
+    }
+
+
+def worker_variables(python: Path) -> dict[str, str]:
+    """One thread per fit, since the runner already has a fit on every core."""
+    variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    search_path = variables.pop("PYTHONPATH", "")
+    if search_path and python == Path(sys.executable):
+        variables["PYTHONPATH"] = os.pathsep.join(
+            map(os.path.abspath, search_path.split(os.pathsep))
+        )
+    return variables | dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0"}
+
+
+def resolve(synthesizer: Synthesizer, device: str) -> Environment:
+    """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU."""
+    card = synthesizer.card
+    python = card.python or Path(sys.executable)
+    request = adapter_address(synthesizer) | {"look_for_gpu": card.gpu and device != "cpu"}
+    try:
+        probe = subprocess.run(
+            [python, LAUNCHER, "probe"],
+            input=json.dumps(request),
+            env=worker_variables(python),
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+            check=True,
+        )
+        found = json.loads(probe.stdout.strip().rpartition("\n")[2])
+    except (OSError, subprocess.SubprocessError, ValueError) as error:
+        cause = str(getattr(error, "stderr", None) or error).strip().rpartition("\n")[2]
+        raise InputError(
+            f"Synthesizer {synthesizer.name!r}: {python} does not run ({cause}). "
+            "The card's python must name a Python 3.9 or newer executable."
+        ) from None
+    if unmet := _unmet(["numpy", "pandas", *card.requires], found["packages"]):
+        install = shlex.join([str(python), "-m", "pip", "install", *unmet])
+        raise InputError(
+            f"Synthesizer {synthesizer.name!r} requires {', '.join(unmet)}. Run `{install}`, "
+            'or name another environment in its card with python = "path/to/bin/python".'
+        )
+    if device == "cuda" and card.gpu and not found["cuda"]:
+        raise InputError(
+            f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check the "
+            "driver and that PyTorch is a CUDA build, or use --audit-device auto."
+        )
+    sources = tuple(map(Path, found["sources"]))
+    return Environment(
+        synthesizer,
+        python,
+        found["python"],
+        found["packages"],
+        sources,
+        _digest(sources),
+        device="cuda" if found["cuda"] else "cpu",
+    )
+
+
+def _unmet(requirements: list[str], packages: dict[str, str]) -> list[str]:
+    unmet = []
+    for text in requirements:
+        requirement = Requirement(text)
+        if requirement.marker and not requirement.marker.evaluate():
+            continue
+        version = packages.get(canonicalize_name(requirement.name), "").partition(" ")[0]
+        if not version or not requirement.specifier.contains(version, prereleases=True):
+            unmet.append(text)
+    return unmet
+
+
+def _digest(sources: tuple[Path, ...]) -> str:
+    """By name and content, so that a moved workspace keeps its trials."""
+    files = sorted((path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sources)
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()

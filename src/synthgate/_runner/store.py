@@ -1,0 +1,96 @@
+"""The trial store: immutable records, named by the hash of everything that determines them."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from .._errors import InputError
+
+FORMAT = 1
+Kind = Literal["fits", "scores"]
+Record = dict[str, Any]
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("SYNTHGATE_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("synthgate")
+
+
+def key_of(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+class Store:
+    def __init__(self, cache: Path) -> None:
+        self._root = cache / f"trials-v{FORMAT}"
+        try:
+            # Synthetic rows and adapters' logs may hold real rows.
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._root).close()
+        except OSError as error:
+            raise InputError(
+                f"The trial store {self._root} cannot be written: {error.strerror}. "
+                "Set SYNTHGATE_CACHE to a folder that you can write to."
+            ) from None
+
+    def read(self, kind: Kind, key: str) -> Record | None:
+        """None if the record is absent or damaged."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads(self._path(kind, key, ".json").read_bytes())
+            if stored["checksum"] == key_of([key, stored["record"]]):
+                return dict(stored["record"])
+        return None
+
+    def write(self, kind: Kind, key: str, record: Record) -> None:
+        stored = {"format": FORMAT, "record": record, "checksum": key_of([key, record])}
+        self._publish(self._path(kind, key, ".json"), json.dumps(stored).encode())
+
+    def read_table(self, key: str) -> NDArray[np.float64] | None:
+        try:
+            with open(self._path("fits", key, ".npz"), "rb") as file, np.load(file) as stored:
+                return np.asarray(stored["values"], dtype=np.float64)
+        except Exception:  # a damaged archive fails in zipfile, zlib or numpy, each in its own way
+            return None
+
+    def write_table(self, key: str, values: NDArray[np.float64]) -> None:
+        archive = io.BytesIO()
+        np.savez_compressed(archive, values=np.asfortranarray(values))
+        self._publish(self._path("fits", key, ".npz"), archive.getvalue())
+
+    def write_log(self, key: str, log: bytes) -> None:
+        self._publish(self.log_path(key), log)
+
+    def log_path(self, key: str) -> Path:
+        return self._path("fits", key, ".log")
+
+    def lock(self, key: str) -> FileLock:
+        """Held while a fit runs, so that runs which share the store do it once."""
+        path = self._path("fits", key, ".lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(path)
+
+    def _path(self, kind: Kind, key: str, suffix: str) -> Path:
+        return self._root / kind / key[:2] / (key + suffix)
+
+    @staticmethod
+    def _publish(path: Path, content: bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".draft")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(content)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,134 @@
+"""One trial: what determines it, how it is done, and what it leaves."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from filelock import Timeout
+
+from .._data.table import Table
+from .environments import Environment
+from .scoring import evaluator, score
+from .store import Record, Store, key_of
+from .workers import WorkerPool
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """With no `environment` the real rows are scored as they are; with no `holdout`, nothing is."""
+
+    train: Table
+    holdout: Table | None
+    environment: Environment | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def fit_key(self) -> str | None:
+        if self.environment is None:
+            return None
+        return key_of(
+            {
+                "train": self.train.digest,
+                "arguments": self.arguments,
+                "adapter": self.environment.synthesizer.card.adapter,
+                "source": self.environment.source_digest,
+                "python": self.environment.python_version,
+                "packages": self.environment.packages,
+                "device": self.environment.device,
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Result:
+    fit_key: str | None
+    fit: Record
+    score: Record
+    fitted_now: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.fit.get("status", "ok") != "ok")
+
+
+def stored_result(job: Job, store: Store) -> Result | None:
+    fit = store.read("fits", job.fit_key) if job.fit_key else {}
+    if fit is None:
+        return None
+    unscored = Result(job.fit_key, fit, {})
+    if unscored.failed or job.holdout is None:
+        return unscored
+    scores = store.read("scores", _score_key(fit.get("table", job.train.digest), job.holdout))
+    return None if scores is None else Result(job.fit_key, fit, scores)
+
+
+def perform(job: Job, store: Store, pool: WorkerPool, cancelled: threading.Event) -> Result:
+    if job.fit_key is None:
+        return Result(None, {}, _scores(job.train, job.holdout, store))
+    lock = store.lock(job.fit_key)
+    while not lock.is_locked:
+        if cancelled.is_set():
+            raise CancelledError
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=0.2)
+    try:
+        stored = _stored_fit(job, job.fit_key, store)
+        fit, synthetic = stored or _fit(job, job.fit_key, store, pool, cancelled)
+    finally:
+        lock.release()
+    scores = {} if synthetic is None else _scores(synthetic, job.holdout, store)
+    return Result(job.fit_key, fit, scores, fitted_now=stored is None)
+
+
+def _stored_fit(job: Job, key: str, store: Store) -> tuple[Record, Table | None] | None:
+    fit = store.read("fits", key)
+    if fit is None:
+        return None
+    if fit["status"] != "ok":
+        return fit, None
+    values = store.read_table(key)
+    table = None if values is None else Table(job.train.schema, values)
+    return (fit, table) if table is not None and table.digest == fit["table"] else None
+
+
+def _fit(
+    job: Job, key: str, store: Store, pool: WorkerPool, cancelled: threading.Event
+) -> tuple[Record, Table | None]:
+    assert job.environment
+    outcome = pool.fit(job.environment, job.train, job.arguments, cancelled)
+    fit, table = outcome.record, None
+    if job.environment.source_changed():  # the result may belong to either version
+        return {
+            "status": "crashed",
+            "message": "its source changed during the run; run again",
+        }, None
+    if outcome.values is None:
+        store.write_log(key, outcome.log)
+    else:
+        table = Table(job.train.schema, outcome.values)
+        fit["table"] = table.digest
+        store.write_table(key, table.values)
+    # A crash is kept like any result: otherwise running again could turn a flaky adapter green.
+    if not fit.pop("transient", False):
+        store.write("fits", key, fit)
+    return fit, table
+
+
+def _scores(train: Table, holdout: Table | None, store: Store) -> Record:
+    if holdout is None:
+        return {}
+    key = _score_key(train.digest, holdout)
+    scores = store.read("scores", key)
+    if scores is None:
+        scores = score(train, holdout)
+        store.write("scores", key, scores)
+    return scores
+
+
+def _score_key(table_digest: str, holdout: Table) -> str:
+    return key_of({"table": table_digest, "holdout": holdout.digest, "evaluator": evaluator()})

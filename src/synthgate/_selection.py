@@ -1,0 +1,70 @@
+"""Which audits run on which pairs of synthesizer and dataset."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from ._cards.models import Waiver
+from ._cards.workspace import Workspace
+from ._errors import InputError, suggest
+
+_TEST_NAME = re.compile(rb"^\s*def test_(\w+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Pair:
+    synthesizer: str
+    dataset: str
+
+    def __str__(self) -> str:
+        return f"{self.synthesizer}-{self.dataset}"
+
+
+class Selection:
+    """With names, every audit runs on every named pair. Without, the workspace's default does."""
+
+    def __init__(
+        self, workspace: Workspace, synthesizers: Sequence[str], datasets: Sequence[str]
+    ) -> None:
+        self._workspace = workspace
+        default = workspace.settings.select
+        self._entries = [
+            (Pair(entry.synthesizer, entry.dataset), entry.audits) for entry in default
+        ]
+        if synthesizers or datasets:
+            synthesizers = synthesizers or [entry.synthesizer for entry in default]
+            datasets = datasets or [entry.dataset for entry in default]
+            self._entries = [(Pair(*names), None) for names in product(synthesizers, datasets)]
+        self.pairs = list(dict.fromkeys(pair for pair, _ in self._entries))
+
+    def pairs_for(self, audit: str) -> list[Pair]:
+        chosen = (pair for pair, audits in self._entries if audits is None or audit in audits)
+        return list(dict.fromkeys(chosen))
+
+    def waiver_for(self, audit: str, pair: Pair, arguments: Mapping[str, Any]) -> Waiver | None:
+        for waiver in self._workspace.settings.waivers:
+            named = (waiver.audit, Pair(waiver.synthesizer, waiver.dataset)) == (audit, pair)
+            if named and all(arguments.get(k) == v for k, v in waiver.arguments.items()):
+                return waiver
+        return None
+
+    def check(self, collected: Iterable[str]) -> None:
+        """A misspelt audit would otherwise never run, and never be missed."""
+        if not self.pairs:
+            raise InputError(
+                "Nothing is selected. Give --audit-synthesizer and --audit-dataset, or add "
+                "[[tool.synthgate.select]] to pyproject.toml."
+            )
+        files = (self._workspace.root / "audits").rglob("*.py")
+        known = {name.decode() for path in files for name in _TEST_NAME.findall(path.read_bytes())}
+        known.update(collected)
+        for audit in (audit for _, audits in self._entries for audit in audits or ()):
+            if audit not in known:
+                raise InputError(
+                    f"pyproject.toml selects the audit {audit!r}, and audits/ has no "
+                    f"test_{audit}. {suggest(audit, known)}"
+                )

@@ -1,0 +1,69 @@
+"""One run's shared state: loaded cards, tables and environments, and the runner."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+from ._cards.workspace import Workspace
+from ._data.dataset import load_dataset
+from ._evidence import Entry, dataset_entry, synthesizer_entry
+from ._finding import Finding
+from ._plan import PROFILES
+from ._runner.bench import Bench
+from ._runner.environments import resolve
+from ._runner.runner import Progress, Runner
+from ._runner.store import cache_folder
+from ._selection import Pair
+from .claims._running import Claim, run_claim
+
+
+@dataclass(frozen=True)
+class Options:
+    profile: str
+    jobs: int
+    device: str
+    timeout: float
+
+
+class Session:
+    def __init__(self, workspace: Workspace, options: Options, progress: Progress) -> None:
+        self.options = options
+        self._progress = progress
+        self.profile = PROFILES[options.profile]
+        if limit := workspace.settings.max_replicates:
+            least = min(limit, self.profile.min_replicates)
+            self.profile = replace(self.profile, min_replicates=least, max_replicates=limit)
+        self.synthesizer = cache(workspace.synthesizer)
+        self._dataset = cache(lambda name: load_dataset(name, workspace.dataset_card(name)))
+        self._environment = cache(lambda name: resolve(self.synthesizer(name), options.device))
+
+    @cached_property
+    def runner(self) -> Runner:
+        options = self.options
+        return Runner(
+            cache_folder(), jobs=options.jobs, timeout=options.timeout, progress=self._progress
+        )
+
+    def prepare(self, pair: Pair) -> dict[str, Entry]:
+        """Raises InputError for anything wrong with the pair, or describes it for the evidence."""
+        self._bench(pair)
+        return {
+            "synthesizers": {
+                pair.synthesizer: synthesizer_entry(self._environment(pair.synthesizer))
+            },
+            "datasets": {pair.dataset: dataset_entry(self._dataset(pair.dataset))},
+        }
+
+    def judge(self, pair: Pair, claim: Claim, arguments: Mapping[str, Any]) -> Finding:
+        return run_claim(claim, self._bench(pair), arguments)
+
+    def close(self) -> None:
+        if "runner" in vars(self):
+            self.runner.close()
+
+    def _bench(self, pair: Pair) -> Bench:
+        dataset = self._dataset(pair.dataset)
+        return Bench(self.runner, self._environment(pair.synthesizer), dataset, self.profile)

@@ -1,0 +1,75 @@
+"""An exact sequential sign test: is the median of independent values at least a threshold?
+
+At each look the test rejects when enough values lie on one side. The counts needed come from the
+exact binomial paths, so that all looks together stay within the error level. The allowance does
+not depend on the replicate limit, so raising the limit after an inconclusive run is valid too.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+
+ALPHA = 0.05
+LOOKS = (5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 150, 200, 300, 400, 500)
+_POWER = 0.8
+
+
+def _allowance(count: int) -> float:
+    """The share of the level that looks up to `count` may use. Five of five needs 0.625."""
+    return 1 - 0.3 * math.sqrt(LOOKS[0] / count)
+
+
+@cache
+def critical_counts(level: float) -> dict[int, int]:
+    """Per look, how many values on one side reject a fair coin; look + 1 where none can."""
+    undecided = np.ones(1)  # by number of successes, the probability of not having rejected yet
+    spent = 0.0
+    counts = {}
+    for look in LOOKS:
+        while len(undecided) <= look:
+            undecided = np.convolve(undecided, [0.5, 0.5])
+        tails = np.append(undecided[::-1].cumsum()[::-1], 0)
+        counts[look] = int(np.argmax(spent + tails <= level * _allowance(look)))
+        spent += tails[counts[look]]
+        undecided[counts[look] :] = 0
+    return counts
+
+
+def last_look(count: int) -> int:
+    """The largest look that `count` values reach, or 0."""
+    return max((look for look in LOOKS if look <= count), default=0)
+
+
+def lower_bound(values: Sequence[float], level: float) -> float:
+    """A bound on the median that is too high, at any look, with probability at most `level`."""
+    look = last_look(len(values))
+    if not look or critical_counts(level)[look] > look:
+        return -math.inf
+    return sorted(values[:look])[look - critical_counts(level)[look]]
+
+
+def upper_bound(values: Sequence[float], level: float) -> float:
+    return -lower_bound([-value for value in values], level)
+
+
+def first_deciding_look(hits: int, count: int, level: float) -> int | None:
+    """The next look that would reject if every further value were a hit."""
+    needed = critical_counts(level)
+    return next((n for n in LOOKS if n > count and hits + n - count >= needed[n]), None)
+
+
+def replicates_to_decide(hits: int, count: int, level: float) -> int | None:
+    """The look that would probably reject if hits kept their share; None if none would."""
+    share = hits / count
+    for look in LOOKS:
+        more = look - count
+        if more > 0:
+            margin = NormalDist().inv_cdf(_POWER) * math.sqrt(more * share * (1 - share))
+            if hits + more * share - margin >= critical_counts(level)[look]:
+                return look
+    return None

@@ -1,0 +1,148 @@
+"""The worker's loop. Requests and replies are files in its folder; an empty line announces each."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import math
+import os
+import random
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+import types
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
+from .redaction import Redactor
+
+# Faults of the machine, which the next run should try again.
+_TRANSIENT = (MemoryError, OSError, ImportError)
+_MAX_INFO_KEYS = 40
+
+
+def main() -> None:
+    scratch = Path.cwd()
+    requests = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
+    # The adapter's own prints and prompts must not touch the protocol.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_watch_parent, args=(os.getppid(), scratch), daemon=True).start()
+    with contextlib.suppress(BrokenPipeError):
+        for _ in requests:
+            reply = _fit(json.loads((scratch / "request.json").read_text()), scratch)
+            (scratch / "reply.json").write_text(json.dumps(reply))
+            print(file=replies, flush=True)
+    _vanish(scratch)
+
+
+def _watch_parent(parent: int, scratch: Path) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    _vanish(scratch)
+
+
+def _vanish(scratch: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
+    schema, arguments = request["schema"], request["arguments"]
+    with np.load(scratch / "train.npz") as stored:
+        train = stored["values"]
+    try:
+        with _own_global_state():
+            _seed_globals(arguments["seed"])
+            synthesize = _load(request["adapter"])
+            result = synthesize(
+                to_frame(train, schema), json.loads(json.dumps(schema)), **arguments
+            )
+        frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
+        if not isinstance(info, dict):
+            raise InvalidTable("the second thing that it returned is not a dict")
+        values = from_frame(frame, schema, arguments["rows"])
+    except InvalidTable as error:
+        return {"status": "invalid", "message": str(error)}
+    except BaseException as error:  # sys.exit() in an adapter is a crash too
+        traceback.print_exc()
+        redactor = Redactor(train, schema)
+        return {
+            "status": "crashed",
+            "message": "it raised " + redactor.headline(error).splitlines()[0],
+            "traceback": redactor.traceback(error),
+            "transient": isinstance(error, _TRANSIENT) or "out of memory" in str(error).lower(),
+        }
+    np.savez(scratch / "synthetic.npz", values=values)
+    return {
+        "status": "ok",
+        "info": _reportable(info, train, schema),
+        "outside_bounds": count_outside_bounds(values, schema),
+    }
+
+
+def _load(adapter: dict[str, Any]) -> Callable[..., object]:
+    """A file runs afresh for each fit, so its globals start clean; its imports stay loaded."""
+    if adapter["folder"] not in sys.path:
+        sys.path.insert(0, adapter["folder"])
+    if adapter["file"]:
+        module = sys.modules["synthgate_adapter"] = types.ModuleType("synthgate_adapter")
+        module.__file__ = adapter["file"]
+        source = Path(adapter["file"]).read_bytes()
+        exec(compile(source, adapter["file"], "exec", dont_inherit=True), vars(module))
+    else:
+        module = importlib.import_module(adapter["module"])
+    function: Callable[..., object] = getattr(module, adapter["function"])
+    return function
+
+
+@contextlib.contextmanager
+def _own_global_state() -> Iterator[None]:
+    folder = Path.cwd()
+    variables = dict(os.environ)
+    try:
+        with warnings.catch_warnings(), np.errstate(**np.geterr()):
+            yield
+    finally:
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(variables)
+        if torch := sys.modules.get("torch"):
+            torch.set_default_dtype(torch.float32)
+            torch.set_grad_enabled(True)
+
+
+def _seed_globals(seed: int | None) -> None:
+    """Otherwise a library that seeds these would pass its state on to the next fit."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(random.SystemRandom().getrandbits(63) if seed is None else seed)
+
+
+def _reportable(info: dict[Any, Any], train: Any, schema: dict[str, Any]) -> dict[str, Any]:
+    """Single numbers and masked text. Anything larger could carry rows into the report."""
+    redactor = Redactor(train, schema)
+    kept: dict[str, Any] = {}
+    for key, value in list(info.items())[:_MAX_INFO_KEYS]:
+        name = redactor.text(str(key))
+        plain = value.item() if isinstance(value, np.generic) else value
+        if isinstance(plain, float) and not math.isfinite(plain):
+            kept[name] = str(plain)
+        elif isinstance(plain, (int, float)):
+            kept[name] = plain
+        elif isinstance(plain, str):
+            kept[name] = redactor.text(plain)
+        elif key == "workarounds" and isinstance(plain, list):
+            kept[name] = [redactor.text(str(item)) for item in plain[:_MAX_INFO_KEYS]]
+    return kept

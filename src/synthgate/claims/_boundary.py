@@ -1,0 +1,111 @@
+"""From how many rows on is the synthesizer viable?"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .._finding import Finding, Verdict
+from .._plan import Point, ladder
+from .._runner.bench import Bench
+from .._stats import ALPHA
+from . import _describing as describe
+from ._checks import Levels, Median, Reading, decide
+from ._running import require_above
+from ._scouting import Guess, format_bracket, scout
+from ._signal import Signals
+
+_GUESS_SHARE = 0.7  # of the error level, for the rung that the scouts point to
+
+
+def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: float = 0.5) -> Finding:
+    """Signal reaches `min_signal` at some N within the table's rows."""
+    require_above(0, epsilon=epsilon, min_signal=min_signal)
+    subject = bench.subject
+    rungs = ladder(subject.full_rows)
+    series = {f"ε={epsilon:g}": Point(epsilon, subject.full_rows)}
+    if subject.has_baseline:
+        series["no privacy"] = Point(math.inf, subject.full_rows)
+    signals = Signals(bench)
+    guess, *baseline = scout(signals, list(series.values()), rungs, min_signal)
+    readings = _confirm(signals, epsilon, rungs, guess, min_signal)
+    low, high = _bracket(readings)
+
+    # A baseline that is viable on the smallest rung has no known boundary to divide by.
+    baseline_rows = baseline[0].high if baseline and baseline[0].low else None
+    measures: dict[str, Any] = {
+        "bracket": [low, high],
+        "dimension": subject.dimension,
+        "ratio": high and high / subject.dimension,
+        "baseline_bracket": baseline[0].bracket if baseline else None,
+        "data_cost": high / baseline_rows if high and baseline_rows else None,
+    }
+    if high:
+        verdict = Verdict.PASS
+        summary = (
+            f"{subject} is viable at ε={epsilon:g} from {high:,} rows (N/d = "
+            f"{measures['ratio']:.3g}): the rows needed are {format_bracket(low, high)}, and "
+            f"signal there is {describe.estimate(readings[high])}."
+        )
+        if measures["data_cost"]:
+            summary += f" That is about {measures['data_cost']:.2g}× the rows without privacy."
+    else:
+        verdict = Verdict.FAIL if low == subject.full_rows else Verdict.INCONCLUSIVE
+        summary = (
+            f"{subject} {'is not' if verdict is Verdict.FAIL else 'may or may not be'} viable at "
+            f"ε={epsilon:g} with all {subject.full_rows:,} training rows: signal is "
+            f"{describe.estimate(readings[subject.full_rows])}, and {min_signal:.2f} is needed."
+        )
+    drawn = {
+        name: [point for point in signals.points() if point.epsilon == setting.epsilon]
+        for name, setting in series.items()
+    }
+    span = ("boundary", low, high) if low and high else None
+    return describe.finding(
+        signals,
+        verdict,
+        summary,
+        measures,
+        readings=[readings[rung] for rung in sorted(readings)],
+        undecided=[] if high else [readings[subject.full_rows]],
+        drawn=describe.curve(signals, "rows", drawn, min_signal, span),
+    )
+
+
+def _confirm(
+    signals: Signals, epsilon: float, rungs: list[int], guess: Guess, min_signal: float
+) -> dict[int, Reading]:
+    """Tests rungs outwards from the guess, until none is left between the confirmed ends."""
+    profile = signals.bench.profile
+    high_guess = rungs.index(guess.high or rungs[-1])
+    low_guess = rungs.index(guess.low or rungs[0])
+    readings: dict[int, Reading] = {}
+    while True:
+        low, high = _bracket(readings)
+        untested = [
+            index
+            for index, rung in enumerate(rungs)
+            if low < rung < (high or math.inf) and rung not in readings
+        ]
+        if not untested:
+            return readings
+        index = min(untested, key=lambda index: (abs(2 * index - low_guess - high_guess), -index))
+        point = Point(epsilon, rungs[index])
+        levels = Levels(_level(index - high_guess), _level(index - low_guess))
+        # An undecided rung only widens the bracket. The verdict can hang on the last one.
+        is_last = index == len(rungs) - 1
+        limit = profile.max_replicates if is_last else profile.max_replicates // 2
+        check = Median(f"Viable at {point}", point, min_signal)
+        (readings[point.rows],) = decide(signals, check, levels, limit).readings
+
+
+def _level(distance: int) -> float:
+    """Over all distances these sum to ALPHA, so the search may visit any rungs."""
+    steps = abs(distance)
+    return ALPHA * ((1 - _GUESS_SHARE) / (2 * steps * (steps + 1)) if steps else _GUESS_SHARE)
+
+
+def _bracket(readings: dict[int, Reading]) -> tuple[int, int | None]:
+    low = max((rung for rung, r in readings.items() if r.verdict is Verdict.FAIL), default=0)
+    viable = [rung for rung, r in readings.items() if r.verdict is Verdict.PASS and rung > low]
+    return low, min(viable, default=None)

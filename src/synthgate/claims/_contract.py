@@ -1,0 +1,38 @@
+"""Does the synthesizer return the table that it was asked for?"""
+
+from __future__ import annotations
+
+from .._finding import Finding, Verdict
+from .._runner.bench import Bench, FitFailed, Sample
+from ._running import require_above
+
+_OWN_ROWS = 1000
+
+
+def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
+    """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
+    from ._drawn_tables import draw_samples  # only this claim needs Hypothesis
+
+    require_above(0, epsilon=epsilon)
+    own = bench.own_rows(_OWN_ROWS)
+    samples = draw_samples(bench.profile.contract_tables)
+    samples.append(Sample(f"{len(own):,} rows of {bench.subject.dataset}", own, len(own)))
+    measures = {"tables": len(samples)}
+
+    def broken(how: object) -> Finding:
+        return Finding(Verdict.FAIL, f"{bench.subject} breaks the contract on {how}.", measures)
+
+    try:
+        trials = bench.synthesize(samples, epsilon)
+    except FitFailed as failure:
+        if failure.trial["status"] != "invalid":
+            raise
+        return broken(failure)
+    for sample, trial in zip(samples, trials, strict=True):
+        for name, count in trial["outside_bounds"].items():
+            return broken(f"{sample.description}: column {name!r} has {count} values out of bounds")
+    summary = (
+        f"{bench.subject} keeps the contract: it returned the asked rows, columns, types and "
+        f"domain on {len(samples) - 1} drawn tables and on {samples[-1].description}."
+    )
+    return Finding(Verdict.PASS, summary, measures)

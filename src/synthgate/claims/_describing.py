@@ -1,0 +1,121 @@
+"""Readings and signals, as sentences and as the data that the report draws."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean, median, stdev
+from typing import Any, Literal
+
+from .. import _stats
+from .._finding import Finding, Verdict
+from .._plan import Point
+from ._checks import Reading
+from ._signal import Signals
+
+
+def estimate(reading: Reading) -> str:
+    """Such as "0.83 (interval 0.79 to 0.90, 5 replicates)"."""
+    low, high = reading.interval
+    if math.isfinite(low) and math.isfinite(high):
+        interval = f"interval {low:.2f} to {high:.2f}, "
+    elif math.isfinite(low):
+        interval = f"at least {low:.2f}, "
+    else:
+        interval = f"at most {high:.2f}, " if math.isfinite(high) else ""
+    return f"{reading.median:.2f} ({interval}{len(reading.values)} replicates)"
+
+
+def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
+    """How many more replicates would probably decide these readings, and a sentence to say so."""
+    totals = [_stats.replicates_to_decide(*reading.sides[reading.leaning]) for reading in undecided]
+    reachable = [total for total in totals if total]
+    if len(reachable) < len(totals):
+        return None, (
+            f"It lies so near the threshold that even {_stats.LOOKS[-1]} replicates would "
+            "probably not decide it."
+        )
+    more = max(total - len(r.values) for total, r in zip(reachable, undecided, strict=True))
+    return more, (
+        f"About {more} more replicates would probably decide it: "
+        f"set max_replicates = {max(reachable)} in [tool.synthgate]."
+    )
+
+
+def curve(
+    signals: Signals,
+    axis: Literal["epsilon", "rows"],
+    series: Mapping[str, Sequence[Point]],
+    threshold: float,
+    span: tuple[str, float, float] | None = None,
+) -> dict[str, Any]:
+    return {
+        "axis": axis,
+        "threshold": threshold,
+        "span": span and dict(zip(("label", "from", "to"), span, strict=True)),
+        "series": [
+            {
+                "name": name,
+                "points": sorted(
+                    (_point(signals, point, getattr(point, axis)) for point in points),
+                    key=lambda point: point["x"],
+                ),
+            }
+            for name, points in series.items()
+        ],
+    }
+
+
+def finding(
+    signals: Signals,
+    verdict: Verdict,
+    summary: str,
+    measures: dict[str, Any],
+    *,
+    readings: Sequence[Reading],
+    undecided: Sequence[Reading],
+    drawn: dict[str, Any],
+) -> Finding:
+    measures = measures | {"reference": signals.reference()}
+    if verdict is Verdict.INCONCLUSIVE and undecided:
+        measures["more_replicates"], advice = more_replicates(undecided)
+        summary = f"{summary} {advice}"
+    details = {"error_rate": _stats.ALPHA, "checks": list(map(_check, readings)), "curves": [drawn]}
+    return Finding(verdict, summary, measures, details)
+
+
+def _point(signals: Signals, point: Point, x: float) -> dict[str, Any]:
+    replicates, scouts = signals.of(point), signals.of(point, scouts=True)
+    shown = replicates or scouts
+    bounds = (
+        _stats.lower_bound(replicates, _stats.ALPHA),
+        _stats.upper_bound(replicates, _stats.ALPHA),
+    )
+    return {
+        "x": x,
+        "signals": replicates,
+        "scouts": scouts,
+        "median": median(shown),
+        "interval": _finite(bounds),
+        "mean": fmean(shown),
+        "sd": stdev(shown) if len(shown) > 1 else None,
+        "min": min(shown),
+        "max": max(shown),
+    }
+
+
+def _check(reading: Reading) -> dict[str, Any]:
+    return {
+        "statement": reading.check.statement,
+        "verdict": reading.verdict.value,
+        "median": reading.median,
+        "interval": _finite(reading.interval),
+        "threshold": reading.check.threshold,
+        "direction": "below" if reading.check.below else "at least",
+        "replicates": len(reading.values),
+        "levels": {"pass": reading.levels.passing, "fail": reading.levels.failing},
+    }
+
+
+def _finite(bounds: tuple[float, float]) -> list[float | None]:
+    return [bound if math.isfinite(bound) else None for bound in bounds]

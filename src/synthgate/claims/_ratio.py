@@ -1,0 +1,48 @@
+"""Is the synthesizer viable once it has enough rows per encoded dimension?"""
+
+from __future__ import annotations
+
+import math
+
+from .._finding import Finding, Verdict
+from .._plan import Point, ladder
+from .._runner.bench import Bench
+from . import _describing as describe
+from ._checks import Median, decide
+from ._running import NotApplicable, require_above
+from ._signal import Signals
+
+_IS = {Verdict.PASS: "is", Verdict.FAIL: "is not", Verdict.INCONCLUSIVE: "may or may not be"}
+
+
+def viable_at_ratio(
+    bench: Bench, /, *, ratio: float = 300, epsilon: float = 10, min_signal: float = 0.5
+) -> Finding:
+    """Signal is at least `min_signal` at the smallest N on the ladder with N/d ≥ `ratio`."""
+    require_above(0, ratio=ratio, epsilon=epsilon, min_signal=min_signal)
+    subject = bench.subject
+    needed = math.ceil(ratio * subject.dimension)
+    if needed > subject.full_rows:
+        raise NotApplicable(
+            f"cannot reach N/d = {ratio:g}: with d = {subject.dimension} that takes {needed:,} "
+            f"training rows, and there are {subject.full_rows:,}. Add rows or drop wide columns."
+        )
+    rows = next(rung for rung in ladder(subject.full_rows) if rung >= needed)
+    point = Point(epsilon, rows)
+    signals = Signals(bench)
+    outcome = decide(signals, Median(f"Viable at {point}", point, min_signal))
+    (reading,) = outcome.readings
+    reached = rows / subject.dimension
+    summary = (
+        f"{subject} {_IS[outcome.verdict]} viable at N/d = {reached:.0f}: signal at {point} is "
+        f"{describe.estimate(reading)}, and {min_signal:.2f} is needed."
+    )
+    return describe.finding(
+        signals,
+        outcome.verdict,
+        summary,
+        {"rows": rows, "dimension": subject.dimension, "ratio": reached, "signal": reading.median},
+        readings=outcome.readings,
+        undecided=outcome.decisive,
+        drawn=describe.curve(signals, "rows", {f"ε={epsilon:g}": [point]}, min_signal),
+    )
