@@ -81,19 +81,9 @@ def _regions(axes: Axes, curve: Entry, reference_auc: float) -> None:
     ]:
         axes.axhline(level, color=_INK, linestyle=style, linewidth=0.9)
         axes.text(1.01, level, text, transform=beside, va="center")
-    for text, colour, offset, anchor in [
-        ("▲ viable", _VIABLE, 3, "bottom"),
-        ("▼ not viable", _NOT_VIABLE, -4, "top"),
-    ]:
-        axes.annotate(
-            text,
-            (0, threshold),
-            (5, offset),
-            xycoords=beside,
-            textcoords="offset points",
-            va=anchor,
-            color=colour,
-        )
+    for text, colour, offset in [("▲ viable", _VIABLE, 13), ("▼ not viable", _NOT_VIABLE, -13)]:
+        place = (1.01, threshold), (0, offset)
+        axes.annotate(text, *place, beside, "offset points", va="center", color=colour)
     if span := curve["span"]:
         axes.axvspan(span["from"], span["to"], color=_INK, alpha=0.08, linewidth=0)
         middle = math.sqrt(span["from"] * span["to"])
@@ -104,12 +94,13 @@ def _series(axes: Axes, curve: Entry, index: int, width: float) -> Line2D:
     colour, marker = _STYLES[index % len(_STYLES)]
     points = curve["series"][index]["points"]
     # Series stand slightly apart, and a point's replicates are fanned out, so that all show.
-    dodge = 0.022 * width * (index - (len(curve["series"]) - 1) / 2)
+    fan_width = width * (0.018 if len(points) > 1 else 0.15)
+    dodge = 0.015 * width * (index - (len(curve["series"]) - 1) / 2)
     xs = [point["x"] * math.exp(dodge) for point in points]
     for x, point in zip(xs, points, strict=True):
         for values, fill in [(point["signals"], colour), (point["scouts"], "none")]:
             fan = [(i + 0.5) / len(values) - 0.5 for i in range(len(values))]
-            spread = [x * math.exp(0.018 * width * share) for share in fan]
+            spread = [x * math.exp(fan_width * share) for share in fan]
             axes.plot(spread, values, marker, color=colour, mfc=fill, mew=0.7, ms=3.6, alpha=0.7)
         low, high = point["interval"]
         if low is not None and high is not None:

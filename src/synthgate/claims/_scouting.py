@@ -37,14 +37,15 @@ def format_bracket(low: int, high: int | None) -> str:
 def scout(
     signals: Signals, settings: Sequence[Point], rungs: Sequence[int], min_signal: float
 ) -> list[Guess]:
-    """Bisects `rungs` for each setting, all in step. The settings' own `rows` are ignored."""
+    """Searches `rungs` for each setting, all in step. The settings' own `rows` are ignored."""
     while True:
         guesses = [_guess(signals, setting, rungs, min_signal) for setting in settings]
         wanted = {}
         for setting, guess in zip(settings, guesses, strict=True):
             between = [rung for rung in rungs if guess.low < rung < (guess.high or math.inf)]
             if between:
-                wanted[replace(setting, rows=between[len(between) // 2])] = 1
+                # Below the middle, because fits on fewer rows are cheaper.
+                wanted[replace(setting, rows=between[len(between) // 3])] = 1
                 continue
             # A single run can mislead. If more runs move an end, the search goes on from there.
             for rows in filter(None, guess.bracket):

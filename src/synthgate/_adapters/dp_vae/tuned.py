@@ -137,9 +137,15 @@ def train(model: Vae, data: Tensor, schedule: Schedule, privacy: Privacy | None)
     step = TunedStep(
         model, privacy, learning_rate=schedule.learning_rate, batch_size=schedule.batch_size
     )
-    for _ in range(schedule.steps):
-        rows = data.index_select(0, poisson_sample(len(data), schedule.sample_rate).to(data.device))
-        step(rows, torch.randn(model.latent, len(rows), device=data.device).T)
+    # Confident heads give probabilities below 1e-38, on which processors are many times slower.
+    torch.set_flush_denormal(True)
+    try:
+        for _ in range(schedule.steps):
+            chosen = poisson_sample(len(data), schedule.sample_rate).to(data.device)
+            jitter = torch.randn(model.latent, len(chosen), device=data.device).T
+            step(data.index_select(0, chosen), jitter)
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def poisson_sample(population: int, rate: float) -> Tensor:
@@ -178,8 +184,9 @@ def _forward(layers: list[_Layer], activation: Tensor) -> tuple[list[Tensor], Te
 def _backward(layers: list[_Layer], inputs: list[Tensor], at_output: Tensor) -> list[Tensor]:
     gradients = [at_output]
     for layer, activation in zip(layers[:0:-1], inputs[:0:-1], strict=True):
-        at_input = _product(layer.weight.T, gradients[0])
-        gradients.insert(0, torch.ops.aten.threshold_backward(at_input, activation, 0))
+        gradient = _product(layer.weight.T, gradients[0])
+        torch.ops.aten.threshold_backward.grad_input(gradient, activation, 0, grad_input=gradient)
+        gradients.insert(0, gradient)
     return gradients
 
 

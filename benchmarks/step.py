@@ -1,0 +1,91 @@
+"""One DP-SGD step of the large DP-VAE on 512 Adult rows: ours against Opacus's."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from time import process_time
+
+import torch
+
+from synthgate._adapters.dp_vae import tuned
+from synthgate._adapters.dp_vae.encoding import Encoder
+from synthgate._adapters.dp_vae.model import Vae
+from synthgate._adapters.dp_vae.schedule import Privacy, Schedule
+from synthgate._adapters.dp_vae.stock import OpacusStep
+from synthgate._cards.workspace import Workspace
+from synthgate._data.dataset import load_dataset
+from synthgate._worker.exchange import to_frame
+
+BATCH = 512
+ROUNDS = 15
+SECONDS_PER_TURN = 0.2
+
+
+def measure() -> dict[str, float]:
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    warnings.simplefilter("ignore")
+    workspace = Workspace.open(Path(__file__).parent)  # no cards here, so the built-ins
+    table = load_dataset("adult", workspace.dataset_card("adult")).table
+    params = workspace.synthesizer("dp-vae").card.params
+    encoder = Encoder(table.schema)
+    rows = torch.from_numpy(encoder.encode(to_frame(table.values[:BATCH], table.schema)))
+    jitter = torch.randn(BATCH, params["latent"])
+    privacy = Privacy(noise_multiplier=1, clip_norm=params["clip_norm"])
+    schedule = Schedule(BATCH, BATCH, 1, params["learning_rate"])
+    model = partial(Vae, encoder.layout, params["hidden"], params["latent"], params["beta"])
+
+    ours = tuned.TunedStep(model(), privacy, learning_rate=schedule.learning_rate, batch_size=BATCH)
+    default = OpacusStep(model(), rows, schedule, privacy, mode="hooks")
+    ghost = OpacusStep(model(), rows, schedule, privacy, mode="ghost")
+    seconds = _take_turns(
+        {
+            "tuned": partial(ours, rows, jitter),
+            "opacus_default": partial(default, rows, jitter),
+            "opacus_ghost": partial(ghost, rows, jitter),
+            "matmul_floor": _products_alone(model()),
+        }
+    )
+
+    def ratio(over: str, under: str) -> float:
+        return round(median(a / b for a, b in zip(seconds[over], seconds[under], strict=True)), 2)
+
+    return {
+        "speedup_vs_opacus_default": ratio("opacus_default", "tuned"),
+        "speedup_vs_opacus_ghost": ratio("opacus_ghost", "tuned"),
+        "time_over_matmul_floor": ratio("tuned", "matmul_floor"),
+    } | {f"{name}_ms": round(1000 * median(times), 2) for name, times in seconds.items()}
+
+
+def _products_alone(model: Vae) -> Callable[[], None]:
+    """The step's matrix products, through the same kernels that the step uses."""
+    operands = []
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            weight = layer.weight.detach()
+            inputs, gradient = (torch.randn(width, BATCH) for width in weight.T.shape)
+            operands += [(weight, inputs), (gradient, inputs.T)]
+            if layer is not model.encoder[0]:  # nothing needs the gradient at the data
+                operands.append((weight.T, gradient))
+
+    def multiply() -> None:
+        for left, right in operands:
+            tuned._product(left, right)
+
+    return multiply
+
+
+def _take_turns(steps: dict[str, Callable[[], None]]) -> dict[str, list[float]]:
+    """CPU seconds per call in each round. Taking turns spreads a busy machine's noise evenly."""
+    seconds: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(ROUNDS):
+        for name, step in steps.items():
+            step()
+            calls, started = 0, process_time()
+            while (elapsed := process_time() - started) < SECONDS_PER_TURN:
+                step()
+                calls += 1
+            seconds[name].append(elapsed / calls)
+    return seconds
