@@ -29,7 +29,7 @@ class Profile:
 PROFILES = {
     profile.name: profile
     for profile in [
-        Profile("quick", (0.1, 1.0, 2.0, 4.0), 5, 25, scouts=3, contract_tables=8),
+        Profile("quick", (0.1, 1.0, 4.0), 5, 25, scouts=3, contract_tables=8),
         Profile("standard", (0.1, 0.5, 1.0, 2.0, 3.0, 4.0), 5, 40, scouts=3, contract_tables=20),
         Profile("paper", tuple(n / 10 for n in range(1, 41)), 10, 80, scouts=5, contract_tables=60),
     ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ._cards.models import Waiver
+from ._cards.models import Selected, Waiver
 from ._cards.workspace import Workspace
 from ._errors import InputError, suggest
 
@@ -28,22 +28,33 @@ class Selection:
     """With names, every audit runs on every named pair. Without, the workspace's default does."""
 
     def __init__(
-        self, workspace: Workspace, synthesizers: Sequence[str], datasets: Sequence[str]
+        self,
+        workspace: Workspace,
+        synthesizers: Sequence[str],
+        datasets: Sequence[str],
+        profile: str | None = None,
     ) -> None:
         self._workspace = workspace
-        default = workspace.settings.select
-        self._entries = [
-            (Pair(entry.synthesizer, entry.dataset), entry.audits) for entry in default
-        ]
+        self._profile = profile
+        self._entries = workspace.settings.select
         if synthesizers or datasets:
-            synthesizers = synthesizers or [entry.synthesizer for entry in default]
-            datasets = datasets or [entry.dataset for entry in default]
-            self._entries = [(Pair(*names), None) for names in product(synthesizers, datasets)]
-        self.pairs = list(dict.fromkeys(pair for pair, _ in self._entries))
+            synthesizers = synthesizers or [entry.synthesizer for entry in self._entries]
+            datasets = datasets or [entry.dataset for entry in self._entries]
+            self._entries = [
+                Selected.model_construct(synthesizer=synthesizer, dataset=dataset)
+                for synthesizer, dataset in product(synthesizers, datasets)
+            ]
+        self.pairs = list(dict.fromkeys(Pair(e.synthesizer, e.dataset) for e in self._entries))
 
-    def pairs_for(self, audit: str) -> list[Pair]:
-        chosen = (pair for pair, audits in self._entries if audits is None or audit in audits)
-        return list(dict.fromkeys(chosen))
+    def pairs_for(self, audit: str) -> dict[Pair, str]:
+        """The audit's pairs, each with the name of its profile."""
+        return {
+            Pair(entry.synthesizer, entry.dataset): (
+                self._profile or entry.profile or self._workspace.settings.profile
+            )
+            for entry in self._entries
+            if entry.audits is None or audit in entry.audits
+        }
 
     def waiver_for(self, audit: str, pair: Pair, arguments: Mapping[str, Any]) -> Waiver | None:
         for waiver in self._workspace.settings.waivers:
@@ -62,7 +73,7 @@ class Selection:
         files = (self._workspace.root / "audits").rglob("*.py")
         known = {name.decode() for path in files for name in _TEST_NAME.findall(path.read_bytes())}
         known.update(collected)
-        for audit in (audit for _, audits in self._entries for audit in audits or ()):
+        for audit in (audit for entry in self._entries for audit in entry.audits or ()):
             if audit not in known:
                 raise InputError(
                     f"pyproject.toml selects the audit {audit!r}, and audits/ has no "

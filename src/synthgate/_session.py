@@ -22,7 +22,6 @@ from .claims._running import Claim, run_claim
 
 @dataclass(frozen=True)
 class Options:
-    profile: str
     jobs: int
     device: str
     timeout: float
@@ -32,10 +31,7 @@ class Session:
     def __init__(self, workspace: Workspace, options: Options, progress: Progress) -> None:
         self.options = options
         self._progress = progress
-        self.profile = PROFILES[options.profile]
-        if limit := workspace.settings.max_replicates:
-            least = min(limit, self.profile.min_replicates)
-            self.profile = replace(self.profile, min_replicates=least, max_replicates=limit)
+        self._max_replicates = workspace.settings.max_replicates
         self.synthesizer = cache(workspace.synthesizer)
         self._dataset = cache(lambda name: load_dataset(name, workspace.dataset_card(name)))
         self._environment = cache(lambda name: resolve(self.synthesizer(name), options.device))
@@ -49,7 +45,7 @@ class Session:
 
     def prepare(self, pair: Pair) -> dict[str, Entry]:
         """Raises InputError for anything wrong with the pair, or describes it for the evidence."""
-        self._bench(pair)
+        self.runner  # noqa: B018 - opens the store, which may be unwritable
         return {
             "synthesizers": {
                 pair.synthesizer: synthesizer_entry(self._environment(pair.synthesizer))
@@ -57,13 +53,17 @@ class Session:
             "datasets": {pair.dataset: dataset_entry(self._dataset(pair.dataset))},
         }
 
-    def judge(self, pair: Pair, claim: Claim, arguments: Mapping[str, Any]) -> Finding:
-        return run_claim(claim, self._bench(pair), arguments)
+    def judge(
+        self, pair: Pair, profile: str, claim: Claim, arguments: Mapping[str, Any]
+    ) -> Finding:
+        plan = PROFILES[profile]
+        if limit := self._max_replicates:
+            plan = replace(
+                plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
+            )
+        environment, dataset = self._environment(pair.synthesizer), self._dataset(pair.dataset)
+        return run_claim(claim, Bench(self.runner, environment, dataset, plan), arguments)
 
     def close(self) -> None:
         if "runner" in vars(self):
             self.runner.close()
-
-    def _bench(self, pair: Pair) -> Bench:
-        dataset = self._dataset(pair.dataset)
-        return Bench(self.runner, self._environment(pair.synthesizer), dataset, self.profile)

@@ -92,10 +92,11 @@ class SynthesizerCard(Keys):
         return self.params if size is None else self.params | self.sizes[size]
 
 
-class Selection(Keys):
+class Selected(Keys):
     synthesizer: Text
     dataset: Text
     audits: Annotated[list[str], Field(min_length=1)] | None = None
+    profile: ProfileName | None = None
 
 
 class Waiver(Keys):
@@ -110,7 +111,7 @@ class Settings(Keys):
     """[tool.synthgate] in the workspace's pyproject.toml."""
 
     profile: ProfileName = "standard"
-    select: list[Selection] = []
+    select: list[Selected] = []
     waivers: list[Waiver] = []
     max_replicates: Annotated[int, Field(ge=5, le=500)] | None = None
     allow_inconclusive: bool = False

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from .._errors import InputError, suggest
-from .models import ColumnCard, Keys, Selection, Waiver
+from .models import ColumnCard, Keys, Selected, Waiver
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 Model = TypeVar("Model", bound=Keys)
 
-_NESTED: dict[object, type[Keys]] = {"columns": ColumnCard, "select": Selection, "waivers": Waiver}
+_NESTED: dict[object, type[Keys]] = {"columns": ColumnCard, "select": Selected, "waivers": Waiver}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

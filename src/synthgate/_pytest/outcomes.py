@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from .._evidence import Entry
 from .._finding import Finding, Verdict
 from .._selection import Pair
 from .._session import Session
@@ -20,9 +21,10 @@ class ClaimRefuted(pytest.fail.Exception):  # type: ignore[name-defined,misc]
 class Audit:
     """One synthesizer on one dataset."""
 
-    def __init__(self, name: str, pair: Pair, session: Session, *, lenient: bool) -> None:
-        self._name = name
-        self._pair = pair
+    def __init__(self, heading: Entry, session: Session, *, lenient: bool) -> None:
+        self._name = heading["audit"]
+        self._pair = Pair(heading["synthesizer"], heading["dataset"])
+        self._profile = heading["profile"]
         self._session = session
         self._lenient = lenient
         self._findings: list[Finding] = []
@@ -30,7 +32,7 @@ class Audit:
     def require(self, claim: Claim, /, **arguments: Any) -> Finding:
         """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
         __tracebackhide__ = True
-        finding = self._session.judge(self._pair, claim, arguments)
+        finding = self._session.judge(self._pair, self._profile, claim, arguments)
         self._findings.append(finding)
         if finding.verdict is Verdict.PASS:
             return finding

@@ -126,7 +126,8 @@ class Recorder:
         subjects, options = self._auditor.subjects, self._auditor.session.options
         if not self._planned:
             return []
-        lines = [f"synthgate: {options.profile} profile, {options.jobs} fits at once"]
+        profiles = " and ".join(dict.fromkeys(heading["profile"] for heading in self._planned))
+        lines = [f"synthgate: {profiles} profile, {options.jobs} fits at once"]
         for name, synthesizer in subjects["synthesizers"].items():
             if synthesizer["device"] == "cuda":
                 lines.append(f"synthgate: {name} runs on the GPU (CUDA)")
@@ -144,7 +145,7 @@ class Recorder:
             entries |= totals[kind]
 
     def _write(self, *, finished: bool, with_report: bool = True) -> None:
-        session, subjects = self._auditor.session, self._auditor.subjects
+        subjects = self._auditor.subjects
         reached = {finding["test"] for finding in self._findings}
         started, clock = self._started
         on_gpu = any(entry["device"] == "cuda" for entry in subjects["synthesizers"].values())
@@ -156,8 +157,6 @@ class Recorder:
                 "interrupted": not finished,
                 "started": started.isoformat(timespec="seconds"),
                 "seconds": round(monotonic() - clock, 1),
-                "profile": session.profile.name,
-                "max_replicates": session.profile.max_replicates,
                 "device": "cuda" if on_gpu else "cpu",
                 "evaluator": evaluator(),
                 "synthgate": version("synthgate"),

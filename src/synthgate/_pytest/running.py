@@ -34,14 +34,16 @@ class Auditor:
         self.subjects: dict[str, Entry] = {"synthesizers": {}, "datasets": {}}
         option = config.getoption
         self._selection = Selection(
-            workspace, option("audit_synthesizer") or [], option("audit_dataset") or []
+            workspace,
+            option("audit_synthesizer") or [],
+            option("audit_dataset") or [],
+            option("audit_profile"),
         )
         for pair in self._selection.pairs:
             workspace.synthesizer(pair.synthesizer)
             workspace.dataset_card(pair.dataset)
         sharers = getattr(config, "workerinput", {}).get("workercount", 1)
         options = Options(
-            profile=option("audit_profile") or workspace.settings.profile,
             jobs=max(1, (option("audit_jobs") or cpu_count()) // sharers),
             device=option("audit_device") or "auto",
             timeout=option("audit_timeout") or _DEFAULT_TIMEOUT,
@@ -60,7 +62,7 @@ class Auditor:
         """The synthesizer and dataset under test. Call `audit.require(claim, **thresholds)`."""
         heading = request.node.stash[_HEADING]
         lenient = self.workspace.settings.allow_inconclusive
-        audit = Audit(heading["audit"], request.param, self.session, lenient=lenient)
+        audit = Audit(heading, self.session, lenient=lenient)
         request.node.stash[_AUDIT] = audit
         position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
         self._progress.begin(position)
@@ -159,6 +161,7 @@ class Auditor:
             "audit": name,
             "synthesizer": pair.synthesizer,
             "dataset": pair.dataset,
+            "profile": self._selection.pairs_for(name)[pair],
             "test": item.nodeid,
             "statement": (item.function.__doc__ or "").strip().partition("\n")[0],
             "parameters": {key: str(value) for key, value in parameters.items() if key != "audit"},

@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 import contextlib
 import ctypes
+import hashlib
 import json
 import platform
 import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,11 +36,27 @@ def _packages() -> dict[str, str]:
     for distribution in metadata.distributions():
         details = distribution.metadata
         name = re.sub(r"[-_.]+", "-", str(details["Name"])).lower()
-        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-        commit = origin.get("vcs_info", {}).get("commit_id")
-        packages.setdefault(name, details["Version"] + (f" {commit}" if commit else ""))
+        packages.setdefault(name, details["Version"] + _build_mark(distribution))
     packages.pop("synthgate", None)
     return dict(sorted(packages.items()))
+
+
+def _build_mark(distribution: metadata.Distribution) -> str:
+    """A package installed from a folder, a file or git can change and keep its version."""
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    if not origin or origin.get("dir_info", {}).get("editable"):
+        return ""
+    code = sorted(
+        line
+        for line in _record(distribution)
+        if not line.startswith("..") and ".dist-info/" not in line and ".pyc," not in line
+    )
+    return " " + hashlib.sha256("".join(code).encode()).hexdigest()[:12]
+
+
+def _record(distribution: metadata.Distribution) -> list[str]:
+    """One line per installed file: its path, hash and size."""
+    return (distribution.read_text("RECORD") or "").splitlines()
 
 
 def _sources(file: str | None, module: str | None) -> set[Path]:
@@ -48,19 +66,22 @@ def _sources(file: str | None, module: str | None) -> set[Path]:
     """
     pending = [Path(file)] if file else _own_files(str(module))
     found: set[Path] = set()
+    followed: set[str] = set()
     while pending:
         path = pending.pop()
         if path not in found:
             found.add(path)
             for name in _imported_names(path):
-                pending += [other for other in _files_of(name) if not _is_installed(other)]
+                if name not in followed:
+                    followed.add(name)
+                    pending += _files_in(p for p in _locations(name) if not _is_installed(p))
     return found
 
 
 def _own_files(module: str) -> list[Path]:
     top, *rest = module.split(".")
     if top != "_synthgate_adapters":
-        return _files_of(top)
+        return _files_in(place for place in _locations(top) if not _is_installed(place))
     # Changing one built-in adapter must not discard the others' trials.
     folder = Path(__file__).resolve().parent.parent / "_adapters"
     return [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py"), folder / "labels.py"]
@@ -75,38 +96,36 @@ def _imported_names(path: Path) -> Iterator[str]:
                 yield node.module.partition(".")[0]
 
 
-def _files_of(top_level_name: str) -> list[Path]:
-    """A module's file, or a package's Python and compiled files, found without importing it."""
+def _locations(top_level_name: str) -> list[Path]:
+    """A module's file or a package's folders, found without importing it."""
     try:
         spec = find_spec(top_level_name)
     except (ImportError, ValueError):
         return []
-    if spec is None:
-        return []
-    if spec.submodule_search_locations is None:
-        return [Path(spec.origin)] if spec.origin and spec.has_location else []
-    folders = [Path(folder) for folder in spec.submodule_search_locations]
-    return [
-        path
-        for folder in folders
-        if not _is_installed(folder)
-        for pattern in ("*.py", "*.so")
-        for path in folder.rglob(pattern)
-    ]
+    if spec and spec.submodule_search_locations is not None:
+        return [Path(folder) for folder in spec.submodule_search_locations]
+    return [Path(spec.origin)] if spec and spec.origin and spec.has_location else []
 
 
-_INSTALLED = {
-    Path(folder)
-    for folder in [
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    ]
-}
+def _files_in(locations: Iterable[Path]) -> list[Path]:
+    files = []
+    for place in locations:
+        files += [place] if place.is_file() else [*place.rglob("*.py"), *place.rglob("*.so")]
+    return files
 
 
-def _is_installed(path: Path) -> bool:
-    return not _INSTALLED.isdisjoint(path.parents)
+def _is_installed(location: Path) -> bool:
+    return not _installed_places().isdisjoint([location, *location.parents])
+
+
+@cache
+def _installed_places() -> set[Path]:
+    usual = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    places = set(map(Path, usual))
+    for distribution in metadata.distributions():  # also those put elsewhere, as by pip --target
+        tops = {re.split("[/,]", line, maxsplit=1)[0] for line in _record(distribution)}
+        places.update(Path(str(distribution.locate_file(top))) for top in tops - {"", ".."})
+    return places
 
 
 def _has_cuda() -> bool:

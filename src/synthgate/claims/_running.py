@@ -32,7 +32,12 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, Any]) -> Findin
     except InputError as error:
         finding = Finding(Verdict.ERROR, f"The audit cannot run: {error}")
         arguments = {}
-    shared = {"claim": claim.__name__, "arguments": arguments, "trials": bench.trials}
+    shared = {
+        "claim": claim.__name__,
+        "arguments": arguments,
+        "max_replicates": bench.profile.max_replicates,
+        "trials": bench.trials,
+    }
     return replace(finding, details=finding.details | shared)
 
 

@@ -18,6 +18,7 @@ from ._running import NotApplicable
 
 _LEARNABLE = 0.05  # the least AUC above chance that can serve as a reference
 _USABLE_BASELINE = 0.5  # a baseline below this share of the real rows' signal is no yardstick
+_NEAR_PEAK = 0.8  # and one above this share has too little room to be better on fewer rows
 
 
 class Signals:
@@ -28,10 +29,9 @@ class Signals:
         self._references: dict[int, tuple[float, str]] = {}
         full_rows = bench.subject.full_rows
         self._real = Point(None, full_rows)
-        # Baselines are not always best at full size, and one that is too low flatters the rest.
-        smaller = [rung for rung in ladder(full_rows) if rung <= full_rows / 3][-1:]
-        sizes = [full_rows, *smaller] if bench.subject.has_baseline else []
-        self._baselines = [Point(math.inf, rows) for rows in sizes]
+        self._baselines = [Point(math.inf, full_rows)] if bench.subject.has_baseline else []
+        smaller = [rung for rung in ladder(full_rows) if rung <= full_rows / 3]
+        self._smaller_baselines = [Point(math.inf, rows) for rows in smaller[-1:]]
         self._require_learnable()
 
     def measure(self, counts: Mapping[Point, int], *, scouts: bool = False) -> None:
@@ -42,6 +42,7 @@ class Signals:
         owners = sorted({min(index, FIRST_SCOUT) for _, index in asked})
         yardsticks = [(point, i) for i in owners for point in (self._real, *self._baselines)]
         self._run([*asked, *yardsticks])
+        self._run((point, index) for index in owners for point in self._peak_candidates(index))
         for index in owners:
             self._references[index] = self._reference(index)
         self._measured |= dict.fromkeys(asked)
@@ -70,9 +71,16 @@ class Signals:
         new = [each for each in dict.fromkeys(replicates) if each not in self._aucs]
         self._aucs |= self.bench.aucs(new)
 
+    def _peak_candidates(self, index: int) -> list[Point]:
+        """A baseline is not always best on the whole table, and too low a reference flatters."""
+        enough = CHANCE + _NEAR_PEAK * (self._aucs[self._real, index] - CHANCE)
+        if all(self._aucs[point, index] >= enough for point in self._baselines):
+            return self._baselines
+        return self._baselines + self._smaller_baselines
+
     def _reference(self, index: int) -> tuple[float, str]:
         real = self._aucs[self._real, index]
-        peak = max((self._aucs[point, index] for point in self._baselines), default=0)
+        peak = max((self._aucs[point, index] for point in self._peak_candidates(index)), default=0)
         if peak - CHANCE >= max(_USABLE_BASELINE * (real - CHANCE), _LEARNABLE):
             return peak, "baseline"
         return real, "real"

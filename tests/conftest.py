@@ -1,0 +1,110 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from synthgate._cards.workspace import Workspace
+from synthgate._selection import Pair
+from synthgate._session import Options, Session
+from synthgate._starter_workspace import write_workspace
+
+settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYNTHGATE_CACHE", str(tmp_path / "cache"))
+
+
+class Silent:
+    def planned(self, jobs, work): ...
+
+    def finished(self, work): ...
+
+
+class Project:
+    """A starter workspace, with the planted adapters and a made-up table, `clinic`."""
+
+    def __init__(self, root):
+        self.root = root
+        self.sessions = []
+        write_workspace(root)
+        shutil.copy(Path(__file__).parent / "planted" / "planted.py", root / "synthesizers")
+        rng = np.random.default_rng(0)
+        ill = rng.random(1500) < 0.5
+        self.clinic = pd.DataFrame(
+            {
+                "marker": (rng.normal(size=1500) + 2.5 * ill).round(5),
+                "noise": rng.normal(size=1500).round(5),
+                "ward": rng.choice(["Larkspur", "Foxglove", "Quince"], 1500),
+                "outcome": np.where(ill, "relapsed", "cured"),
+            }
+        )
+        self.clinic.to_csv(root / "fixtures" / "clinic.csv", index=False)
+        self.write("fixtures/clinic.toml", 'path = "clinic.csv"\ntarget = "outcome"\n')
+
+    def write(self, name, text):
+        (self.root / name).write_text(text, encoding="utf-8")
+
+    def configure(self, text=""):
+        self.write("pyproject.toml", f"[tool.synthgate]\n{text}")
+
+    def plant(self, name, function, keys="", **params):
+        lines = [f"{key} = {json.dumps(value)}" for key, value in params.items()]
+        card = [f'adapter = "planted.py:{function}"', keys, "[params]", *lines]
+        self.write(f"synthesizers/{name}.toml", "\n".join(card))
+
+    def command(self, *arguments, on=(), dataset="clinic"):
+        names = [f"--audit-synthesizer={name}" for name in on]
+        names += [f"--audit-dataset={dataset}"] if on else []
+        names += ["--audit-profile=quick"] if on else []
+        return [sys.executable, "-m", "pytest", "audits/", *names, *arguments]
+
+    def pytest(self, *arguments, **selection):
+        """A real pytest run, in a process of its own."""
+        return subprocess.run(
+            self.command(*arguments, **selection),
+            cwd=self.root,
+            env=self.environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    @staticmethod
+    def environment():
+        return {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+
+    def evidence(self, folder="reports"):
+        return json.loads((self.root / folder / "evidence.json").read_text())
+
+    def findings(self):
+        return {finding["synthesizer"]: finding for finding in self.evidence()["findings"]}
+
+    def session(self, timeout=120):
+        options = Options(jobs=2, device="cpu", timeout=timeout)
+        self.sessions.append(Session(Workspace.open(self.root), options, Silent()))
+        return self.sessions[-1]
+
+    def judge(self, synthesizer, claim, dataset="clinic", timeout=120, **arguments):
+        """One claim in a new session, without pytest. Sets `fits` to the number that it ran."""
+        session = self.session(timeout)
+        finding = session.judge(Pair(synthesizer, dataset), "quick", claim, arguments)
+        self.fits = len(session.runner.fitted)
+        return finding
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path / "work space")
+    yield project
+    for session in project.sessions:
+        session.close()

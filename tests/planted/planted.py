@@ -1,0 +1,79 @@
+"""Synthesizers with planted behaviour, for testing verdicts. None of them is private."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+fits_seen = []
+
+
+def table(train, schema, rows, seed, *, useful):
+    """Resampled real rows; unless `useful`, with labels that say nothing about them."""
+    rng = np.random.default_rng(seed)
+    frame = train.iloc[rng.integers(len(train), size=rows)].reset_index(drop=True)
+    if not useful:
+        frame[schema["target"]] = rng.permutation(frame[schema["target"]].to_numpy())
+    return frame
+
+
+def by_epsilon(train, schema, *, epsilon, rows, seed, low=0, high=float("inf"), **_):
+    return table(train, schema, rows, seed, useful=low <= epsilon <= high)
+
+
+def by_rows(train, schema, *, epsilon, rows, seed, needs, baseline_needs=0, **_):
+    needed = baseline_needs if epsilon == float("inf") else needs
+    return table(train, schema, rows, seed, useful=len(train) >= needed)
+
+
+def on_odd_seeds(train, schema, *, rows, seed, **_):
+    return table(train, schema, rows, seed, useful=seed % 2)
+
+
+def crashing(train, schema, *, rows, seed, **_):
+    if seed % 4 == 0:
+        raise RuntimeError("planted crash while sampling")
+    return table(train, schema, rows, seed, useful=True)
+
+
+def faulty(train, schema, *, rows, seed, fault, marker=None, **_):
+    frame = table(train, schema, rows, seed, useful=True)
+    if fault == "extra row":
+        return table(train, schema, rows + 1, seed, useful=True)
+    if fault == "out of bounds":
+        for name, column in schema["columns"].items():
+            if column["kind"] == "numeric":
+                frame[name] = frame[name] * 2 + column["bounds"][1]
+    if fault == "quotes a row":
+        print(train.to_csv())
+        raise ValueError(f"cannot use {train.iloc[0].tolist()} in\n{train.head()}")
+    if fault == "exits":
+        sys.exit(0)
+    if fault == "segfaults":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if fault == "hangs":
+        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+        Path(marker, f"{os.getpid()}-{child.pid}").touch()
+        time.sleep(120)
+    return frame
+
+
+def observing(train, schema, *, rows, seed, **_):
+    """Reports the state that it finds, then spoils it."""
+    fits_seen.append(seed)
+    found = {
+        "pid": os.getpid(),
+        "fits_seen": len(fits_seen),
+        "variable_set": "PLANTED" in os.environ,
+        "draw": np.random.random(),
+        "threads": int(os.environ["OMP_NUM_THREADS"]),
+        "imported_synthgate": "synthgate" in sys.modules,
+        "rows_smuggled": train.to_numpy().tolist(),
+    }
+    os.environ["PLANTED"] = "1"
+    np.random.seed(0)
+    return table(train, schema, rows, seed, useful=True), found

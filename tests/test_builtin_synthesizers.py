@@ -1,0 +1,71 @@
+"""The real libraries, through their adapters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from DataSynthesizer.lib import PrivBayes
+
+from synthgate import Verdict, claims
+from synthgate._adapters import privbayes
+from synthgate._cards.workspace import Workspace
+from synthgate._data.dataset import load_dataset
+from synthgate._worker.exchange import to_frame
+
+# DataSynthesizer on pandas 3
+pytestmark = pytest.mark.filterwarnings("ignore:The copy keyword", "ignore:The inplace keyword")
+
+
+@pytest.mark.parametrize("name", ["dp-vae", "dp-vae-opacus", "privbayes", "example"])
+def test_keeps_the_contract_on_a_table_with_gaps(project, name):
+    if name.startswith("dp-vae"):
+        project.write(f"synthesizers/{name}.toml", f'adapter = "{name}"\n[params]\nepochs = 1')
+    gappy = project.clinic.mask(np.random.default_rng(0).random(project.clinic.shape) < 0.1)
+    gappy.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+
+    finding = project.judge(name, claims.contract)
+
+    assert finding.verdict is Verdict.PASS, finding.summary
+
+
+@pytest.mark.parametrize(("name", "dataset"), [("privbayes", "banknote"), ("example", "iris")])
+def test_recovers_on_real_data(project, name, dataset):
+    finding = project.judge(name, claims.utility_recovery, dataset, epsilons=[0.1, 4])
+    assert finding.verdict is Verdict.PASS, finding.summary
+
+
+def test_dp_vae_learns_adult_within_its_budget(project):
+    card = 'adapter = "dp-vae"\nbaseline = false\n[params]\nhidden = [64, 32]\nlatent = 8'
+    project.write("synthesizers/medium.toml", card)
+
+    finding = project.judge("medium", claims.viable_at_ratio, "adult-reduced", ratio=200)
+
+    assert finding.verdict is Verdict.PASS, finding.summary
+    assert finding.measures["rows"] == 20_000
+    assert finding.measures["reference"]["kind"] == "real"
+    spent = [t["info"]["epsilon_spent"] for t in finding.details["trials"] if t["epsilon"]]
+    assert 9.9 < min(spent) <= max(spent) <= 10
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(("dataset", "width"), [("banknote", 5), ("adult", 6)])
+def test_privbayes_patches_leave_the_output_identical(tmp_path, monkeypatch, dataset, width):
+    table = load_dataset(dataset, Workspace.open(tmp_path).dataset_card(dataset)).table
+    schema = table.schema | {"columns": dict(list(table.schema["columns"].items())[-width:])}
+    train = to_frame(table.values[::3, -width:][:400], schema)
+
+    def fit(speed_patch):
+        settings = {"epsilon": 4, "delta": 0, "rows": 300, "seed": 7, "k": 2, "histogram_bins": 12}
+        return privbayes.synthesize(train, schema, **settings, speed_patch=speed_patch)[0]
+
+    patched = fit(speed_patch=True)
+    monkeypatch.setattr(privbayes, "_SerialPool", PrivBayes.Pool)
+    pd.testing.assert_frame_equal(patched, fit(speed_patch=False), check_exact=True)
+
+
+def test_coded_mutual_information_agrees_to_the_last_bit():
+    table = pd.DataFrame(np.random.default_rng(0).integers(23, size=(500, 4))).astype(str)
+    coded = privbayes._CodedInformation()
+    for parents in ([1], [2, 1], [3, 1, 2]):
+        assert coded(table[0], table[parents]) == PrivBayes.mutual_information(
+            table[0], table[parents]
+        )

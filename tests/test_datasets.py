@@ -1,0 +1,172 @@
+"""Users' files, the embedded tables, splits and scoring."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from synthgate._cards.models import DatasetCard
+from synthgate._cards.workspace import Workspace
+from synthgate._data.dataset import load_dataset
+from synthgate._data.table import Table
+from synthgate._errors import InputError
+from synthgate._plan import ladder, split, training_rows
+from synthgate._runner.scoring import score
+from synthgate._worker.exchange import to_frame
+
+LINES = ["dose,country,zip,visits,y"] + [
+    f"{i * 1.25},{['NA', 'Curaçao'][i % 2]},{['00123', '10115'][i % 3 > 0]},{i % 4},{i // 30}"
+    for i in range(60)
+]
+CLEAN = "\n".join(LINES) + "\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, **keys):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_dataset("mine", DatasetCard(**{"path": path, "target": "y"} | keys))
+
+    return load
+
+
+def builtin(name, tmp_path):
+    return load_dataset(name, Workspace.open(tmp_path).dataset_card(name))
+
+
+def with_column(name, cells):
+    return "\n".join(f"{line},{cell}" for line, cell in zip(LINES, [name, *cells], strict=True))
+
+
+def test_the_schema_is_inferred_without_misreading_labels(load):
+    assert load(CLEAN).table.schema["columns"] == {
+        "dose": {"kind": "numeric", "bounds": [0, 73.75]},
+        "country": {"kind": "categorical", "categories": ["Curaçao", "NA"]},
+        "zip": {"kind": "categorical", "categories": ["00123", "10115"]},
+        "visits": {"kind": "categorical", "categories": [0, 1, 2, 3]},
+        "y": {"kind": "categorical", "categories": [0, 1]},
+    }
+
+
+RESAVINGS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Export, March\n\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n,,,,\n\n"),
+    "padding": CLEAN.replace(",", " , "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "pandas index": "\n".join(f"{i or ''},{line}" for i, line in enumerate(LINES)),
+    "R row names": "\n".join([LINES[0], *(f'"{i}",{line}' for i, line in enumerate(LINES[1:]))]),
+    "identifier": with_column("name", [f"person {i}" for i in range(60)]),
+    "row number": with_column("id", range(60)),
+    "empty column": with_column("notes", [""] * 60),
+}
+
+
+@pytest.mark.parametrize("form", RESAVINGS)
+def test_a_resaved_file_gives_the_same_table(load, form):
+    assert load(RESAVINGS[form]).table.digest == load(CLEAN).table.digest
+
+
+def test_gaps_stay_missing_and_unlabelled_rows_are_left_out(load):
+    dataset = load(CLEAN + "n/a,,00123,NA,1\n9.5,Peru,00123,1,\n")
+    last = to_frame(dataset.table.values, dataset.table.schema).iloc[-1]
+    assert last.isna().tolist() == [True, True, False, True, False]
+    assert dataset.table.schema["columns"]["country"]["categories"] == ["Curaçao", "NA"]
+    assert dataset.notes == ("1 rows have no 'y' and are left out.",)
+
+
+def test_a_declared_domain_is_applied(load):
+    columns = {"dose": {"bounds": [0, 70]}, "y": {"categories": [True, False]}}
+    dataset = load(CLEAN, columns=columns, drop=["zip"])
+    assert dataset.table.values[:, 0].max() == 70
+    assert dataset.table.classes[[0, -1]].tolist() == [1, 0]
+    assert dataset.notes == ("3 values of 'dose' are clipped to its bounds.",)
+    assert dataset.table.dimension == 11 + 2 + 4 + 2
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "message"),
+    [
+        ("", {}, "does not start with a table"),
+        (LINES[0], {}, "a header and no rows"),
+        ("\n".join(LINES[1:]), {}, "has a header line"),
+        ("\n".join(LINES[:9]), {}, "8 rows; an audit needs at least 30"),
+        ("\n".join(LINES[:31]), {}, "at least two classes"),
+        (CLEAN, {"target": "dose"}, "too many distinct values"),
+        (CLEAN, {"target": "Visits"}, "Did you mean 'visits'"),
+        (CLEAN, {"drop": ["zipp"]}, "Did you mean 'zip'"),
+        (CLEAN, {"columns": {"country": {"categories": ["NA"]}}}, "line 3: .* not among its"),
+        (CLEAN, {"columns": {"y": {"bounds": [0, 1]}}}, "needs categories"),
+        (CLEAN + "secret,NA,00123,1,1", {}, "line 62: the value in column 'dose' is not a finite"),
+        (CLEAN + "inf,NA,00123,1,1", {}, "line 62"),
+        (CLEAN + "secret,1", {}, "line 62 has 2 fields"),
+        (CLEAN + CLEAN, {}, "line 62 repeats the header"),
+        (CLEAN.replace("2.5,NA", '2.5,"NA', 1), {}, "line 4 opens a quote"),
+        (CLEAN.replace("zip", "dose"), {}, "two columns named 'dose'"),
+        ("x;y\n" + "1,234;0\n2,500;1\n" * 20, {}, "Set decimal ="),
+        (b"PK\x03\x04", {}, "Save the table as CSV"),
+        (gzip.compress(CLEAN.encode())[:50], {}, "damaged gzip"),
+    ],
+    ids=lambda value: "" if len(value) > 55 or not isinstance(value, str) else None,
+)
+def test_a_bad_table_is_explained_without_quoting_it(load, content, keys, message):
+    with pytest.raises(InputError, match=message) as raised:
+        load(content, **keys)
+    assert not any(value in str(raised.value) for value in ("secret", "Curaçao", "00123"))
+
+
+@pytest.mark.parametrize(("mark", "value"), [(",", 1.234), (".", 1234)])
+def test_the_card_settles_an_ambiguous_mark(load, mark, value):
+    table = load("x;y\n" + "1,234;0\n2,500;1\n" * 20, decimal=mark).table
+    assert to_frame(table.values, table.schema)["x"][0] == value
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "training", "dimension", "auc"),
+    [
+        ("adult", 48_842, 34_189, 170, 0.927),
+        ("adult-reduced", 48_842, 34_189, 91, 0.92),
+        ("banknote", 1372, 1098, 46, 1),
+        ("iris", 150, 120, 47, 0.97),
+    ],
+)
+def test_embedded_tables(tmp_path, name, rows, training, dimension, auc):
+    dataset = builtin(name, tmp_path)
+    assert (len(dataset.table), training_rows(dataset)) == (rows, training)
+    assert dataset.table.dimension == dimension
+    assert dataset.card.credit
+    assert not dataset.notes
+    aucs = [score(*split(dataset, replicate))["auc"] for replicate in range(3)]
+    assert np.median(aucs) == pytest.approx(auc, abs=0.03 if name == "iris" else 0.01)
+
+
+def test_splits_partition_the_rows_by_class_and_differ_by_replicate(load):
+    dataset = load(CLEAN)
+    train, holdout = split(dataset, 0)
+    assert sorted([*train.values[:, 0], *holdout.values[:, 0]]) == list(dataset.table.values[:, 0])
+    assert np.bincount(holdout.classes).tolist() == [6, 6]
+    assert split(dataset, 0)[0].digest == train.digest
+    assert len({split(dataset, index)[1].digest for index in range(10)}) == 10
+
+
+def test_the_ladder_ends_with_the_full_table():
+    assert ladder(1098) == [50, 70, 100, 150, 200, 300, 500, 700, 1000, 1098]
+    assert ladder(100) == [50, 70, 100]
+    assert ladder(24) == [24]
+
+
+def test_absent_classes_score_as_chance_in_proportion():
+    holdout = Table(
+        {"target": "y", "columns": {"x": {}, "y": {}}},
+        np.repeat([[0.0, 0], [1, 1], [1, 2]], [40, 20, 20], axis=0),
+    )
+    assert score(holdout.take(np.arange(40)), holdout) == {"auc": 0.5, "one_class": True}
+    # Class 0 is separated, class 1 ties with class 2, and class 2 was never seen.
+    expected = 0.5 * 1 + 0.25 * (40 + 20 / 2) / 60 + 0.25 * 0.5
+    assert score(holdout.take(np.arange(60)), holdout)["auc"] == pytest.approx(expected)

@@ -1,0 +1,182 @@
+"""The tuned step against stock Opacus, the noise, and the accounting."""
+
+import copy
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from opacus.accountants import create_accountant
+from scipy import stats
+
+from synthgate._adapters import dp_vae
+from synthgate._adapters.dp_vae import schedule as scheduling
+from synthgate._adapters.dp_vae import tuned
+from synthgate._adapters.dp_vae.encoding import Encoder, Layout
+from synthgate._adapters.dp_vae.model import Vae
+from synthgate._adapters.dp_vae.schedule import Privacy, Schedule, calibrate
+from synthgate._adapters.dp_vae.stock import OpacusStep
+from synthgate._cards.workspace import Workspace
+from synthgate._data.dataset import load_dataset
+from synthgate._worker.exchange import to_frame
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:divide by zero")
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+LAYOUT = Layout((10, 2, 7, 42, 1, 10), continuous=2)
+torch.set_num_threads(1)
+
+
+def batch(count, device="cpu"):
+    torch.manual_seed(count)
+    model = Vae(LAYOUT, [256, 128], 32, beta=0.1)
+    blocks = [torch.eye(size)[torch.randint(size, (count,))] for size in LAYOUT.blocks]
+    rows = torch.cat([*blocks, 2 * torch.rand(count, 2) - 1], dim=1)
+    return model.to(device), rows.to(device), torch.randn(count, 32, device=device)
+
+
+def both_steps(model, rows, privacy, mode="hooks"):
+    count = len(rows)
+    theirs = OpacusStep(copy.deepcopy(model), rows, Schedule(count, count, 1, 1e-3), privacy, mode)
+    return tuned.TunedStep(model, privacy, learning_rate=1e-3, batch_size=count), theirs
+
+
+def flat(tensors):
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("onednn", sorted({False, tuned._HAS_ONEDNN}))
+@pytest.mark.parametrize("mode", ["hooks", "ghost"])
+@pytest.mark.parametrize(
+    ("count", "clipped"), [(1, "all"), (128, "half"), (203, "all"), (203, "none")]
+)
+def test_the_clipped_sum_equals_opacus(monkeypatch, device, onednn, mode, count, clipped):
+    monkeypatch.setattr(tuned, "_HAS_ONEDNN", onednn)
+    model, rows, jitter = batch(count, device)
+    norms = torch.stack(
+        [
+            flat(torch.autograd.grad(loss, model.parameters(), retain_graph=True)).norm()
+            for loss in model(rows, jitter)
+        ]
+    )
+    clip_norm = float(
+        {"all": norms.min() / 2, "half": norms.median(), "none": norms.max() * 2}[clipped]
+    )
+    ours, theirs = both_steps(model, rows, Privacy(0.0, clip_norm), mode)
+
+    theirs(rows, jitter)
+
+    expected = flat(parameter.summed_grad for parameter in theirs.optimizer.params)
+    torch.testing.assert_close(ours.noisy_sum(rows, jitter), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_gradients_match_where_the_log_variance_is_clamped():
+    model, rows, jitter = batch(40)
+    with torch.no_grad():
+        model.encoder[-1].bias[32:40] = 25
+        model.encoder[-1].bias[40:48] = -25
+    ours, theirs = both_steps(model, rows, Privacy(0.0, 5.0))
+    theirs(rows, jitter)
+    expected = flat(parameter.summed_grad for parameter in theirs.optimizer.params)
+    torch.testing.assert_close(ours.noisy_sum(rows, jitter), expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("privacy", [None, Privacy(0.0, 2.0)])
+def test_training_follows_the_same_path_as_opacus_and_adam(privacy):
+    model, rows, jitter = (part.double() for part in batch(20))
+    ours, theirs = both_steps(model, rows, privacy)
+    for _ in range(5):
+        ours(rows, jitter)
+        theirs(rows, jitter)
+    expected = flat(theirs.optimizer.param_groups[0]["params"])
+    torch.testing.assert_close(flat(model.parameters()), expected, rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_noise_is_fresh_gaussian_and_as_large_as_opacus_makes_it(device):
+    model, rows, jitter = batch(64, device)
+    exact = both_steps(model, rows, Privacy(0.0, 5.0))[0].noisy_sum(rows, jitter)
+    ours, theirs = both_steps(model, rows, Privacy(1.3, 5.0))
+    theirs(rows, jitter)
+    noises = [
+        ours.noisy_sum(rows, jitter) - exact,
+        ours.noisy_sum(rows, jitter) - exact,
+        ours.noisy_sum(rows[:0], jitter[:0]),  # Poisson sampling can draw nobody
+        flat(parameter.grad for parameter in theirs.optimizer.params) * len(rows) - exact,
+    ]
+    standard = torch.stack(noises).cpu().numpy() / (1.3 * 5.0)
+    for noise in standard:
+        assert noise.std() == pytest.approx(1, abs=0.01)
+        assert stats.kstest(noise, "norm").pvalue > 1e-3
+    assert abs(np.corrcoef(standard) - np.eye(4)).max() < 0.02
+
+
+def test_poisson_sampling_takes_each_row_independently():
+    torch.manual_seed(0)
+    taken = np.zeros((8000, 50))
+    for draw in taken:
+        np.add.at(draw, tuned.poisson_sample(50, 0.1).numpy(), 1)
+    assert taken.max() == 1
+    assert abs(taken.mean(axis=0) - 0.1).max() < 0.015
+    assert taken.sum(axis=1).var() == pytest.approx(50 * 0.1 * 0.9, rel=0.06)
+    assert abs(np.corrcoef(taken.T) - np.eye(50)).max() < 0.06
+
+
+@pytest.mark.parametrize(("epsilon", "paper"), [(1, 3.7), (2, 2.1), (3, 1.5), (5, 1.1), (10, 0.8)])
+def test_rdp_noise_matches_the_papers_table_4(epsilon, paper):
+    sigma, _ = calibrate(Schedule(20_000, 512, 30, 1e-3), epsilon, 1e-5, "rdp")
+    assert sigma == pytest.approx(paper, rel=0.035)
+
+
+@pytest.mark.parametrize("rows", [100, 20_000])
+@pytest.mark.parametrize("epsilon", [0.1, 1, 10, 100])
+def test_prv_noise_spends_nearly_all_of_the_budget_and_no_more(rows, epsilon, monkeypatch):
+    schedule = Schedule(rows, 512, 30, 1e-3)
+    sigma, spent = calibrate(schedule, epsilon, 1e-5, "prv")
+    ledger = create_accountant("prv")
+    ledger.history = [(sigma, schedule.sample_rate, schedule.steps)]
+    assert 0.99 * epsilon < spent <= epsilon
+    assert 0.99 * epsilon < ledger.get_epsilon(1e-5) <= epsilon
+    monkeypatch.setattr(scheduling, "_search", None)
+    assert calibrate(schedule, epsilon, 1e-5, "prv") == (sigma, spent)
+
+
+def test_the_large_model_has_the_papers_parameter_count():
+    model = Vae(Layout((146,), continuous=6), [256, 128], 32, beta=0.1)
+    assert sum(parameter.numel() for parameter in model.parameters()) == 156_632
+
+
+def test_encoding_round_trips(monkeypatch):
+    monkeypatch.setattr("synthgate._adapters.dp_vae.encoding.OFFSET_DEVIATION", 0)
+    columns = {
+        "x": {"kind": "numeric", "bounds": [-2.0, 8.0], "missing": True},
+        "n": {"kind": "numeric", "bounds": [0, 7], "integer": True},
+        "c": {"kind": "categorical", "categories": ["NA", "01"], "missing": True},
+    }
+    frame = pd.DataFrame(
+        {"x": [-2, 8, np.nan, 3.3], "n": [0, 7, 3, 4], "c": ["01", "NA", None, "NA"]}
+    )
+    encoder = Encoder({"columns": columns})
+    outputs = encoder.encode(frame)
+    outputs[:, : encoder.layout.discrete] *= 100
+    decoded = encoder.sample(outputs, np.random.default_rng(0))
+    pd.testing.assert_frame_equal(decoded, frame, check_dtype=False)
+
+
+def test_a_seed_repeats_a_fit_and_no_seed_does_not(tmp_path):
+    workspace = Workspace.open(tmp_path)
+    table = load_dataset("iris", workspace.dataset_card("iris")).table
+    params = workspace.synthesizer("dp-vae").card.params_for("small")
+
+    def fit(seed, epsilon=1.0):
+        train = to_frame(table.values, table.schema)
+        return dp_vae.synthesize(
+            train, table.schema, epsilon=epsilon, delta=1e-5, rows=20, seed=seed, **params
+        )
+
+    frame, info = fit(1)
+    assert frame.equals(fit(1)[0])
+    assert not fit(None)[0].equals(fit(None)[0])
+    assert (info["batch_size"], info["steps"]) == (150, 30)
+    assert "epsilon_spent" not in fit(1, math.inf)[1]

@@ -1,0 +1,197 @@
+"""The real decision code on simulated trials with a known truth."""
+
+from collections import Counter
+from dataclasses import replace
+from math import inf, log
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from synthgate import Verdict, claims
+from synthgate._plan import FIRST_SCOUT, PROFILES
+from synthgate._runner.bench import Subject
+from synthgate.claims._running import run_claim
+
+RUNS = 300
+# More wrong verdicts than this would refute a rate of 5%.
+TOO_MANY = binom.ppf(0.999, RUNS, 0.05)
+
+
+class PlantedBench:
+    """`truth` gives the median signal at a point. The noise has median zero."""
+
+    def __init__(self, truth, seed=0, noise=0.1, real=0.9, baseline=None, profile="standard"):
+        self.subject = Subject("planted", "simulated", 30_000, 40, bool(baseline), ("a", "b", "c"))
+        self.profile = PROFILES[profile]
+        self.trials = []
+        self._truth, self._noise, self._real, self._baseline = truth, noise, real, baseline
+        self._rng = np.random.default_rng(seed)
+
+    def aucs(self, replicates):
+        self.trials += replicates
+        return {(point, index): self._auc(point) for point, index in replicates}
+
+    def _auc(self, point):
+        if point.epsilon is None:
+            return self._real
+        if point.epsilon == inf:
+            return self._baseline(point)
+        skewed = self._rng.exponential() - log(2)
+        return 0.5 + 0.4 * (self._truth(point) - self._noise * skewed)
+
+
+def findings(claim, truth, **bench):
+    return [run_claim(claim, PlantedBench(truth, seed, **bench), {}) for seed in range(RUNS)]
+
+
+def over_epsilon(*signals):
+    curve = dict(zip(PROFILES["standard"].epsilons, signals, strict=True))
+    return lambda point: curve[point.epsilon]
+
+
+def crossing_at(a, b=None, c=None, steepness=2):
+    rows = {None: a, "a": a, "b": b, "c": c}
+    return lambda point: 0.5 + 0.45 * np.tanh(steepness * log(point.rows / rows[point.size]))
+
+
+CLOSE_CALLS = {
+    "just not viable": (claims.viable_at_ratio, lambda _: 0.499, Verdict.PASS),
+    "just viable": (claims.viable_at_ratio, lambda _: 0.501, Verdict.FAIL),
+    "gain just too small": (claims.utility_recovery, over_epsilon(*[0.7] * 5, 0.799), Verdict.PASS),
+    "neither high nor gaining": (
+        claims.utility_recovery,
+        over_epsilon(*[0.899] * 5, 0.998),
+        Verdict.PASS,
+    ),
+    "drop just too large": (
+        claims.utility_recovery,
+        over_epsilon(0, 0, 0, 0.901, 0, 0.8),
+        Verdict.PASS,
+    ),
+    "every part just true": (
+        claims.utility_recovery,
+        over_epsilon(0.4, *[0.6] * 4, 0.501),
+        Verdict.FAIL,
+    ),
+    "flat just under": (claims.viability_boundary, lambda _: 0.499, Verdict.PASS),
+    "boundary just inside": (claims.viability_boundary, crossing_at(29_900), Verdict.FAIL),
+    "sizes just apart": (claims.model_size_invariance, crossing_at(4000, 6000, 8020), Verdict.PASS),
+    "sizes just together": (
+        claims.model_size_invariance,
+        crossing_at(4000, 6000, 7980),
+        Verdict.FAIL,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CLOSE_CALLS)
+def test_close_calls_are_rarely_wrong(case):
+    claim, truth, wrong = CLOSE_CALLS[case]
+    assert Counter(finding.verdict for finding in findings(claim, truth))[wrong] <= TOO_MANY
+
+
+CLEAR_CASES = {
+    "rising": (claims.utility_recovery, over_epsilon(0, 0.2, 0.4, 0.6, 0.7, 0.9), Verdict.PASS),
+    "flat at chance": (claims.utility_recovery, lambda _: 0, Verdict.FAIL),
+    "flat but viable": (claims.utility_recovery, lambda _: 0.65, Verdict.FAIL),
+    "falling yet viable": (
+        claims.utility_recovery,
+        over_epsilon(0, 0.5, 1, 0.9, 0.8, 0.65),
+        Verdict.FAIL,
+    ),
+    "high throughout": (claims.utility_recovery, lambda _: 1.05, Verdict.PASS),
+    "boundary": (claims.viability_boundary, crossing_at(12_000), Verdict.PASS),
+    "boundary on a rung": (claims.viability_boundary, crossing_at(10_000), Verdict.PASS),
+    "no boundary": (claims.viability_boundary, crossing_at(60_000), Verdict.FAIL),
+    "sizes alike": (claims.model_size_invariance, crossing_at(4000, 4500, 5200), Verdict.PASS),
+    "sizes apart": (claims.model_size_invariance, crossing_at(3000, 4000, 11_000), Verdict.FAIL),
+    "one size never viable": (
+        claims.model_size_invariance,
+        crossing_at(3000, 4000, 1e6),
+        Verdict.FAIL,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CLEAR_CASES)
+def test_clear_cases_are_decided(case):
+    claim, truth, right = CLEAR_CASES[case]
+    verdicts = Counter(finding.verdict for finding in findings(claim, truth, noise=0.05))
+    assert verdicts[right] >= 0.9 * RUNS, verdicts
+
+
+@pytest.mark.parametrize("boundary", [9950, 10_050])
+def test_the_bracket_holds_the_boundary(boundary):
+    found = findings(claims.viability_boundary, crossing_at(boundary), noise=0.2)
+    brackets = [finding.measures["bracket"] for finding in found]
+    assert sum(not low < boundary <= (high or inf) for low, high in brackets) <= TOO_MANY
+
+
+def test_sizes_that_straddle_a_rung_are_still_decided():
+    steps = crossing_at(2800, 3000, 3300, steepness=1000)
+    assert run_claim(claims.model_size_invariance, PlantedBench(steps), {}).verdict is Verdict.PASS
+
+
+def test_sizes_that_are_never_viable_are_not_called_invariant():
+    finding = run_claim(claims.model_size_invariance, PlantedBench(lambda _: 0), {})
+    assert finding.verdict is Verdict.NOT_APPLICABLE
+
+
+def test_scouts_never_count_towards_a_verdict():
+    class LuckyScouts(PlantedBench):
+        def aucs(self, replicates):
+            aucs = super().aucs(replicates)
+            return {key: 0.9 if key[1] >= FIRST_SCOUT else auc for key, auc in aucs.items()}
+
+    assert (
+        run_claim(claims.viability_boundary, LuckyScouts(lambda _: 0), {}).verdict is Verdict.FAIL
+    )
+
+
+def test_replicates_go_only_where_the_claim_is_undecided():
+    bench = PlantedBench(over_epsilon(0, 0, 0, 0, 0.97, 0.9))
+    run_claim(claims.utility_recovery, bench, {})
+    counts = Counter(point.epsilon for point, _ in bench.trials)
+    assert counts[0.5] == 5 < counts[3] == counts[4]
+
+
+def test_an_inconclusive_finding_says_how_many_more_would_decide():
+    bench = PlantedBench(lambda _: 0.55, seed=1)
+    bench.profile = replace(bench.profile, max_replicates=5)
+    bench.aucs = lambda asked: {(p, i): 0.9 if i or not p.epsilon else 0.5 for p, i in asked}
+    finding = run_claim(claims.viable_at_ratio, bench, {})
+    assert finding.verdict is Verdict.INCONCLUSIVE
+    assert f"About {finding.measures['more_replicates']} more replicates" in finding.summary
+
+
+@pytest.mark.parametrize(
+    ("baseline", "reference"),
+    [
+        (lambda point: 0.8, {"kind": "baseline", "auc": 0.8}),
+        (lambda point: 0.72 if point.rows == 30_000 else 0.85, {"kind": "baseline", "auc": 0.85}),
+        (lambda point: 0.58, {"kind": "real", "auc": 0.9}),
+    ],
+)
+def test_the_reference_is_the_peak_baseline_unless_that_is_useless(baseline, reference):
+    bench = PlantedBench(lambda _: 0.2, noise=0, baseline=baseline)
+    finding = run_claim(claims.viable_at_ratio, bench, {})
+    assert finding.measures["reference"] == reference
+    assert finding.verdict is Verdict.FAIL
+
+
+def test_an_unlearnable_target_is_found_before_any_fit():
+    bench = PlantedBench(lambda _: 1, real=0.52)
+    assert run_claim(claims.utility_recovery, bench, {}).verdict is Verdict.NOT_APPLICABLE
+    assert all(point.epsilon is None for point, _ in bench.trials)
+
+
+@pytest.mark.parametrize("epsilon", [0, -1, float("nan"), inf, "1", None])
+@pytest.mark.parametrize("name", claims.__all__)
+def test_a_bad_epsilon_is_refused_before_any_fit(name, epsilon):
+    bench = PlantedBench(lambda _: 1)
+    arguments = {"epsilons": [1, epsilon]} if name == "utility_recovery" else {"epsilon": epsilon}
+    finding = run_claim(getattr(claims, name), bench, arguments)
+    assert finding.verdict is Verdict.ERROR
+    assert "set it to a finite number above 0" in finding.summary
+    assert not bench.trials

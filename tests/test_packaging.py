@@ -1,0 +1,129 @@
+"""The wheel, `synthgate init`, and the direction of imports."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+import zipfile
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import synthgate
+from synthgate._cli import main
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "src" / "synthgate"
+# Each part may import only those before it.
+LAYERS = [
+    "_errors",
+    "_finding",
+    "_cards",
+    "_data",
+    "_plan",
+    "_runner",
+    "_stats",
+    "claims",
+    "_evidence",
+    "_report",
+    "_selection",
+    "_progress",
+    "_session",
+    "_starter_workspace",
+    "_cli",
+    "_pytest",
+    "pytest_plugin",
+    "__init__",
+    "__main__",
+]
+STANDALONE = ["_worker", "_adapters", "_report"]
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "dist")
+    )
+    for stray in ("fixtures/patients.csv", "fixtures/patients.toml", "synthesizers/secret.py"):
+        (source / stray).write_text("private")
+    run(sys.executable, "-m", "build", "--no-isolation", cwd=source)  # an sdist, then its wheel
+    (wheel,) = source.glob("dist/*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0].split("-")[0] for name in names} == {"synthgate"}
+    assert not [name for name in names if "patients" in name or "secret" in name or ".pyc" in name]
+
+    environment = tmp_path / "environment"
+    venv.create(environment, with_pip=True)
+    run(environment / "bin/pip", "install", "--no-deps", wheel)
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    python = environment / "bin/python"
+    assert str(site) in run(
+        python, "-c", "import synthgate; print(synthgate.__file__)", cwd=tmp_path
+    )
+    run(environment / "bin/synthgate", "init", "mine", cwd=tmp_path)
+    output = run(python, "-m", "pytest", "audits/", "-k", "privbayes", cwd=tmp_path / "mine")
+    assert "PASS utility_recovery: privbayes on banknote" in output
+
+
+def test_init_keeps_what_is_there(tmp_path, capsys):
+    (tmp_path / "conftest.py").write_text("mine = 1\n")
+    (tmp_path / "pyproject.toml").write_text('[tool.pytest.ini_options]\naddopts = "-q"')
+    for _ in range(2):
+        assert main(["init", str(tmp_path)]) == 0
+    assert (tmp_path / "conftest.py").read_text() == "mine = 1\n"
+    assert "Kept your own conftest.py" in capsys.readouterr().out
+    tools = tomllib.loads((tmp_path / "pyproject.toml").read_text())["tool"]
+    assert tools["pytest"] == {"ini_options": {"addopts": "-q"}}
+    assert (
+        tools["synthgate"]
+        == tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["synthgate"]
+    )
+
+
+def test_init_on_a_file_exits_2(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    assert main(["init", str(tmp_path / "file")]) == 2
+    assert "Choose another folder" in capsys.readouterr().err
+
+
+def test_the_public_names():
+    assert [getattr(synthgate, name).__name__ for name in synthgate.__all__] == [
+        "Finding",
+        "Verdict",
+        "synthgate.claims",
+    ]
+    public = {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")}
+    assert public == {"claims", "pytest_plugin", "py"}
+
+
+def imports_of(path):
+    package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("part", sorted({*LAYERS, *STANDALONE}))
+def test_imports_point_one_way(part):
+    assert {path.stem for path in PACKAGE.iterdir()} <= {*LAYERS, *STANDALONE, "py", "__pycache__"}
+    paths = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
+    imported = [name.split(".") for path in paths for name in imports_of(path)]
+    allowed = [] if part in STANDALONE else LAYERS[: LAYERS.index(part)]
+    assert {name[1] for name in imported if name[0] == "synthgate"} <= {part, *allowed}
+    outside = {name[0] for name in imported} - {"synthgate", *sys.stdlib_module_names}
+    assert part in ("_pytest", "pytest_plugin") or "pytest" not in outside
+    assert part != "_worker" or outside == {"numpy", "pandas"}

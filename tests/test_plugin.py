@@ -1,0 +1,178 @@
+"""Selection, markers, options, interruption, and staying out of other projects."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+
+def collected(run):
+    return [line.partition("::")[2] for line in run.stdout.splitlines() if "::test_" in line]
+
+
+def test_the_default_selection_runs_cheapest_first_and_marks_gpu_cards(project):
+    on_gpu = [
+        "test_utility_recovery[dp-vae-adult]",
+        "test_model_size_invariance[dp-vae-adult]",
+        "test_viable_at_ratio[dp-vae-adult-reduced-10]",
+    ]
+    everything = project.pytest("--collect-only", "-q")
+    assert collected(everything) == ["test_utility_recovery[privbayes-banknote]", *on_gpu]
+    assert collected(project.pytest("--collect-only", "-q", "-m", "gpu")) == on_gpu
+    assert not (project.root / "reports" / "evidence.json").exists()
+
+
+def test_without_a_gpu_the_cpu_is_used_and_named(project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    project.plant("capable", "by_epsilon", "gpu = true")
+    project.plant("plain", "by_epsilon")
+
+    run = project.pytest(
+        "-m", "gpu", "-k", "contract", "--audit-report=out", on=["capable", "plain"]
+    )
+
+    assert run.returncode == 0, run.stdout
+    assert "capable runs on the CPU, since no GPU was found" in run.stdout
+    assert list(project.evidence("out")["synthesizers"]) == ["capable"]
+    assert project.evidence("out")["run"]["device"] == "cpu"
+    refused = project.pytest("--audit-device=cuda", on=["capable"])
+    assert refused.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "finds no CUDA GPU" in refused.stdout
+
+
+SELECT = '[[tool.synthgate.select]]\nsynthesizer = "example"\ndataset = "{}"\naudits = ["{}"]'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "message"),
+    [
+        (["--audit-synthesizer=privbays"], None, "Did you mean 'privbayes'?"),
+        (["--audit-jobs=0"], None, "not a whole number above zero"),
+        (["--audit-timeout=nan"], None, "not a number of seconds"),
+        (["--audit-dataset=iris", "--audit-report=conftest.py"], None, "--audit-report"),
+        ([], SELECT.format("iris", "utility_recovry"), "Did you mean 'utility_recovery'?"),
+        ([], SELECT.format("typo", "contract"), "Did you mean 'outcome'?"),
+        (["-n2"], SELECT.format("typo", "contract"), "Did you mean 'outcome'?"),
+        ([], "", "Nothing is selected"),
+    ],
+)
+def test_bad_input_is_a_usage_error(project, arguments, settings, message):
+    project.write("fixtures/typo.toml", 'path = "clinic.csv"\ntarget = "outcom"')
+    if settings is not None:
+        project.configure(settings)
+
+    run = project.pytest(*arguments)
+
+    assert run.returncode == pytest.ExitCode.USAGE_ERROR, run.stdout
+    assert message in run.stdout
+    assert "Traceback" not in run.stdout
+
+
+def test_a_broken_audit_is_an_error_in_the_evidence(project):
+    project.write(
+        "audits/test_mine.py",
+        """
+from synthgate import claims
+
+def test_mine_forgets(audit):
+    pass
+
+def test_mine_raises(audit):
+    raise KeyError
+
+def test_mine_has_no_privacy(audit):
+    audit.require(claims.viable_at_ratio, epsilon=0)
+""",
+    )
+
+    run = project.pytest("-k", "mine", on=["example"])
+
+    assert "3 failed" in run.stdout
+    evidence = project.evidence()
+    assert [finding["verdict"] for finding in evidence["findings"]] == ["error"] * 3
+    assert "epsilon is 0" in evidence["findings"][2]["summary"]
+    assert evidence["run"]["fits"] == 0
+
+
+def test_xdist_gives_the_same_findings_without_fitting_twice(project, monkeypatch, tmp_path):
+    project.plant("one", "by_epsilon", low=0.5)
+    project.plant("twin", "by_epsilon", low=0.5)
+
+    def outcome(*arguments):
+        run = project.pytest("-k", "recovery", *arguments, on=["one", "twin"])
+        assert run.returncode == 0, run.stdout
+        summaries = {name: finding["summary"] for name, finding in project.findings().items()}
+        return summaries, project.evidence()["run"]["fits"], project.evidence()["not_run"]
+
+    alone = outcome()
+    monkeypatch.setenv("SYNTHGATE_CACHE", str(tmp_path / "another"))
+    assert outcome("-n2") == alone
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_evidence_and_no_process(project, tmp_path, stop):
+    markers, scratch = tmp_path / "markers", tmp_path / "scratch"
+    markers.mkdir()
+    scratch.mkdir()
+    project.plant("good", "by_epsilon")
+    project.plant("stuck", "faulty", fault="hangs", marker=str(markers))
+    with subprocess.Popen(
+        project.command("-k", "contract", on=["good", "stuck"]),
+        cwd=project.root,
+        env=project.environment() | {"TMPDIR": str(scratch)},
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        while not any(markers.iterdir()):
+            assert run.poll() is None
+            time.sleep(0.1)
+        pids = [int(pid) for marker in markers.iterdir() for pid in marker.name.split("-")]
+        workers = [psutil.Process(pid) for pid in pids] + psutil.Process(run.pid).children()
+        run.send_signal(stop)
+
+    assert run.returncode != 0
+    evidence = project.evidence()
+    assert evidence["run"]["interrupted"]
+    assert [finding["synthesizer"] for finding in evidence["findings"]] == ["good"]
+    assert [heading["synthesizer"] for heading in evidence["not_run"]] == ["stuck"]
+    assert "did not finish" in (project.root / "reports" / "report.html").read_text()
+    _, alive = psutil.wait_procs(workers, timeout=5)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    assert not list(scratch.glob("synthgate-*"))
+
+
+def test_a_bare_pytest_starts_no_audit(project):
+    run = subprocess.run([sys.executable, "-m", "pytest"], cwd=project.root, capture_output=True)
+    assert run.returncode == pytest.ExitCode.NO_TESTS_COLLECTED
+
+
+def test_an_unrelated_project_is_left_alone(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[project]\ndependencies = ["synthgate"]')
+    (tmp_path / "test_other.py").write_text(
+        """
+import sys
+import pytest
+
+@pytest.fixture
+def audit():
+    return "our own"
+
+def test_nothing_is_loaded(audit, pytestconfig):
+    assert audit == "our own"
+    ours = {name for name in sys.modules if name.startswith("synthgate")}
+    assert ours == {"synthgate", "synthgate.pytest_plugin"}
+    assert not {"numpy", "pandas", "pydantic", "torch"} & sys.modules.keys()
+    assert not any(marker.startswith("gpu") for marker in pytestconfig.getini("markers"))
+"""
+    )
+
+    command = [sys.executable, "-m", "pytest", "-q"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert run.returncode == 0, run.stdout
+    assert "synthgate" not in run.stdout + run.stderr
+    assert not (tmp_path / "reports").exists()
+    assert not (tmp_path / "cache").exists()

@@ -1,0 +1,161 @@
+"""The store's keys, warm workers, and adapters that misbehave."""
+
+import json
+import stat
+import sys
+
+import psutil
+import pytest
+
+from synthgate import Verdict, claims
+
+ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
+
+
+def fits(finding):
+    return [trial for trial in finding.details["trials"] if trial["role"] != "real"]
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def test_only_a_change_to_the_fit_refits(project, tmp_path, monkeypatch):
+    folder = project.root / "synthesizers"
+    site = tmp_path / "site"
+    site.mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    (site / "editable.py").write_text("")
+    (folder / "helper.py").write_text("import editable\n")
+    append(folder / "planted.py", "\nimport helper\n")
+    project.plant("mine", "by_epsilon")
+
+    def install_a_package():
+        (site / "library-2.0.dist-info").mkdir()
+        (site / "library-2.0.dist-info" / "METADATA").write_text("Name: library\nVersion: 2.0\n")
+
+    def reinstall_it_from_a_folder(content):
+        (site / "library-2.0.dist-info" / "direct_url.json").write_text('{"dir_info": {}}')
+        (site / "library-2.0.dist-info" / "RECORD").write_text(f"library.py,sha256={content},1")
+
+    changes = [
+        lambda: None,
+        lambda: project.plant("mine", "by_epsilon", low=0.01),
+        lambda: append(folder / "planted.py", "# edited\n"),
+        lambda: append(folder / "helper.py", "# edited\n"),
+        lambda: append(site / "editable.py", "# edited\n"),
+        lambda: append(project.root / "fixtures" / "clinic.csv", "0.5,0.5,Quince,cured\n"),
+        install_a_package,
+        lambda: reinstall_it_from_a_folder("one"),
+        lambda: reinstall_it_from_a_folder("another"),
+    ]
+    for change in changes:
+        change()
+        finding = project.judge("mine", **ONE_POINT)
+        assert project.fits == len(fits(finding)) == 5
+
+    append(folder / "example.py", "# another adapter\n")
+    assert project.judge("mine", **ONE_POINT, min_signal=1.5).verdict is Verdict.FAIL
+    assert project.fits == 0
+
+
+def test_damaged_records_are_recomputed_and_the_store_is_private(project, tmp_path):
+    project.plant("mine", "by_epsilon")
+    before = project.judge("mine", **ONE_POINT)
+    store = tmp_path / "cache" / "trials-v1"
+    assert stat.S_IMODE(store.stat().st_mode) == 0o700
+    first, second, *_ = sorted(store.glob("fits/*/*.json"))
+    first.write_text(first.read_text()[:40])
+    second.with_suffix(".npz").write_bytes(b"PK broken")
+    for path in store.glob("scores/*/*.json"):
+        stored = json.loads(path.read_text())
+        stored["record"]["auc"] = 0.5
+        path.write_text(json.dumps(stored))
+
+    after = project.judge("mine", **ONE_POINT)
+
+    assert project.fits == 2
+    assert after.summary == before.summary
+
+
+def test_workers_stay_warm_and_each_fit_starts_clean(project):
+    project.plant("observer", "observing")
+
+    found = [trial["info"] for trial in fits(project.judge("observer", **ONE_POINT))]
+
+    assert len({info["pid"] for info in found}) <= 2 < len(found)
+    assert len({info["draw"] for info in found}) == len(found)
+    for info in found:
+        assert (info["fits_seen"], info["variable_set"], info["threads"]) == (1, False, 1)
+        assert not info["imported_synthgate"]
+        assert "rows_smuggled" not in info
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("extra row", "returned 301 rows, and 300 were asked for"),
+        ("exits", "it raised SystemExit"),
+        ("segfaults", "Segmentation fault"),
+    ],
+)
+def test_a_fault_is_an_error_that_running_again_does_not_clear(project, fault, message):
+    project.plant("faulty", "faulty", fault=fault)
+    for _ in range(2):
+        finding = project.judge("faulty", **ONE_POINT)
+        assert finding.verdict is Verdict.ERROR
+        assert message in finding.summary
+    assert project.fits == 0
+
+
+def test_a_time_out_kills_the_process_group_and_is_tried_again(project, tmp_path):
+    markers = tmp_path / "markers"
+    markers.mkdir()
+    project.plant("stuck", "faulty", fault="hangs", marker=str(markers))
+    for _ in range(2):
+        finding = project.judge("stuck", **ONE_POINT, timeout=3)
+        assert finding.verdict is Verdict.ERROR
+        assert "--audit-timeout" in finding.summary
+        assert project.fits > 0
+    pids = {int(pid) for marker in markers.iterdir() for pid in marker.name.split("-")}
+    left = [process for process in psutil.process_iter() if process.pid in pids]
+    assert pids
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
+
+
+def test_an_adapter_that_edits_itself_stores_nothing(project, tmp_path):
+    project.write(
+        "synthesizers/restless.py",
+        "def synthesize(train, schema, **_):\n"
+        "    with open(__file__, 'a') as own:\n"
+        "        own.write('#')\n"
+        "    return train\n",
+    )
+    project.write("synthesizers/restless.toml", 'adapter = "restless.py"')
+
+    assert "source changed" in project.judge("restless", **ONE_POINT).summary
+    assert not list(tmp_path.glob("cache/*/fits/*/*.json"))
+
+
+def test_a_module_adapter_runs_in_a_named_interpreter(project):
+    card = f'adapter = "planted:by_epsilon"\npython = "{sys.executable}"\nrequires = ["numpy>=1"]'
+    project.write("synthesizers/module.toml", card)
+    assert project.judge("module", **ONE_POINT).verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict", "message"),
+    [
+        ("none", Verdict.PASS, "keeps the contract"),
+        ("extra row", Verdict.FAIL, "were asked for"),
+        ("out of bounds", Verdict.FAIL, "values out of bounds"),
+        ("exits", Verdict.ERROR, "SystemExit"),
+    ],
+)
+def test_contract(project, fault, verdict, message):
+    project.plant("faulty", "faulty", fault=fault)
+    for _ in range(2):
+        finding = project.judge("faulty", claims.contract)
+        assert finding.verdict is verdict
+        assert message in finding.summary
+    assert project.fits == 0
