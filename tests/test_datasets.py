@@ -1,6 +1,7 @@
 """Users' files, the embedded tables, splits and scoring."""
 
 import gzip
+import unicodedata
 
 import numpy as np
 import pytest
@@ -55,6 +56,7 @@ RESAVINGS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "gzip": gzip.compress(CLEAN.encode()),
     "title": "Export, March\n\n" + CLEAN,
     "blank rows": CLEAN.replace("\n", "\n,,,,\n\n"),
@@ -81,6 +83,21 @@ def test_gaps_stay_missing_and_unlabelled_rows_are_left_out(load):
     assert dataset.notes == ("1 rows have no 'y' and are left out.",)
 
 
+@pytest.mark.parametrize("form", ["-{}", "−{}", "({})", "{}-"])
+def test_negative_numbers_as_ledgers_write_them(load, form):
+    table = load(with_column("debt", [form.format(i + 0.5) for i in range(60)])).table
+    assert table.values[:2, -1].tolist() == [-0.5, -1.5]
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [(["Male", "MALE", "F"] * 20, "only in case"), ([f"{i % 20} kg" for i in range(60)], "units")],
+)
+def test_doubtful_labels_are_pointed_out(load, cells, note):
+    (found,) = load(with_column("odd", cells)).notes
+    assert note in found
+
+
 def test_a_declared_domain_is_applied(load):
     columns = {"dose": {"bounds": [0, 70]}, "y": {"categories": [True, False]}}
     dataset = load(CLEAN, columns=columns, drop=["zip"])
@@ -99,6 +116,7 @@ def test_a_declared_domain_is_applied(load):
         ("\n".join(LINES[:9]), {}, "8 rows; an audit needs at least 30"),
         ("\n".join(LINES[:31]), {}, "at least two classes"),
         (CLEAN, {"target": "dose"}, "too many distinct values"),
+        (CLEAN, {"target": "NA"}, "line 1 looks like the header"),
         (CLEAN, {"target": "Visits"}, "Did you mean 'visits'"),
         (CLEAN, {"drop": ["zipp"]}, "Did you mean 'zip'"),
         (CLEAN, {"columns": {"country": {"categories": ["NA"]}}}, "line 3: .* not among its"),

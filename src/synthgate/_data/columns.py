@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class ColumnReader:
                 self._require_classes(len(labels) <= MAX_CLASSES)
             elif len(labels) > max(_IDENTIFIER_MIN_LABELS, len(self._cells) / 2):
                 return "most rows have their own label, as with identifiers, dates and free text"
-            return self._declared_labels(labels)
+            return replace(self._declared_labels(labels), note=self._doubt(labels))
 
         self._require_numbers("Correct it, or declare the column's categories in the card.")
         whole = all(number.is_integer() for number in numbers)
@@ -80,6 +81,22 @@ class ColumnReader:
         if None in present and len(self._numbers) <= MAX_INTEGER_LABELS:
             return True  # such as 0, 1, 2, "3+"
         return present.count(None) > (1 - _MOSTLY_NUMBERS) * len(present)
+
+    def _doubt(self, labels: list[Label]) -> str:
+        """A warning where the labels may not be what the user thinks."""
+        folded = {unicodedata.normalize("NFKC", str(x)).casefold().rstrip(".") for x in labels}
+        if len(folded) < len(labels):
+            return (
+                f"Column {self._name!r} has labels that differ only in case, width or a final "
+                "dot. They count as different labels."
+            )
+        with_digits = sum(any(map(str.isdigit, label)) for label in folded)
+        if with_digits > max(MAX_INTEGER_LABELS, len(labels) / 2):
+            return (
+                f"Column {self._name!r} is read as {len(labels):,} labels. If it holds quantities, "
+                "remove their units and signs."
+            )
+        return ""
 
     def _declared_labels(self, labels: list[Label]) -> Column:
         by_text = {label: code for code, label in enumerate(labels) if isinstance(label, str)}

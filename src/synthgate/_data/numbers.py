@@ -13,6 +13,7 @@ from .text_table import TextTable
 MISSING_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "?", "-", "."}
 
 _GROUPING = {".": ",", ",": "."}
+_LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _SPACES = " '\u00a0\u202f"
 
 
@@ -33,6 +34,8 @@ def to_number(cell: str, mark: str) -> float | None:
     """The cell's value, NaN if it is missing, or None if it is no finite number."""
     if cell.lower() in MISSING_NUMBER:
         return math.nan
+    if negative := _LEDGER_NEGATIVE.fullmatch(cell):
+        cell = "-" + (negative[1] or negative[2])
     if not _PATTERN[mark].fullmatch(cell):
         return None
     number = float(cell.translate(_TO_PLAIN[mark]))

@@ -6,6 +6,7 @@ import codecs
 import csv
 import gzip
 import io
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -85,7 +86,7 @@ def _decode(path: Path) -> str:
         except UnicodeDecodeError:
             continue
         if "\0" not in text:
-            return text
+            return unicodedata.normalize("NFC", text)
     raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8 CSV.")
 
 
@@ -111,7 +112,16 @@ def _find_header(path: Path, text: str, target: str) -> tuple[str, int, list[str
             "separated by commas, semicolons, tabs or bars."
         )
     if naming_target := [found for found in candidates if target in found[2]]:
-        return min(naming_target, key=lambda found: (found[1], -len(found[2])))
+        separator, number, header = min(naming_target, key=lambda found: (found[1], -len(found[2])))
+        for other_separator, other_number, cells in candidates:
+            above = other_separator == separator and other_number < number
+            if above and len(cells) == len(header) and all(cells):
+                # Taking a row for the header would put its values in the report.
+                raise InputError(
+                    f"{path}: line {other_number} looks like the header, but only line {number} "
+                    f"holds {target!r}. Correct the card's target, or remove the lines above."
+                )
+        return separator, number, header
     # Without a header the first line is a real row, so only a near miss may be shown.
     widest = max(candidates, key=lambda found: len(found[2]))[2]
     hint = suggest(target, widest)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-from collections import Counter
 from collections.abc import Generator
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -48,7 +47,7 @@ class Recorder:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        if self._planned and not (
+        if self._auditor.collected and not (
             session.config.option.collectonly or session.config.option.setuponly
         ):
             self._recording = True
@@ -67,10 +66,11 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if news := getattr(report, "synthgate", None):
-            self._recording = True
             self._findings += news["findings"]
             self._absorb(news)
-            self._write(finished=False, with_report=False)
+            # Under xdist this is the first that the controller hears of any audit.
+            self._write(finished=False, with_report=not self._recording)
+            self._recording = True
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -113,10 +113,9 @@ class Recorder:
                 write(f"{word} {finding['audit']}: {finding['summary']}", **{colour: True})
                 if _is_waived(finding):
                     write(f"  Waived: {finding['waiver']}")
-            devices = Counter(s["device"] for s in self._auditor.subjects["synthesizers"].values())
             write(
                 f"{len(self._fitted)} fits run and {len(self._used - self._fitted)} reused, on the "
-                f"{' and '.join('GPU' if name == 'cuda' else 'CPU' for name in devices)}. "
+                f"{'GPU' if self._device() == 'cuda' else 'CPU'}. "
                 f"Report: {os.path.relpath(self._folder / 'report.html')}"
             )
         if self._problem:
@@ -138,6 +137,10 @@ class Recorder:
             lines += [f"synthgate: {name}: {note}" for note in dataset["notes"]]
         return lines
 
+    def _device(self) -> str:
+        synthesizers = self._auditor.subjects["synthesizers"].values()
+        return "cuda" if any(entry["device"] == "cuda" for entry in synthesizers) else "cpu"
+
     def _absorb(self, totals: Entry) -> None:
         self._fitted.update(totals["fitted"])
         self._used.update(totals["used"])
@@ -148,7 +151,6 @@ class Recorder:
         subjects = self._auditor.subjects
         reached = {finding["test"] for finding in self._findings}
         started, clock = self._started
-        on_gpu = any(entry["device"] == "cuda" for entry in subjects["synthesizers"].values())
         evidence = {
             "format": FORMAT,
             "run": {
@@ -157,7 +159,7 @@ class Recorder:
                 "interrupted": not finished,
                 "started": started.isoformat(timespec="seconds"),
                 "seconds": round(monotonic() - clock, 1),
-                "device": "cuda" if on_gpu else "cpu",
+                "device": self._device(),
                 "evaluator": evaluator(),
                 "synthgate": version("synthgate"),
             },

@@ -55,7 +55,7 @@ class Auditor:
         if terminal:
             config.add_cleanup(terminal.close)
         config.add_cleanup(self.session.close)
-        self._collected: set[str] = set()
+        self.collected: set[str] = set()
 
     @pytest.fixture
     def audit(self, request: pytest.FixtureRequest) -> Audit:
@@ -72,7 +72,7 @@ class Auditor:
         if "audit" not in metafunc.fixturenames:
             return
         name = metafunc.function.__name__.removeprefix("test_")
-        self._collected.add(name)
+        self.collected.add(name)
         pairs = [
             pytest.param(pair, id=str(pair), marks=[pytest.mark.gpu] * self._uses_gpu(pair))
             for pair in self._selection.pairs_for(name)
@@ -83,7 +83,7 @@ class Auditor:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None]:
-        if not self._collected:
+        if not self.collected:
             return (yield)
         if unselected := [item for item in items if _parameters(item).get("audit", ...) is None]:
             items[:] = [item for item in items if item not in unselected]
@@ -171,7 +171,7 @@ class Auditor:
 
     def _prepare(self) -> None:
         """Finds every fault in the input before the first fit."""
-        self._selection.check(self._collected)
+        self._selection.check(self.collected)
         for pair in dict.fromkeys(Pair(h["synthesizer"], h["dataset"]) for h in self.planned):
             for kind, entry in self.session.prepare(pair).items():
                 self.subjects[kind] |= entry

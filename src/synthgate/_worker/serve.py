@@ -28,6 +28,7 @@ from .redaction import Redactor
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
 _MAX_INFO_KEYS = 40
+_KNOWN_KEYS = ("epsilon_spent", "steps", "workarounds")
 
 
 def main() -> None:
@@ -135,7 +136,7 @@ def _reportable(info: dict[Any, Any], train: Any, schema: dict[str, Any]) -> dic
     redactor = Redactor(train, schema)
     kept: dict[str, Any] = {}
     for key, value in list(info.items())[:_MAX_INFO_KEYS]:
-        name = redactor.text(str(key))
+        name = key if key in _KNOWN_KEYS else redactor.text(str(key))
         plain = value.item() if isinstance(value, np.generic) else value
         if isinstance(plain, float) and not math.isfinite(plain):
             kept[name] = str(plain)
