@@ -24,7 +24,13 @@ def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SYNTHGATE_CACHE", str(tmp_path / "cache"))
 
 
-class Silent:
+class Listener:
+    def __init__(self):
+        self.lines = []
+
+    def say(self, line):
+        self.lines.append(line)
+
     def planned(self, jobs, work): ...
 
     def finished(self, work): ...
@@ -36,6 +42,7 @@ class Project:
     def __init__(self, root):
         self.root = root
         self.sessions = []
+        self.progress = Listener()
         write_workspace(root)
         shutil.copy(Path(__file__).parent / "planted" / "planted.py", root / "synthesizers")
         rng = np.random.default_rng(0)
@@ -91,7 +98,7 @@ class Project:
 
     def session(self, timeout=120):
         options = Options(jobs=2, device="cpu", timeout=timeout)
-        self.sessions.append(Session(Workspace.open(self.root), options, Silent()))
+        self.sessions.append(Session(Workspace.open(self.root), options, self.progress))
         return self.sessions[-1]
 
     def judge(self, synthesizer, claim, dataset="clinic", timeout=120, **arguments):

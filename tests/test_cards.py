@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from synthgate._cards.workspace import Workspace
@@ -19,6 +21,14 @@ def test_a_card_inherits_from_the_builtin_that_it_names(project):
     assert short.card.params_for("large") == short.card.params
 
 
+def test_another_version_of_a_builtins_library_keeps_its_other_requirements(project):
+    project.write(
+        "synthesizers/old.toml", 'adapter = "mwem"\nrequires = ["SmartNoise_Synth==1.0.6"]'
+    )
+    card = Workspace.open(project.root).synthesizer("old").card
+    assert card.requires == ["SmartNoise_Synth==1.0.6", "packaging"]
+
+
 @pytest.mark.parametrize(
     ("card", "message"),
     [
@@ -32,14 +42,14 @@ def test_a_card_inherits_from_the_builtin_that_it_names(project):
         (MINE + "[params]\nepsilon = 0", "synthgate sets 'epsilon'"),
         (MINE + "[sizes]\na.bins = 1\nb.bins = 1", "two sizes have the same parameters"),
         (MINE + 'upgrade_of = "old"', "no upgrade gate"),
-        (MINE + 'requires = ["numpy<1"]', "pip install 'numpy<1'"),
+        (MINE + f'requires = ["numpy<1"]\npython = "{sys.executable}"', "pip install 'numpy<1'"),
         (MINE + 'python = "absent/python"', "does not run"),
     ],
 )
 def test_a_bad_synthesizer_card_is_explained(project, card, message):
     project.write("synthesizers/bad.toml", card)
     with pytest.raises(InputError, match=message):
-        resolve(Workspace.open(project.root).synthesizer("bad"), "cpu")
+        resolve(Workspace.open(project.root).synthesizer("bad"), "cpu", print)
 
 
 @pytest.mark.parametrize(

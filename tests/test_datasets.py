@@ -184,7 +184,8 @@ def test_absent_classes_score_as_chance_in_proportion():
         {"target": "y", "columns": {"x": {}, "y": {}}},
         np.repeat([[0.0, 0], [1, 1], [1, 2]], [40, 20, 20], axis=0),
     )
-    assert score(holdout.take(np.arange(40)), holdout) == {"auc": 0.5, "one_class": True}
+    one_class = score(holdout.take(np.arange(40)), holdout)
+    assert (one_class["auc"], one_class["one_class"]) == (0.5, True)
     # Class 0 is separated, class 1 ties with class 2, and class 2 was never seen.
     expected = 0.5 * 1 + 0.25 * (40 + 20 / 2) / 60 + 0.25 * 0.5
     assert score(holdout.take(np.arange(60)), holdout)["auc"] == pytest.approx(expected)

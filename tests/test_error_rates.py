@@ -28,6 +28,11 @@ class PlantedBench:
         self._truth, self._noise, self._real, self._baseline = truth, noise, real, baseline
         self._rng = np.random.default_rng(seed)
 
+    def run(self, replicates, classifiers):
+        plain = {"status": "ok", "flags": [], "steps": None}
+        aucs = self.aucs(replicates)
+        return {key: plain | {"replicate": key[1], "auc": auc} for key, auc in aucs.items()}
+
     def aucs(self, replicates):
         self.trials += replicates
         return {(point, index): self._auc(point) for point, index in replicates}
@@ -190,7 +195,7 @@ def test_an_unlearnable_target_is_found_before_any_fit():
 @pytest.mark.parametrize("name", claims.__all__)
 def test_a_bad_epsilon_is_refused_before_any_fit(name, epsilon):
     bench = PlantedBench(lambda _: 1)
-    arguments = {"epsilons": [1, epsilon]} if name == "utility_recovery" else {"epsilon": epsilon}
+    arguments = {"epsilons": [1, epsilon]} if "recovery" in name else {"epsilon": epsilon}
     finding = run_claim(getattr(claims, name), bench, arguments)
     assert finding.verdict is Verdict.ERROR
     assert "set it to a finite number above 0" in finding.summary

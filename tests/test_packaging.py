@@ -21,6 +21,7 @@ PACKAGE = ROOT / "src" / "synthgate"
 # Each part may import only those before it.
 LAYERS = [
     "_errors",
+    "_folders",
     "_finding",
     "_cards",
     "_data",

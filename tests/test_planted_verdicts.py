@@ -122,7 +122,7 @@ def test_a_run_that_decides_nothing_is_not_green(project):
     project.plant("coin", "on_odd_seeds")
     project.configure("allow_inconclusive = true\nmax_replicates = 5")
 
-    run = project.pytest("-k", "recovery or ratio", on=["coin"])
+    run = project.pytest("-k", "utility_recovery or ratio", on=["coin"])
 
     verdicts = [finding["verdict"] for finding in project.evidence()["findings"]]
     assert verdicts == ["inconclusive", "not_applicable"]

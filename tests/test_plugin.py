@@ -102,7 +102,7 @@ def test_xdist_gives_the_same_findings_without_fitting_twice(project, monkeypatc
     project.plant("twin", "by_epsilon", low=0.5)
 
     def outcome(*arguments):
-        run = project.pytest("-k", "recovery", *arguments, on=["one", "twin"])
+        run = project.pytest("-k", "utility_recovery", *arguments, on=["one", "twin"])
         assert run.returncode == 0, run.stdout
         summaries = {name: finding["summary"] for name, finding in project.findings().items()}
         return summaries, project.evidence()["run"]["fits"], project.evidence()["not_run"]

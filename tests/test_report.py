@@ -24,7 +24,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(project):
     table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
     project.plant(MARKUP, "by_rows", f'caveats = ["{MARKUP}"]', needs=400)
 
-    run = project.pytest("-k", "recovery or boundary", on=[MARKUP])
+    run = project.pytest("-k", "utility_recovery or boundary", on=[MARKUP])
 
     assert run.returncode == 0, run.stdout
     page = Page(project.root / "reports" / "report.html")
@@ -50,7 +50,7 @@ def test_no_real_value_reaches_the_report_or_the_log(project):
     project.plant("smuggler", "observing")
 
     run = project.pytest(
-        "-k", "recovery", "-l", "--junitxml=reports/junit.xml", on=["chatty", "smuggler"]
+        "-k", "utility_recovery", "-l", "--junitxml=reports/junit.xml", on=["chatty", "smuggler"]
     )
 
     assert "ValueError: cannot use" in run.stdout

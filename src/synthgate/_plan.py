@@ -56,9 +56,10 @@ def seed_of(replicate: int) -> int:
     return replicate + 1
 
 
-def ladder(full_rows: int) -> list[int]:
+def ladder(full_rows: int, min_rows: int = 0) -> list[int]:
+    smallest = max(SMALLEST_RUNG, min_rows)
     rungs = (step * 10**power for power in range(len(str(full_rows))) for step in _RUNG_STEPS)
-    return [*(rung for rung in rungs if SMALLEST_RUNG <= rung < full_rows), full_rows]
+    return [*(rung for rung in rungs if smallest <= rung < full_rows), full_rows]
 
 
 def training_rows(dataset: Dataset) -> int:

@@ -25,6 +25,11 @@ class ProgressDisplay:
         self._started = self._logged = time.monotonic()
         self._printed = False
 
+    def say(self, line: str) -> None:
+        if self._bar is None:
+            self._start_line()
+        self._console.print(line, soft_wrap=True)
+
     def planned(self, jobs: int, work: int) -> None:
         self._jobs += jobs
         self._work += work
@@ -64,8 +69,7 @@ class ProgressDisplay:
             )
         elif time.monotonic() - self._logged > _LOG_EVERY_SECONDS:
             self._logged = time.monotonic()
-            self._start_line()
-            self._console.print(f"  {status}", soft_wrap=True)
+            self.say(f"  {status}")
 
     def _time_left(self) -> str:
         if not self._work_done or self._jobs_done == self._jobs:

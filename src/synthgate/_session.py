@@ -11,11 +11,11 @@ from ._cards.workspace import Workspace
 from ._data.dataset import load_dataset
 from ._evidence import Entry, dataset_entry, synthesizer_entry
 from ._finding import Finding
+from ._folders import cache_folder
 from ._plan import PROFILES
 from ._runner.bench import Bench
 from ._runner.environments import resolve
 from ._runner.runner import Progress, Runner
-from ._runner.store import cache_folder
 from ._selection import Pair
 from .claims._running import Claim, run_claim
 
@@ -34,7 +34,9 @@ class Session:
         self._max_replicates = workspace.settings.max_replicates
         self.synthesizer = cache(workspace.synthesizer)
         self._dataset = cache(lambda name: load_dataset(name, workspace.dataset_card(name)))
-        self._environment = cache(lambda name: resolve(self.synthesizer(name), options.device))
+        self._environment = cache(
+            lambda name: resolve(self.synthesizer(name), options.device, progress.say)
+        )
 
     @cached_property
     def runner(self) -> Runner:

@@ -30,6 +30,22 @@ def by_rows(train, schema, *, epsilon, rows, seed, needs, baseline_needs=0, **_)
     return table(train, schema, rows, seed, useful=len(train) >= needed)
 
 
+def accounting(train, schema, *, epsilon, rows, seed, refuses=(), refuses_seed=None, **_):
+    """Untrained below ε=1, and spends twice its budget at ε=1."""
+    if epsilon in refuses or seed == refuses_seed:
+        return None, {"refused": "planted refusal"}
+    report = {"steps": int(epsilon), "epsilon_spent": 2 if epsilon == 1 else epsilon}
+    return table(train, schema, rows, seed, useful=epsilon > 1), report
+
+
+def nearly_all_positive(train, schema, *, epsilon, rows, seed, **_):
+    """Above ε=1 it ranks rows well, but no classifier trained on it predicts the first class."""
+    frame = table(train, schema, rows, seed, useful=epsilon > 1)
+    positive = schema["columns"][schema["target"]]["categories"][-1]
+    frame.loc[np.random.default_rng(seed).random(rows) < 0.9, schema["target"]] = positive
+    return frame
+
+
 def on_odd_seeds(train, schema, *, rows, seed, **_):
     return table(train, schema, rows, seed, useful=seed % 2)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 Label = str | bool | int | float
@@ -14,6 +16,10 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 ProfileName = Literal["quick", "standard", "paper"]
 
 _SET_BY_SYNTHGATE = {"train", "schema", "epsilon", "delta", "rows", "seed"}
+
+
+def package_of(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
 
 
 class Keys(BaseModel):
@@ -65,6 +71,7 @@ class SynthesizerCard(Keys):
     gpu: bool = False
     baseline: bool = False
     seedable: bool = False
+    min_rows: Annotated[int, Field(ge=0)] = 0
     sizes: dict[str, dict[str, Any]] = {}
     dp_variant: str = ""
     adjacency: Literal["add-remove", "replace"] | None = None

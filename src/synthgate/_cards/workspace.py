@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import InputError, suggest
-from .models import DatasetCard, Settings, SynthesizerCard
+from .models import DatasetCard, Settings, SynthesizerCard, package_of
 from .parsing import parse, read_toml
 
 _BUILTIN_DATASETS = Path(__file__).parent / "builtin" / "datasets"
@@ -110,12 +110,16 @@ def _with_builtin_adapter(keys: dict[str, Any], path: Path) -> dict[str, Any]:
     adapter = f"{inherited['adapter']}:{function}" if function else inherited["adapter"]
     merged = _overlay(inherited, keys, "params") | {"adapter": adapter}
     params = keys.get("params")
-    for key in params if isinstance(params, dict) else ():
+    # A built-in that lists no parameters passes any on to its library.
+    for key in params if isinstance(params, dict) and "params" in inherited else ():
         if key not in inherited["params"]:
             hint = suggest(key, inherited["params"])
             raise InputError(f"{path}: {name} has no parameter {key!r}. {hint}")
     if isinstance(keys.get("caveats"), list):  # a card can add caveats, never hide them
         merged["caveats"] = inherited["caveats"] + keys["caveats"]
+    if isinstance(keys.get("requires"), list):  # another version of one package keeps the others
+        both = [*inherited["requires"], *keys["requires"]]
+        merged["requires"] = list({package_of(str(each)): each for each in both}.values())
     return merged
 
 

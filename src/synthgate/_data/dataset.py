@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from .._cards.models import DatasetCard
 from .._errors import InputError, suggest
 from .columns import Column, ColumnReader
 from .numbers import decimal_mark
+from .sources import read_builtin
 from .table import Table
 from .text_table import TextTable, read_text_table
 
-_EMBEDDED = Path(__file__).parent / "embedded"
 _MIN_ROWS = 30
 
 
@@ -29,26 +28,14 @@ class Dataset:
 
 def load_dataset(name: str, card: DatasetCard) -> Dataset:
     try:
-        table, notes = _build_table(_read(card), card)
+        if card.path:
+            text = read_text_table(card.path, card.target)
+        else:
+            text = read_builtin(str(card.builtin), card.target)
+        table, notes = _build_table(text, card)
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
     return Dataset(name, card, table, tuple(notes))
-
-
-def _read(card: DatasetCard) -> TextTable:
-    if card.path is None and card.builtin == "iris":
-        return _iris()
-    return read_text_table(card.path or _EMBEDDED / f"{card.builtin}.csv.gz", card.target)
-
-
-def _iris() -> TextTable:
-    from sklearn.datasets import load_iris
-
-    iris = load_iris()
-    names = [name.removesuffix(" (cm)").replace(" ", "_") for name in iris.feature_names]
-    columns = dict(zip(names, iris.data.T.astype(str).tolist(), strict=True))
-    columns["species"] = iris.target_names[iris.target].tolist()
-    return TextTable("iris", ",", columns, list(range(1, len(iris.data) + 1)))
 
 
 def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:

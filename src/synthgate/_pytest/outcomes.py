@@ -47,7 +47,7 @@ class Audit:
 
     def _crash_details(self, finding: Finding) -> str:
         for trial in finding.details["trials"]:
-            if trial["status"] != "ok":
+            if trial["status"] not in ("ok", "refused"):
                 log = self._session.runner.store.log_path(trial["key"])
                 traceback = textwrap.indent(trial.get("traceback", ""), "  ")
                 return f"\n{traceback}\n  Full output, which may hold private values: {log}"

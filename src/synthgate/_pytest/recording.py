@@ -111,6 +111,8 @@ class Recorder:
             for finding in self._findings:
                 _, word, colour = _LABELS[finding["verdict"]]
                 write(f"{word} {finding['audit']}: {finding['summary']}", **{colour: True})
+                if finding["verdict"] == "pass" and finding["caveats"]:
+                    write(f"  Caveat: {finding['caveats'][0]}")
                 if _is_waived(finding):
                     write(f"  Waived: {finding['waiver']}")
             write(

@@ -96,7 +96,9 @@ class Auditor:
                 self._plan(item)
         for_controller = getattr(config, "workeroutput", {})
         try:
-            self._prepare()
+            self._selection.check(self.collected)
+            if not config.option.collectonly:  # which must not download or build anything
+                self._prepare()
             for_controller["synthgate_planned"] = self.planned
         except InputError as error:
             self.planned.clear()
@@ -165,13 +167,13 @@ class Auditor:
             "test": item.nodeid,
             "statement": (item.function.__doc__ or "").strip().partition("\n")[0],
             "parameters": {key: str(value) for key, value in parameters.items() if key != "audit"},
+            "caveats": self.session.synthesizer(pair.synthesizer).card.caveats,
             "waiver": waiver and waiver.reason,
         }
         self.planned.append(item.stash[_HEADING])
 
     def _prepare(self) -> None:
         """Finds every fault in the input before the first fit."""
-        self._selection.check(self.collected)
         for pair in dict.fromkeys(Pair(h["synthesizer"], h["dataset"]) for h in self.planned):
             for kind, entry in self.session.prepare(pair).items():
                 self.subjects[kind] |= entry

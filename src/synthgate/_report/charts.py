@@ -2,55 +2,39 @@
 
 from __future__ import annotations
 
-import io
 import math
-import re
-import warnings
 from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from .drawing import INK, style, to_svg
+
 Entry = dict[str, Any]
 
-# Each series has its own marker as well as its own colour.
-_STYLES = [("#0072b2", "o"), ("#d55e00", "s"), ("#7b3f98", "^"), ("#007a5a", "D"), ("#555555", "v")]
-_INK, _VIABLE, _NOT_VIABLE = "#3d4650", "#1a6b3c", "#a12a22"
+_VIABLE, _NOT_VIABLE = "#1a6b3c", "#a12a22"
 _AXIS_LABELS = {"epsilon": "Privacy budget ε (higher is less private)", "rows": "Training rows N"}
-_SETTINGS: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "synthgate",
-    "text.parse_math": False,  # a card's name may hold dollar signs
-    "font.size": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor"], _INK),
-    **dict.fromkeys(["xtick.color", "ytick.color"], _INK),
-}
+# Each has its own sign and its own line above the chart.
+_FLAG_SIGNS = {"refused": "x", "untrained": "s", "overspent": "^"}
 
 
-def draw(curve: Entry, reference_auc: float, name: str) -> str:
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure = Figure(figsize=(8, 3.7), layout="constrained")
+def draw(curve: Entry, reference_auc: float | None, name: str) -> str:
+    def paint(figure: Figure) -> None:
         axes = figure.subplots()
         points = [point for series in curve["series"] for point in series["points"]]
         width = _frame(axes, curve, points)
         _regions(axes, curve, reference_auc)
+        _flags(axes, curve, points)
         handles = [_series(axes, curve, index, width) for index in range(len(curve["series"]))]
         _legend(figure, curve, handles, any(point["scouts"] for point in points))
-        svg = io.StringIO()
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
-    return _inline(svg.getvalue(), name)
+
+    return to_svg(paint, 3.7, name)
 
 
 def _frame(axes: Axes, curve: Entry, points: list[Entry]) -> float:
     """Sets up the axes, and returns the width of the x axis in natural logarithms."""
-    xs = sorted({point["x"] for point in points})
+    xs = sorted({*curve["refused"], *(point["x"] for point in points)})
     margin = max(0.07 * math.log(xs[-1] / xs[0]), 0.1)
     width = math.log(xs[-1] / xs[0]) + 2 * margin
     axes.set_xscale("log")
@@ -68,30 +52,45 @@ def _frame(axes: Axes, curve: Entry, points: list[Entry]) -> float:
     return width
 
 
-def _regions(axes: Axes, curve: Entry, reference_auc: float) -> None:
+def _regions(axes: Axes, curve: Entry, reference_auc: float | None) -> None:
     threshold = curve["threshold"]
     bottom, top = axes.get_ylim()
     axes.axhspan(threshold, top, color="#e9f5ec", linewidth=0)
     axes.axhspan(bottom, threshold, color="#fcedeb", linewidth=0)
     beside = axes.get_yaxis_transform()
-    for level, style, text in [
-        (1, ":", f"reference\nAUC {reference_auc:.3f}"),
+    for level, dashes, text in [
+        (1, ":", f"reference\nAUC {reference_auc:.3f}" if reference_auc else "real rows"),
         (threshold, "--", f"threshold {threshold:g}"),
-        (0, ":", "chance\nAUC 0.5"),
+        (0, ":", "chance\nAUC 0.5" if reference_auc else "chance"),
     ]:
-        axes.axhline(level, color=_INK, linestyle=style, linewidth=0.9)
+        axes.axhline(level, color=INK, linestyle=dashes, linewidth=0.9)
         axes.text(1.01, level, text, transform=beside, va="center")
     for text, colour, offset in [("▲ viable", _VIABLE, 13), ("▼ not viable", _NOT_VIABLE, -13)]:
         place = (1.01, threshold), (0, offset)
         axes.annotate(text, *place, beside, "offset points", va="center", color=colour)
     if span := curve["span"]:
-        axes.axvspan(span["from"], span["to"], color=_INK, alpha=0.08, linewidth=0)
+        axes.axvspan(span["from"], span["to"], color=INK, alpha=0.08, linewidth=0)
         middle = math.sqrt(span["from"] * span["to"])
         axes.text(middle, 1.01, span["label"], transform=axes.get_xaxis_transform(), ha="center")
 
 
+def _flags(axes: Axes, curve: Entry, points: list[Entry]) -> None:
+    flagged = {flag: [p["x"] for p in points if flag in p["flags"]] for flag in _FLAG_SIGNS}
+    flagged["refused"] = curve["refused"]
+    level = 1.1 if curve["span"] else 1.04
+    for flag, xs in flagged.items():
+        if xs:
+            above = axes.get_xaxis_transform()
+            sign = _FLAG_SIGNS[flag]
+            axes.plot(
+                xs, [level] * len(xs), sign, color=_NOT_VIABLE, ms=5, transform=above, clip_on=False
+            )
+            axes.text(1.01, level, flag, transform=axes.transAxes, va="center", color=_NOT_VIABLE)
+            level += 0.06
+
+
 def _series(axes: Axes, curve: Entry, index: int, width: float) -> Line2D:
-    colour, marker = _STYLES[index % len(_STYLES)]
+    colour, marker = style(index)
     points = curve["series"][index]["points"]
     # Series stand slightly apart, and a point's replicates are fanned out, so that all show.
     fan_width = width * (0.018 if len(points) > 1 else 0.15)
@@ -113,28 +112,17 @@ def _series(axes: Axes, curve: Entry, index: int, width: float) -> Line2D:
 
 def _legend(figure: Figure, curve: Entry, handles: list[Line2D], has_scouts: bool) -> None:
     keys = [
-        ("replicate", Line2D([], [], color=_INK, marker="o", ms=3.6, linestyle="")),
-        ("median", Line2D([], [], color=_INK, marker="_", ms=13, mew=2, linestyle="")),
+        ("replicate", Line2D([], [], color=INK, marker="o", ms=3.6, linestyle="")),
+        ("median", Line2D([], [], color=INK, marker="_", ms=13, mew=2, linestyle="")),
         (
             "interval",
-            Line2D([], [], color=_INK, marker="|", ms=11, mew=8, alpha=0.25, linestyle=""),
+            Line2D([], [], color=INK, marker="|", ms=11, mew=8, alpha=0.25, linestyle=""),
         ),
     ]
     if has_scouts:
         keys.append(
-            ("scout", Line2D([], [], color=_INK, marker="o", mfc="none", ms=3.6, linestyle=""))
+            ("scout", Line2D([], [], color=INK, marker="o", mfc="none", ms=3.6, linestyle=""))
         )
     names = [series["name"] for series in curve["series"]]
     labels, markers = zip(*zip(names, handles, strict=True), *keys, strict=True)
     figure.legend(markers, labels, loc="outside lower center", ncols=7, frameon=False)
-
-
-def _inline(document: str, name: str) -> str:
-    """Drops the XML prologue and the page-wide style, and keeps ids unique within the page."""
-    svg = re.sub(r"<style.*?</style>", "", document[document.index("<svg") :], flags=re.DOTALL)
-    prefix = "chart-" + re.sub(r"[^\w-]", "", name)
-
-    def rename(tag: re.Match[str]) -> str:
-        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag.group())
-
-    return re.sub(r"<[^>]*>", rename, svg)

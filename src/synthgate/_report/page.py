@@ -9,6 +9,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from . import comparison
+
 Entry = dict[str, Any]
 
 # Worst first. Each has a sign and a word, so that colour is never the only cue.
@@ -60,6 +62,8 @@ def render(evidence: Entry) -> str:
         matrix=matrix,
         tally={state: tally[state] for state in _STATES if tally[state]},
         total=len(cells),
+        rankings=comparison.rankings(findings),
+        views=_views(findings),
         states=_STATES,
         references=_REFERENCES,
     )
@@ -80,6 +84,18 @@ def _figures(finding: Entry) -> list[Markup]:
     return [
         Markup(draw(curve, reference, f"{finding['anchor']}-{index}"))
         for index, curve in enumerate(finding["curves"])
+    ]
+
+
+def _views(findings: list[Entry]) -> list[tuple[str, Markup]]:
+    if not (views := comparison.views(findings)):
+        return []
+    from .panels import draw
+
+    synthesizers = list(dict.fromkeys(finding["synthesizer"] for finding in findings))
+    return [
+        (heading, Markup(draw(panels, label, synthesizers, f"view-{index}")))
+        for index, (heading, label, panels) in enumerate(views)
     ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,13 @@ from .._data.table import Table
 from .._plan import Point, Profile, seed_of, split, training_rows
 from .environments import Environment
 from .runner import Runner
+from .scoring import XGBOOST
 from .trials import Job, Result
 
 Replicate = tuple[Point, int]
 TrialRecord = dict[str, Any]
+
+_ROUNDING = 1e-6  # a spend that is over by this share comes from adding up floats
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Subject:
     dimension: int
     has_baseline: bool
     sizes: tuple[str, ...]
+    min_rows: int = 0
 
     def __str__(self) -> str:
         return f"{self.synthesizer} on {self.dataset}"
@@ -62,6 +66,7 @@ class Bench:
             dataset.table.dimension,
             card.baseline,
             tuple(card.sizes),
+            card.min_rows,
         )
         self.profile = profile
         self.trials: list[TrialRecord] = []
@@ -69,7 +74,9 @@ class Bench:
         self._environment = environment
         self._dataset = dataset
 
-    def aucs(self, replicates: Iterable[Replicate]) -> dict[Replicate, float]:
+    def run(
+        self, replicates: Iterable[Replicate], classifiers: tuple[str, ...]
+    ) -> dict[Replicate, TrialRecord]:
         """Raises FitFailed if any fit does: a crashed replicate is never dropped."""
         asked = list(replicates)
         splits = {index: split(self._dataset, index) for index in {index for _, index in asked}}
@@ -78,11 +85,12 @@ class Bench:
             train, holdout = splits[index]
             # A slice shares its memory with the split.
             subsample = Table(train.schema, train.values[: point.rows])
-            jobs.append(self._job(point, index, subsample, holdout))
+            jobs.append(
+                replace(self._job(point, index, subsample, holdout), classifiers=classifiers)
+            )
             headings.append(_heading(point, index) | {"split": holdout.digest[:16]})
         places = [f"{point}, seed {seed_of(index)}" for point, index in asked]
-        trials = self._run(jobs, headings, places)
-        return {replicate: trial["auc"] for replicate, trial in zip(asked, trials, strict=True)}
+        return dict(zip(asked, self._run(jobs, headings, places), strict=True))
 
     def synthesize(self, samples: Sequence[Sample], epsilon: float) -> list[TrialRecord]:
         jobs, headings = [], []
@@ -115,13 +123,13 @@ class Bench:
     ) -> list[TrialRecord]:
         results = self._runner.run(jobs)
         done = [
-            (place, _record(heading, result))
+            (place, _record(heading, result, self._environment.device))
             for place, heading, result in zip(places, headings, results, strict=True)
             if result
         ]
         self.trials += [trial for _, trial in done]
         for place, trial in done:
-            if trial["status"] != "ok":
+            if trial["status"] not in ("ok", "refused"):
                 raise FitFailed(place, trial)
         return [trial for _, trial in done]
 
@@ -140,5 +148,27 @@ def _heading(point: Point, replicate: int) -> TrialRecord:
     }
 
 
-def _record(heading: TrialRecord, result: Result) -> TrialRecord:
-    return heading | {"status": "ok", "key": result.fit_key} | result.fit | result.score
+def _record(heading: TrialRecord, result: Result, device: str) -> TrialRecord:
+    trial: TrialRecord = heading | {"status": "ok", "key": result.fit_key} | result.fit
+    if scores := result.scores.get(XGBOOST):
+        trial |= {"auc": scores["auc"], "one_class": scores["one_class"]}
+    if result.scores.keys() - {XGBOOST}:
+        trial["scores"] = result.scores
+    if "info" in trial:
+        trial |= _training(trial["info"], trial["epsilon"]) | {"device": device}
+    return trial
+
+
+def _training(info: dict[str, Any], epsilon: float | None) -> TrialRecord:
+    """What the adapter reported, and what is amiss in it."""
+    spent, steps = info.get("epsilon_spent"), info.get("steps")
+    flags = ["untrained"] if steps == 0 else []
+    allowed = epsilon * (1 + _ROUNDING) if epsilon else math.inf
+    # JSON has no infinity, so the worker sends it as text.
+    if (spent == "inf" and epsilon) or (isinstance(spent, int | float) and spent > allowed):
+        flags.append("overspent")
+    return {
+        "epsilon_spent": spent if isinstance(spent, int | float) else "unknown",
+        "steps": steps if isinstance(steps, int | float) else None,
+        "flags": flags,
+    }

@@ -8,14 +8,18 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
+from .._cards.models import package_of
 from .._cards.workspace import Synthesizer
 from .._errors import InputError
+from .._folders import cache_folder
+from .building import built_python
 
 LAUNCHER = Path(__file__).parent.parent / "_worker" / "launch.py"
 _PROBE_SECONDS = 120
@@ -70,35 +74,13 @@ def worker_variables(python: Path) -> dict[str, str]:
     return variables | dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0"}
 
 
-def resolve(synthesizer: Synthesizer, device: str) -> Environment:
+def resolve(synthesizer: Synthesizer, device: str, say: Callable[[str], None]) -> Environment:
     """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU."""
-    card = synthesizer.card
-    python = card.python or Path(sys.executable)
-    request = adapter_address(synthesizer) | {"look_for_gpu": card.gpu and device != "cpu"}
     try:
-        probe = subprocess.run(
-            [python, LAUNCHER, "probe"],
-            input=json.dumps(request),
-            env=worker_variables(python),
-            capture_output=True,
-            text=True,
-            timeout=_PROBE_SECONDS,
-            check=True,
-        )
-        found = json.loads(probe.stdout.strip().rpartition("\n")[2])
-    except (OSError, subprocess.SubprocessError, ValueError) as error:
-        cause = str(getattr(error, "stderr", None) or error).strip().rpartition("\n")[2]
-        raise InputError(
-            f"Synthesizer {synthesizer.name!r}: {python} does not run ({cause}). "
-            "The card's python must name a Python 3.9 or newer executable."
-        ) from None
-    if unmet := _unmet(["numpy", "pandas", *card.requires], found["packages"]):
-        install = shlex.join([str(python), "-m", "pip", "install", *unmet])
-        raise InputError(
-            f"Synthesizer {synthesizer.name!r} requires {', '.join(unmet)}. Run `{install}`, "
-            'or name another environment in its card with python = "path/to/bin/python".'
-        )
-    if device == "cuda" and card.gpu and not found["cuda"]:
+        python, found = _find_interpreter(synthesizer, device, say)
+    except (InputError, OSError) as error:
+        raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
+    if device == "cuda" and synthesizer.card.gpu and not found["cuda"]:
         raise InputError(
             f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check the "
             "driver and that PyTorch is a CUDA build, or use --audit-device auto."
@@ -115,13 +97,56 @@ def resolve(synthesizer: Synthesizer, device: str) -> Environment:
     )
 
 
+def _find_interpreter(
+    synthesizer: Synthesizer, device: str, say: Callable[[str], None]
+) -> tuple[Path, dict[str, Any]]:
+    card = synthesizer.card
+    requires = ["numpy", "pandas", *card.requires]
+    python = card.python or Path(sys.executable)
+    found = _probe(python, synthesizer, device)
+    unmet = _unmet(requires, found["packages"])
+    if card.python and unmet:
+        install = shlex.join([str(python), "-m", "pip", "install", *unmet])
+        raise InputError(
+            f"the card's python lacks {', '.join(unmet)}. Run `{install}`, or remove python from "
+            "the card to have an environment built."
+        )
+    # A version number cannot show that an address or an extra is satisfied.
+    unverifiable = any(each.url or each.extras for each in map(Requirement, requires))
+    if not card.python and (unmet or unverifiable):
+        python = built_python(requires, cache_folder(), say)
+        found = _probe(python, synthesizer, device)
+    return python, found
+
+
+def _probe(python: Path, synthesizer: Synthesizer, device: str) -> dict[str, Any]:
+    look_for_gpu = synthesizer.card.gpu and device != "cpu"
+    try:
+        probe = subprocess.run(
+            [python, LAUNCHER, "probe"],
+            input=json.dumps(adapter_address(synthesizer) | {"look_for_gpu": look_for_gpu}),
+            env=worker_variables(python),
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+            check=True,
+        )
+        return dict(json.loads(probe.stdout.strip().rpartition("\n")[2]))
+    except (OSError, subprocess.SubprocessError, ValueError) as error:
+        cause = str(getattr(error, "stderr", None) or error).strip().rpartition("\n")[2]
+        raise InputError(
+            f"{python} does not run ({cause}). "
+            "The card's python must name a Python 3.9 or newer executable."
+        ) from None
+
+
 def _unmet(requirements: list[str], packages: dict[str, str]) -> list[str]:
     unmet = []
     for text in requirements:
         requirement = Requirement(text)
         if requirement.marker and not requirement.marker.evaluate():
             continue
-        version = packages.get(canonicalize_name(requirement.name), "").partition(" ")[0]
+        version = packages.get(package_of(text), "").partition(" ")[0]
         if not version or not requirement.specifier.contains(version, prereleases=True):
             unmet.append(text)
     return unmet

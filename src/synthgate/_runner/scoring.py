@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -10,9 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.table import Table
+from .metrics import measure
 
 CHANCE = 0.5
-_REVISION = 1  # raise it with any change here that can change a score
+XGBOOST = "xgboost"
+# The recovery paper's classifiers, all with scikit-learn's defaults.
+PANEL = {
+    "naive_bayes": "naive_bayes.GaussianNB",
+    "svm": "svm.SVC",
+    "knn": "neighbors.KNeighborsClassifier",
+    "decision_tree": "tree.DecisionTreeClassifier",
+    "random_forest": "ensemble.RandomForestClassifier",
+    "logistic_regression": "linear_model.LogisticRegression",
+}
+_REVISION = 1  # raise it with any change here or in metrics.py that changes a score record
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -23,31 +35,45 @@ def evaluator() -> dict[str, Any]:
         xgboost = version("xgboost-cpu")
     except PackageNotFoundError:
         xgboost = version("xgboost")
-    return {
-        "classifier": "xgboost",
-        "metric": "roc_auc",
-        "revision": _REVISION,
-        "xgboost": xgboost,
-        "scikit-learn": version("scikit-learn"),
-    }
+    return {"revision": _REVISION, "xgboost": xgboost, "scikit-learn": version("scikit-learn")}
 
 
-def score(train: Table, holdout: Table) -> dict[str, Any]:
-    """ROC AUC of default XGBoost; for several classes, one against the rest, weighted by size."""
-    from sklearn.metrics import roc_auc_score
-    from xgboost import XGBClassifier
-
+def score(train: Table, holdout: Table, classifier: str = XGBOOST) -> dict[str, Any]:
+    """`auc` is weighted by class size; `metrics` and their `chance` levels are not."""
     learned, labels = np.unique(train.classes, return_inverse=True)
-    if len(learned) < 2:
-        return {"auc": CHANCE, "one_class": True}
-    model = XGBClassifier(n_jobs=1, random_state=0).fit(_features(train), labels)
-    predicted = dict(zip(learned, model.predict_proba(_features(holdout)).T, strict=True))
-    tested, counts = np.unique(holdout.classes, return_counts=True)
-    areas = [
-        roc_auc_score(holdout.classes == label, predicted[label]) if label in predicted else CHANCE
-        for label in tested
-    ]
-    return {"auc": float(np.average(areas, weights=counts)), "one_class": False}
+    # A class that the model never saw has the same confidence for every row.
+    confidence = np.zeros((len(holdout), max(learned.max(), holdout.classes.max()) + 1))
+    predicted = np.full(len(holdout), learned[0])
+    if len(learned) > 1:
+        model = _model(classifier).fit(_features(train), labels)
+        confidence[:, learned] = _confidence(model, _features(holdout))
+        predicted = learned[model.predict(_features(holdout))]
+    return measure(holdout.classes, predicted, confidence) | {"one_class": len(learned) < 2}
+
+
+def _model(classifier: str) -> Any:
+    if classifier == XGBOOST:
+        return import_module("xgboost").XGBClassifier(n_jobs=1, random_state=0)
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from threadpoolctl import threadpool_limits
+
+    module, _, name = PANEL[classifier].partition(".")
+    model = getattr(import_module(f"sklearn.{module}"), name)()
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    threadpool_limits(1)  # every core already has a job
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    return make_pipeline(imputer, StandardScaler(), model)
+
+
+def _confidence(model: Any, features: NDArray[np.float64]) -> NDArray[np.float64]:
+    if hasattr(model, "predict_proba"):
+        # Naive Bayes gives NaN when every synthetic feature is constant.
+        return np.asarray(np.nan_to_num(model.predict_proba(features)))
+    margin = np.asarray(model.decision_function(features))
+    return np.column_stack([-margin, margin]) if margin.ndim == 1 else margin
 
 
 def _features(table: Table) -> NDArray[np.float64]:

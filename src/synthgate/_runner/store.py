@@ -14,18 +14,12 @@ from typing import Any, Literal
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from .._errors import InputError
 
 FORMAT = 1
 Kind = Literal["fits", "scores"]
 Record = dict[str, Any]
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("SYNTHGATE_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("synthgate")
 
 
 def key_of(content: object) -> str:

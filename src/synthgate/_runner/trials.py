@@ -26,6 +26,7 @@ class Job:
     holdout: Table | None
     environment: Environment | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
+    classifiers: tuple[str, ...] = ()
 
     @cached_property
     def fit_key(self) -> str | None:
@@ -48,28 +49,32 @@ class Job:
 class Result:
     fit_key: str | None
     fit: Record
-    score: Record
+    scores: dict[str, Record]  # by classifier
     fitted_now: bool = False
 
     @property
     def failed(self) -> bool:
-        return bool(self.fit.get("status", "ok") != "ok")
+        return self.fit.get("status", "ok") not in ("ok", "refused")
 
 
 def stored_result(job: Job, store: Store) -> Result | None:
     fit = store.read("fits", job.fit_key) if job.fit_key else {}
     if fit is None:
         return None
-    unscored = Result(job.fit_key, fit, {})
-    if unscored.failed or job.holdout is None:
-        return unscored
-    scores = store.read("scores", _score_key(fit.get("table", job.train.digest), job.holdout))
-    return None if scores is None else Result(job.fit_key, fit, scores)
+    if fit.get("status", "ok") != "ok" or job.holdout is None:
+        return Result(job.fit_key, fit, {})
+    scores = {}
+    for classifier in job.classifiers:
+        key = _score_key(fit.get("table") or job.train.digest, job.holdout, classifier)
+        if (record := store.read("scores", key)) is None:
+            return None
+        scores[classifier] = record
+    return Result(job.fit_key, fit, scores)
 
 
 def perform(job: Job, store: Store, pool: WorkerPool, cancelled: threading.Event) -> Result:
     if job.fit_key is None:
-        return Result(None, {}, _scores(job.train, job.holdout, store))
+        return Result(None, {}, _scores(job.train, job, store))
     lock = store.lock(job.fit_key)
     while not lock.is_locked:
         if cancelled.is_set():
@@ -81,7 +86,7 @@ def perform(job: Job, store: Store, pool: WorkerPool, cancelled: threading.Event
         fit, synthetic = stored or _fit(job, job.fit_key, store, pool, cancelled)
     finally:
         lock.release()
-    scores = {} if synthetic is None else _scores(synthetic, job.holdout, store)
+    scores = {} if synthetic is None else _scores(synthetic, job, store)
     return Result(job.fit_key, fit, scores, fitted_now=stored is None)
 
 
@@ -119,16 +124,18 @@ def _fit(
     return fit, table
 
 
-def _scores(train: Table, holdout: Table | None, store: Store) -> Record:
-    if holdout is None:
-        return {}
-    key = _score_key(train.digest, holdout)
-    scores = store.read("scores", key)
-    if scores is None:
-        scores = score(train, holdout)
-        store.write("scores", key, scores)
+def _scores(train: Table, job: Job, store: Store) -> dict[str, Record]:
+    scores = {}
+    for classifier in job.classifiers:
+        assert job.holdout
+        key = _score_key(train.digest, job.holdout, classifier)
+        if (record := store.read("scores", key)) is None:
+            record = score(train, job.holdout, classifier)
+            store.write("scores", key, record)
+        scores[classifier] = record
     return scores
 
 
-def _score_key(table_digest: str, holdout: Table) -> str:
-    return key_of({"table": table_digest, "holdout": holdout.digest, "evaluator": evaluator()})
+def _score_key(table_digest: str, holdout: Table, classifier: str) -> str:
+    scored = {"table": table_digest, "holdout": holdout.digest, "classifier": classifier}
+    return key_of(scored | {"evaluator": evaluator()})

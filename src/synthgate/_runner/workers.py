@@ -59,7 +59,7 @@ class WorkerPool:
         reusable = False
         try:
             outcome = worker.fit(train, arguments, self._timeout, cancelled)
-            reusable = outcome.values is not None and not worker.has_grown()
+            reusable = outcome.record["status"] in ("ok", "refused") and not worker.has_grown()
             return outcome
         finally:
             with self._lock:

@@ -72,6 +72,8 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
         if not isinstance(info, dict):
             raise InvalidTable("the second thing that it returned is not a dict")
+        if frame is None and isinstance(info.get("refused"), str):
+            return {"status": "refused", "message": Redactor(train, schema).text(info["refused"])}
         values = from_frame(frame, schema, arguments["rows"])
     except InvalidTable as error:
         return {"status": "invalid", "message": str(error)}

@@ -22,7 +22,7 @@ def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: floa
     """Signal reaches `min_signal` at some N within the table's rows."""
     require_above(0, epsilon=epsilon, min_signal=min_signal)
     subject = bench.subject
-    rungs = ladder(subject.full_rows)
+    rungs = ladder(subject.full_rows, subject.min_rows)
     series = {f"ε={epsilon:g}": Point(epsilon, subject.full_rows)}
     if subject.has_baseline:
         series["no privacy"] = Point(math.inf, subject.full_rows)
@@ -95,7 +95,7 @@ def _confirm(
         # An undecided rung only widens the bracket. The verdict can hang on the last one.
         is_last = index == len(rungs) - 1
         limit = profile.max_replicates if is_last else profile.max_replicates // 2
-        check = Median(f"Viable at {point}", point, min_signal)
+        check = Median(f"viable at {point}", point, min_signal)
         (readings[point.rows],) = decide(signals, check, levels, limit).readings
 
 

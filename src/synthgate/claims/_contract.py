@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._finding import Finding, Verdict
 from .._runner.bench import Bench, FitFailed, Sample
-from ._running import require_above
+from ._running import NotApplicable, require_above, require_enough_rows
 
 _OWN_ROWS = 1000
 
@@ -14,8 +14,9 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     from ._drawn_tables import draw_samples  # only this claim needs Hypothesis
 
     require_above(0, epsilon=epsilon)
-    own = bench.own_rows(_OWN_ROWS)
-    samples = draw_samples(bench.profile.contract_tables)
+    require_enough_rows(bench.subject)
+    own = bench.own_rows(max(_OWN_ROWS, bench.subject.min_rows))
+    samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
     samples.append(Sample(f"{len(own):,} rows of {bench.subject.dataset}", own, len(own)))
     measures = {"tables": len(samples)}
 
@@ -29,8 +30,13 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
             raise
         return broken(failure)
     for sample, trial in zip(samples, trials, strict=True):
-        for name, count in trial["outside_bounds"].items():
+        for name, count in trial.get("outside_bounds", {}).items():
             return broken(f"{sample.description}: column {name!r} has {count} values out of bounds")
+    for sample, trial in zip(samples, trials, strict=True):
+        if trial["status"] == "refused":
+            raise NotApplicable(
+                f"refuses {sample.description} at ε={epsilon:g}: {trial['message']}."
+            )
     summary = (
         f"{bench.subject} keeps the contract: it returned the asked rows, columns, types and "
         f"domain on {len(samples) - 1} drawn tables and on {samples[-1].description}."

@@ -10,8 +10,11 @@ from typing import Any, Literal
 from .. import _stats
 from .._finding import Finding, Verdict
 from .._plan import Point
+from .._runner.bench import TrialRecord
 from ._checks import Reading
 from ._signal import Signals
+
+_MAX_LISTED = 4
 
 
 def estimate(reading: Reading) -> str:
@@ -52,12 +55,17 @@ def curve(
     return {
         "axis": axis,
         "threshold": threshold,
+        "refused": [getattr(p, axis) for ps in series.values() for p in ps if signals.refusal(p)],
         "span": span and dict(zip(("label", "from", "to"), span, strict=True)),
         "series": [
             {
                 "name": name,
                 "points": sorted(
-                    (_point(signals, point, getattr(point, axis)) for point in points),
+                    (
+                        _point(signals, point, getattr(point, axis))
+                        for point in points
+                        if not signals.refusal(point)
+                    ),
                     key=lambda point: point["x"],
                 ),
             }
@@ -77,11 +85,41 @@ def finding(
     drawn: dict[str, Any],
 ) -> Finding:
     measures = measures | {"reference": signals.reference()}
+    summary = " ".join([summary, *_training_notes(signals)])
     if verdict is Verdict.INCONCLUSIVE and undecided:
         measures["more_replicates"], advice = more_replicates(undecided)
         summary = f"{summary} {advice}"
     details = {"error_rate": _stats.ALPHA, "checks": list(map(_check, readings)), "curves": [drawn]}
     return Finding(verdict, summary, measures, details)
+
+
+def _training_notes(signals: Signals) -> list[str]:
+    """A flat or flattering curve often has one of these simple causes."""
+    trials = [trial for point in signals.points() for trial in signals.all_trials(point)]
+
+    def budgets(those: list[TrialRecord]) -> str:
+        values = sorted({trial["epsilon"] or math.inf for trial in those})
+        if len(values) > _MAX_LISTED:
+            return f"{len(values)} values of ε from {values[0]:g} to {values[-1]:g}"
+        return "ε=" + ", ".join(f"{value:g}" for value in values)
+
+    notes = []
+    if refused := [trial for trial in trials if trial["status"] == "refused"]:
+        notes.append(f"It refused {budgets(refused)}, so the rest of the curve is judged.")
+    if untrained := [trial for trial in trials if "untrained" in trial.get("flags", ())]:
+        notes.append(f"It returned an untrained model at {budgets(untrained)}.")
+    if overspent := [trial for trial in trials if "overspent" in trial.get("flags", ())]:
+        spent, asked = max(
+            (
+                (math.inf if t["epsilon_spent"] == "unknown" else t["epsilon_spent"], t["epsilon"])
+                for t in overspent
+            ),
+            key=lambda pair: pair[0] / pair[1],
+        )
+        notes.append(
+            f"It overspent at {budgets(overspent)}: at worst {spent:.3g} when asked for {asked:g}."
+        )
+    return notes
 
 
 def _point(signals: Signals, point: Point, x: float) -> dict[str, Any]:
@@ -93,6 +131,7 @@ def _point(signals: Signals, point: Point, x: float) -> dict[str, Any]:
     )
     return {
         "x": x,
+        "flags": sorted({flag for trial in signals.all_trials(point) for flag in trial["flags"]}),
         "signals": replicates,
         "scouts": scouts,
         "median": median(shown),
@@ -106,7 +145,7 @@ def _point(signals: Signals, point: Point, x: float) -> dict[str, Any]:
 
 def _check(reading: Reading) -> dict[str, Any]:
     return {
-        "statement": reading.check.statement,
+        "statement": reading.check.statement[0].upper() + reading.check.statement[1:],
         "verdict": reading.verdict.value,
         "median": reading.median,
         "interval": _finite(reading.interval),

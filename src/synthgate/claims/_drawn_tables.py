@@ -42,13 +42,13 @@ _FEATURES = [
 
 
 @st.composite
-def _samples(draw: st.DrawFn) -> Sample:
+def _samples(draw: st.DrawFn, min_rows: int) -> Sample:
     features = draw(st.lists(st.sampled_from(_FEATURES), min_size=1, max_size=4))
     target = draw(st.sampled_from(_TARGETS))
     position = draw(st.sampled_from(range(len(features) + 1)))
     kinds = [*features[:position], target, *features[position:]]
     names = draw(st.permutations(_NAMES))
-    rows = draw(st.sampled_from([100, 257, 600, 1100]))
+    rows = max(min_rows, draw(st.sampled_from([100, 257, 600, 1100])))
     asked = draw(st.sampled_from([rows, 37, 2 * rows + 1]))
     rng = np.random.default_rng(draw(st.sampled_from(range(50))))
     values = [_values(kind, rows, rng, partial=draw(st.booleans())) for kind in kinds]
@@ -76,7 +76,7 @@ def _values(
     return values.round() if column.get("integer") else values
 
 
-def draw_samples(count: int) -> list[Sample]:
+def draw_samples(count: int, min_rows: int) -> list[Sample]:
     """The same tables on every call, simplest first."""
     drawn: list[Sample] = []
 
@@ -88,7 +88,7 @@ def draw_samples(count: int) -> list[Sample]:
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(_samples())
+    @given(_samples(min_rows))
     def collect(sample: Sample) -> None:
         drawn.append(sample)
 

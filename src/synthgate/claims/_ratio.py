@@ -27,10 +27,10 @@ def viable_at_ratio(
             f"cannot reach N/d = {ratio:g}: with d = {subject.dimension} that takes {needed:,} "
             f"training rows, and there are {subject.full_rows:,}. Add rows or drop wide columns."
         )
-    rows = next(rung for rung in ladder(subject.full_rows) if rung >= needed)
+    rows = next(rung for rung in ladder(subject.full_rows, subject.min_rows) if rung >= needed)
     point = Point(epsilon, rows)
     signals = Signals(bench)
-    outcome = decide(signals, Median(f"Viable at {point}", point, min_signal))
+    outcome = decide(signals, Median(f"viable at {point}", point, min_signal))
     (reading,) = outcome.readings
     reached = rows / subject.dimension
     summary = (

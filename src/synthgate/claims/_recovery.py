@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
 from statistics import median
 
 from .._errors import InputError
@@ -11,7 +12,7 @@ from .._plan import Point
 from .._runner.bench import Bench
 from . import _describing as describe
 from ._checks import Median, all_of, any_of, decide
-from ._running import require_above
+from ._running import NotApplicable, require_above
 from ._signal import Signals
 
 # Gaining is the usual way to pass. This share still lets five of five replicates decide it.
@@ -21,6 +22,17 @@ _RECOVERS = {
     Verdict.FAIL: "does not recover",
     Verdict.INCONCLUSIVE: "may or may not recover",
 }
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    min_signal: float
+    min_gain: float
+    already_high: float
+    max_drop: float
+
+    def __post_init__(self) -> None:
+        require_above(0, **asdict(self))
 
 
 def utility_recovery(
@@ -38,23 +50,34 @@ def utility_recovery(
     Signal at the top ε is at least `min_signal`. It gains `min_gain` from the lowest ε, unless
     it is `already_high` there. It is never more than `max_drop` below that at a lower ε.
     """
-    require_above(
-        0, min_signal=min_signal, min_gain=min_gain, already_high=already_high, max_drop=max_drop
-    )
-    grid = _grid(bench.profile.epsilons if epsilons is None else epsilons)
-    points = [Point(epsilon, bench.subject.full_rows) for epsilon in grid]
+    thresholds = Thresholds(min_signal, min_gain, already_high, max_drop)
+    grid = epsilon_grid(bench, epsilons)
+    return judge_recovery(Signals(bench), grid, thresholds)
+
+
+def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) -> Finding:
+    bench, label = signals.bench, signals.label
+    min_signal, min_gain, already_high, max_drop = astuple(thresholds)
+    asked = [Point(epsilon, bench.subject.full_rows) for epsilon in grid]
+    signals.measure(dict.fromkeys(asked, bench.profile.min_replicates))
+    points = [point for point in asked if not signals.refusal(point)]
+    if asked[-1] not in points or len(points) < 2:
+        refused = [point for point in asked if point not in points][-1]
+        raise NotApplicable(
+            f"refuses {refused}: {signals.refusal(refused)}. It needs the top ε and one more."
+        )
+    grid = [epsilon for epsilon, point in zip(grid, asked, strict=True) if point in points]
     lowest, top = points[0], points[-1]
-    viable = Median(f"Signal at ε={top.epsilon:g}", top, min_signal)
+    viable = Median(f"at ε={top.epsilon:g}, {label}", top, min_signal)
 
     def change_from(point: Point, threshold: float) -> Median:
-        statement = f"Change in signal from ε={point.epsilon:g} to ε={top.epsilon:g}"
+        statement = f"from ε={point.epsilon:g} to ε={top.epsilon:g}, the change in {label}"
         return Median(statement, top, threshold, minus=point)
 
     gains = change_from(lowest, min_gain)
-    starts_high = Median(f"Or: signal at ε={lowest.epsilon:g}", lowest, already_high)
+    starts_high = Median(f"or at ε={lowest.epsilon:g}, {label}", lowest, already_high)
     holds = [change_from(point, -max_drop) for point in points[:-1]]
     rises = any_of(gains, starts_high, shares=(_GAIN_SHARE, 1 - _GAIN_SHARE))
-    signals = Signals(bench)
     outcome = decide(signals, all_of(viable, rises, all_of(*holds)))
 
     medians = [median(signals.of(point)) for point in points]
@@ -69,10 +92,13 @@ def utility_recovery(
     )
     shape, onset, sentence = _shape(grid, medians, min_gain, falls=falls, climbs=climbs)
 
+    steps = [trial["steps"] for trial in signals.trials(top) if trial["steps"]]
+    if shape == "flat" and steps:  # too little training is the usual cause
+        sentence += f" At ε={top.epsilon:g} it trained for {median(steps):,.0f} steps."
     cited = outcome.reading(viable) if outcome.verdict is Verdict.PASS else outcome.decisive[0]
-    statement = cited.check.statement.removeprefix("Or: ")
+    statement = cited.check.statement.removeprefix("or ")
     summary = (
-        f"{bench.subject} {_RECOVERS[outcome.verdict]}: {statement[0].lower()}{statement[1:]} is "
+        f"{bench.subject} {_RECOVERS[outcome.verdict]}: {statement} is "
         f"{describe.estimate(cited)}, and {cited.check.threshold:.2f} or more is needed. {sentence}"
     )
     return describe.finding(
@@ -82,11 +108,12 @@ def utility_recovery(
         {"shape": shape, "onset_epsilon": onset, "signal": medians[-1], "gain": gained.median},
         readings=outcome.readings,
         undecided=outcome.decisive,
-        drawn=describe.curve(signals, "epsilon", {bench.subject.synthesizer: points}, min_signal),
+        drawn=describe.curve(signals, "epsilon", {bench.subject.synthesizer: asked}, min_signal),
     )
 
 
-def _grid(epsilons: Sequence[float]) -> list[float]:
+def epsilon_grid(bench: Bench, epsilons: Sequence[float] | None) -> list[float]:
+    epsilons = bench.profile.epsilons if epsilons is None else epsilons
     listed = list(epsilons) if hasattr(epsilons, "__iter__") else []
     for epsilon in listed:
         require_above(0, epsilon=epsilon)

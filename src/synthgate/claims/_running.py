@@ -11,7 +11,7 @@ from typing import Any
 
 from .._errors import InputError, suggest
 from .._finding import Finding, Verdict
-from .._runner.bench import Bench, FitFailed
+from .._runner.bench import Bench, FitFailed, Subject
 
 Claim = Callable[..., Finding]
 
@@ -45,6 +45,14 @@ def require_above(floor: float, **numbers: object) -> None:
     for name, number in numbers.items():
         if not isinstance(number, Real) or not floor < float(number) < math.inf:
             raise InputError(f"{name} is {number!r}; set it to a finite number above {floor:g}.")
+
+
+def require_enough_rows(subject: Subject) -> None:
+    if subject.full_rows < subject.min_rows:
+        raise NotApplicable(
+            f"is refused: its card needs {subject.min_rows:,} training rows, and there are "
+            f"{subject.full_rows:,}."
+        )
 
 
 def _with_defaults(claim: Claim, keywords: Mapping[str, Any]) -> dict[str, Any]:

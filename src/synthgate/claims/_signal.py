@@ -1,4 +1,4 @@
-"""Signal: the share of the reference's AUC above chance that a trial keeps.
+"""Signal: the share of the reference's score above chance that a trial keeps.
 
 Each replicate is divided by its own reference, on its own split. Signals are then independent,
 and the reference's noise is inside the error rate.
@@ -12,25 +12,32 @@ from statistics import median
 from typing import Any
 
 from .._plan import FIRST_SCOUT, Point, ladder
-from .._runner.bench import Bench, Replicate
-from .._runner.scoring import CHANCE
-from ._running import NotApplicable
+from .._runner.bench import Bench, FitFailed, Replicate, TrialRecord
+from .._runner.scoring import CHANCE, XGBOOST
+from ._running import NotApplicable, require_enough_rows
 
-_LEARNABLE = 0.05  # the least AUC above chance that can serve as a reference
+LEARNABLE = 0.05  # the least score above chance that can serve as a reference
 _USABLE_BASELINE = 0.5  # a baseline below this share of the real rows' signal is no yardstick
 _NEAR_PEAK = 0.8  # and one above this share has too little room to be better on fewer rows
 
 
 class Signals:
+    """Signal in XGBoost's AUC."""
+
+    label = "signal"
+    classifiers: tuple[str, ...] = (XGBOOST,)
+    uses_baseline = True
+
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self._aucs: dict[Replicate, float] = {}
+        self._trials: dict[Replicate, TrialRecord] = {}
         self._measured: dict[Replicate, None] = {}  # in order; without the references
         self._references: dict[int, tuple[float, str]] = {}
         full_rows = bench.subject.full_rows
-        self._real = Point(None, full_rows)
-        self._baselines = [Point(math.inf, full_rows)] if bench.subject.has_baseline else []
-        smaller = [rung for rung in ladder(full_rows) if rung <= full_rows / 3]
+        self.real = Point(None, full_rows)
+        has_baseline = self.uses_baseline and bench.subject.has_baseline
+        self._baselines = [Point(math.inf, full_rows)] if has_baseline else []
+        smaller = [r for r in ladder(full_rows, bench.subject.min_rows) if r <= full_rows / 3]
         self._smaller_baselines = [Point(math.inf, rows) for rows in smaller[-1:]]
         self._require_learnable()
 
@@ -40,24 +47,38 @@ class Signals:
         asked = [(point, first + i) for point, count in counts.items() for i in range(count)]
         # Scouts decide nothing, so they can share a reference.
         owners = sorted({min(index, FIRST_SCOUT) for _, index in asked})
-        yardsticks = [(point, i) for i in owners for point in (self._real, *self._baselines)]
+        yardsticks = [(point, i) for i in owners for point in (self.real, *self._baselines)]
         self._run([*asked, *yardsticks])
         self._run((point, index) for index in owners for point in self._peak_candidates(index))
         for index in owners:
             self._references[index] = self._reference(index)
         self._measured |= dict.fromkeys(asked)
 
-    def of(self, point: Point, *, scouts: bool = False) -> list[float]:
-        """The signals measured so far, in replicate order."""
-        signals = []
+    def trials(self, point: Point, *, scouts: bool = False) -> list[TrialRecord]:
+        """Those measured so far, in replicate order."""
+        trials = []
         index = FIRST_SCOUT if scouts else 0
         while (point, index) in self._measured:
-            reference, _ = self._references[min(index, FIRST_SCOUT)]
-            signals.append(
-                (self._aucs[point, index] - CHANCE) / max(reference - CHANCE, _LEARNABLE)
-            )
+            trials.append(self._trials[point, index])
             index += 1
-        return signals
+        return trials
+
+    def all_trials(self, point: Point) -> list[TrialRecord]:
+        return self.trials(point) + self.trials(point, scouts=True)
+
+    def refusal(self, point: Point) -> str | None:
+        """Why the synthesizer declines this point, if it does so in every replicate."""
+        trials = self.all_trials(point)
+        refused = [trial for trial in trials if trial["status"] == "refused"]
+        if refused and len(refused) < len(trials):
+            # Judging the other replicates alone could drop exactly the bad ones.
+            raise FitFailed(f"{point}, which it refused for only some seeds", refused[0])
+        return refused[0]["message"] if refused else None
+
+    def of(self, point: Point, *, scouts: bool = False) -> list[float]:
+        if reason := self.refusal(point):
+            raise NotApplicable(f"refuses {point}: {reason}.")
+        return [self._signal(trial) for trial in self.trials(point, scouts=scouts)]
 
     def points(self) -> list[Point]:
         return list(dict.fromkeys(point for point, _ in self._measured))
@@ -67,29 +88,39 @@ class Signals:
         kind = kinds[0] if len(set(kinds)) == 1 else "mixed"
         return {"kind": kind, "auc": median(aucs)}
 
+    def _signal(self, trial: TrialRecord) -> float:
+        reference, _ = self._references[min(trial["replicate"], FIRST_SCOUT)]
+        return float(trial["auc"] - CHANCE) / max(reference - CHANCE, LEARNABLE)
+
     def _run(self, replicates: Iterable[Replicate]) -> None:
-        new = [each for each in dict.fromkeys(replicates) if each not in self._aucs]
-        self._aucs |= self.bench.aucs(new)
+        new = [each for each in dict.fromkeys(replicates) if each not in self._trials]
+        self._trials |= self.bench.run(new, self.classifiers)
+
+    def _auc(self, point: Point, index: int) -> float:
+        """A refused baseline counts as one at chance, so the real rows replace it."""
+        return float(self._trials[point, index].get("auc", CHANCE))
 
     def _peak_candidates(self, index: int) -> list[Point]:
         """A baseline is not always best on the whole table, and too low a reference flatters."""
-        enough = CHANCE + _NEAR_PEAK * (self._aucs[self._real, index] - CHANCE)
-        if all(self._aucs[point, index] >= enough for point in self._baselines):
+        enough = CHANCE + _NEAR_PEAK * (self._auc(self.real, index) - CHANCE)
+        if all(self._auc(point, index) >= enough for point in self._baselines):
             return self._baselines
         return self._baselines + self._smaller_baselines
 
     def _reference(self, index: int) -> tuple[float, str]:
-        real = self._aucs[self._real, index]
-        peak = max((self._aucs[point, index] for point in self._peak_candidates(index)), default=0)
-        if peak - CHANCE >= max(_USABLE_BASELINE * (real - CHANCE), _LEARNABLE):
+        real = self._auc(self.real, index)
+        peak = max((self._auc(point, index) for point in self._peak_candidates(index)), default=0)
+        if peak - CHANCE >= max(_USABLE_BASELINE * (real - CHANCE), LEARNABLE):
             return peak, "baseline"
         return real, "real"
 
     def _require_learnable(self) -> None:
-        self._run((self._real, index) for index in range(self.bench.profile.min_replicates))
-        real = median(self._aucs.values())
-        if real < CHANCE + _LEARNABLE:
+        require_enough_rows(self.bench.subject)
+        count = self.bench.profile.min_replicates
+        self._run((self.real, index) for index in range(count))
+        real = median(self._auc(self.real, index) for index in range(count))
+        if real < CHANCE + LEARNABLE:
             raise NotApplicable(
                 f"cannot be judged: even the real rows give an AUC of only {real:.2f}. "
-                f"It needs a target that can be predicted, to {CHANCE + _LEARNABLE:.2f} or more."
+                f"It needs a target that can be predicted, to {CHANCE + LEARNABLE:.2f} or more."
             )

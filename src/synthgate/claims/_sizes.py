@@ -33,7 +33,7 @@ def model_size_invariance(
         raise NotApplicable("has no sizes to compare. Its card needs two or more under [sizes].")
     signals = Signals(bench)
     settings = [Point(epsilon, subject.full_rows, size) for size in subject.sizes]
-    rungs = ladder(subject.full_rows)
+    rungs = ladder(subject.full_rows, subject.min_rows)
     on_ladder = guesses = scout(signals, settings, rungs, min_signal)
     for _ in range(_REFINEMENTS):
         if _too_coarse(guesses, max_factor):
@@ -58,7 +58,7 @@ def model_size_invariance(
     low, high = _window(centre, max_factor, rungs, inside=seems_invariant)
 
     def viability(size: str, rows: int, *, viable: bool) -> Median:
-        statement = f"Size {size} is {'' if viable else 'not '}viable at N={rows:,}"
+        statement = f"size {size} is {'' if viable else 'not '}viable at N={rows:,}"
         return Median(statement, Point(epsilon, rows, size), min_signal, below=not viable)
 
     if seems_invariant:
@@ -72,7 +72,7 @@ def model_size_invariance(
         verdict, cited = Verdict.INCONCLUSIVE, outcome.decisive[0]
         summary = (
             f"Model size may or may not shift the boundary of {subject}: the trials do not show "
-            f"that {cited.check.statement[0].lower()}{cited.check.statement[1:]}, where signal is "
+            f"that {cited.check.statement}, where signal is "
             f"{describe.estimate(cited)}."
         )
         if outcome.leaning is Verdict.FAIL:

@@ -1,0 +1,220 @@
+"""The synthesizers of smartnoise-synth.
+
+Left to itself the library reads labels from the private rows, spends budget on finding bounds,
+and mishandles gaps, integer codes and constant columns. So it gets a table of plain codes and of
+numbers from 0 to 1, with a transformer that was fitted on the public schema.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from .labels import to_codes, to_labels
+
+Info = dict[str, Any]
+
+_MARGINAL = {"aim", "mst", "mwem", "pacsynth"}
+_DEFAULT_BATCH = {"dpctgan": 500, "dpgan": 64}
+_MWEM_MAX_CELLS = 100_000  # at two million a fit ran for over five minutes
+# PAC-Synth crashes when its noisy row count is negative. This ratio makes that one fit in 300,000.
+_COUNT_OVER_NOISE = 12
+_COUNT_SHARE = "number_of_records_epsilon_proportion"
+_DEFAULT_COUNT_SHARE, _MAX_COUNT_SHARE = 0.005, 0.5
+_WORKAROUNDS = [
+    "columns are renamed, labels coded and numbers scaled for the library, and restored afterwards",
+    "its transformer is fitted on the schema's domain, so preprocessing spends nothing",
+]
+
+
+def _synthesize(
+    algorithm: str,
+    train: pd.DataFrame,
+    schema: Mapping[str, Any],
+    *,
+    epsilon: float,
+    delta: float,
+    rows: int,
+    seed: int | None,
+    device: str = "cpu",
+    bins: int = 10,
+    **options: Any,
+) -> tuple[pd.DataFrame | None, Info]:
+    """`options` go to the library's constructor. The worker has seeded the global generators."""
+    if not epsilon > 0:
+        raise ValueError("epsilon must be above zero; the library would return an untrained model")
+    from snsynth import Synthesizer
+
+    plain, labels = _to_plain(train, schema)
+    info: Info = {"workarounds": [*_WORKAROUNDS], "device": device}
+    cells = math.prod(count or bins for count in labels.values())
+    if algorithm == "mwem" and cells > _MWEM_MAX_CELLS and "split_factor" not in options:
+        return None, {"refused": "its histogram would be too large; set split_factor"}
+    options = _options(algorithm, options, epsilon, delta, device)
+    if len(train) < options.get("batch_size", _DEFAULT_BATCH.get(algorithm, 0)):
+        info["batch_size"] = options["batch_size"] = len(train) // 2 * 2
+        info["workarounds"].append("the batch size is lowered to fit the table")
+    if algorithm == "pacsynth":
+        share = _COUNT_OVER_NOISE / (len(train) * epsilon)
+        if share > _MAX_COUNT_SHARE:
+            return None, {"refused": "counting so few rows would take most of this ε"}
+        if share > options.get(_COUNT_SHARE, _DEFAULT_COUNT_SHARE):
+            info[_COUNT_SHARE] = options[_COUNT_SHARE] = share
+            info["workarounds"].append("more of the budget goes to counting the rows")
+    if algorithm in ("dpctgan", "dpgan", "patectgan", "pategan") and seed is not None:
+        import_module("torch").manual_seed(seed)  # a worker's first fit imports it only now
+
+    model = Synthesizer.create(algorithm, epsilon=epsilon, **options)
+    transformer = _transformer(labels, bins if algorithm in _MARGINAL else None)
+    try:
+        with _accounting(algorithm, model, delta, info):
+            model.fit(plain, transformer=transformer)
+    except ValueError as error:
+        if "too small to create a private dataset" in str(error):
+            return None, {"refused": "the library finds this ε too small to train at all"}
+        raise
+    if algorithm == "pacsynth":
+        sampled = _sample_pacsynth(model, labels, bins, rows, np.random.default_rng(seed), info)
+    else:
+        sampled = model.sample(rows)
+    return _from_plain(sampled, schema), info
+
+
+aim = partial(_synthesize, "aim")
+dp_ctgan = partial(_synthesize, "dpctgan")
+dp_gan = partial(_synthesize, "dpgan")
+mst = partial(_synthesize, "mst")
+mwem = partial(_synthesize, "mwem")
+pac_synth = partial(_synthesize, "pacsynth")
+pate_ctgan = partial(_synthesize, "patectgan")
+pate_gan = partial(_synthesize, "pategan")
+
+
+def _options(algorithm: str, own: Info, epsilon: float, delta: float, device: str) -> Info:
+    options: Info = {} if algorithm == "mwem" else {"delta": delta}  # each has another default
+    if algorithm in ("dpctgan", "patectgan"):
+        options |= {"cuda": device == "cuda", "verbose": False}
+    if math.isinf(epsilon):
+        if algorithm != "dpctgan":
+            raise ValueError("this synthesizer has no non-private baseline")
+        options["disabled_dp"] = True
+    return options | own
+
+
+def _to_plain(
+    train: pd.DataFrame, schema: Mapping[str, Any]
+) -> tuple[pd.DataFrame, dict[str, int | None]]:
+    """The table for the library, and each of its columns' number of labels (None if numeric)."""
+    plain: dict[str, Any] = {}
+    labels: dict[str, int | None] = {}
+    for index, (name, column) in enumerate(schema["columns"].items()):
+        if column["kind"] == "categorical":
+            count = len(column["categories"]) + bool(column.get("missing"))
+            plain[f"c{index}"] = to_codes(train[name], column["categories"]) % count
+            labels[f"c{index}"] = max(count, 2)  # the library cannot model a single label
+            continue
+        low, high = column["bounds"]
+        values = train[name].to_numpy(dtype=float)
+        plain[f"c{index}"] = np.nan_to_num((values - low) / (high - low or 1))
+        labels[f"c{index}"] = None
+        if column.get("missing"):
+            plain[f"gap{index}"], labels[f"gap{index}"] = np.isnan(values).astype(int), 2
+    return pd.DataFrame(plain), labels
+
+
+def _from_plain(plain: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
+    restored: dict[str, Any] = {}
+    for index, (name, column) in enumerate(schema["columns"].items()):
+        values = plain[f"c{index}"].to_numpy(dtype=float)
+        if column["kind"] == "categorical":
+            last = len(column["categories"]) - (not column.get("missing"))
+            restored[name] = to_labels(values.astype(np.intp).clip(0, last), column["categories"])
+            continue
+        low, high = column["bounds"]
+        values = low + values * (high - low)
+        if column.get("missing"):
+            values[plain[f"gap{index}"].to_numpy() == 1] = np.nan
+        restored[name] = values.round() if column.get("integer") else values
+    return pd.DataFrame(restored)
+
+
+def _transformer(labels: Mapping[str, int | None], bins: int | None) -> Any:
+    """The library's own default transformers: binned if `bins`, else those for its GANs."""
+    from snsynth import transform
+
+    def for_column(count: int | None) -> Any:
+        if count is None and bins:
+            return transform.BinTransformer(bins=bins, lower=0.0, upper=1.0)
+        if count is None:
+            return transform.MinMaxTransformer(lower=0.0, upper=1.0)
+        coded = transform.LabelTransformer(nullable=False)
+        return coded if bins else transform.ChainTransformer([coded, transform.OneHotEncoder()])
+
+    positions = np.arange(max(count or 2 for count in labels.values()))
+    domain = pd.DataFrame({name: positions % (count or 2) for name, count in labels.items()})
+    transformer = transform.TableTransformer([for_column(count) for count in labels.values()])
+    transformer.fit(domain)
+    return transformer
+
+
+@contextmanager
+def _accounting(algorithm: str, model: Any, delta: float, info: Info) -> Iterator[None]:
+    """Watches the library's own accountant, which it either hides or reads an epoch too early."""
+    if algorithm in ("dpctgan", "dpgan"):
+        engine = import_module("opacus").PrivacyEngine
+        with patch.object(engine, "attach", autospec=True, side_effect=engine.attach) as attach:
+            yield
+        if attach.called:
+            used = attach.call_args.args[0]
+            spent = used.get_privacy_spent(delta)[0] if used.steps else 0
+            info |= {"steps": used.steps, "epsilon_spent": float(spent)}
+    elif algorithm in ("patectgan", "pategan"):
+        module = import_module(type(model).__module__)
+        moments, measure = [], module.moments_acc
+
+        def recorded(*arguments: Any, **keywords: Any) -> Any:
+            moments.append(measure(*arguments, **keywords))
+            return moments[-1]
+
+        with patch.object(module, "moments_acc", recorded):
+            yield
+        total = sum(moment.cpu().numpy() for moment in moments)
+        spent = np.min((total - math.log(delta)) / np.arange(1, np.size(total) + 1))
+        info |= {"steps": len(moments), "epsilon_spent": float(spent)}
+    else:
+        yield
+        if algorithm == "mwem":
+            info |= {"steps": model.max_iterations, "epsilon_spent": float(model.spent)}
+
+
+def _sample_pacsynth(
+    model: Any,
+    labels: Mapping[str, int | None],
+    bins: int,
+    rows: int,
+    rng: np.random.Generator,
+    info: Info,
+) -> pd.DataFrame:
+    """PAC-Synth suppresses cells and rows by design. Refilling them from its output is free."""
+    header, *records = model.synth.sample(rows) or [[]]  # its wrapper crashes on an empty bin
+    codes = pd.DataFrame(records, columns=header).replace("", np.nan).astype(float)
+    codes = codes.reindex(index=range(rows), columns=[f"column_{i}" for i in range(len(labels))])
+    info["share_filled"] = float(codes.isna().to_numpy().mean())
+    info["workarounds"].append("suppressed cells are drawn from the rest of the synthetic column")
+    sampled = {}
+    for (name, count), (_, column) in zip(labels.items(), codes.items(), strict=True):
+        values = column.to_numpy(copy=True)
+        gaps = np.isnan(values)
+        values[gaps] = rng.choice(
+            np.arange(count or bins) if gaps.all() else values[~gaps], gaps.sum()
+        )
+        sampled[name] = values if count else (values + 0.5) / bins
+    return pd.DataFrame(sampled)

@@ -1,0 +1,54 @@
+"""The look that all charts share, and their way into the page as inline SVG."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+INK = "#3d4650"
+_COLOURS = ["#0072b2", "#d55e00", "#7b3f98", "#007a5a", "#8a6d00", "#555555"]
+_MARKERS = "os^DvPX"
+_SETTINGS: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "synthgate",
+    "text.parse_math": False,  # a card's name may hold dollar signs
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor"], INK),
+    **dict.fromkeys(["xtick.color", "ytick.color"], INK),
+}
+
+
+def style(index: int) -> tuple[str, str]:
+    """A series has its own marker as well as its own colour."""
+    return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+
+
+def to_svg(paint: Callable[[Figure], None], height: float, name: str) -> str:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        figure = Figure(figsize=(8, height), layout="constrained")
+        paint(figure)
+        svg = io.StringIO()
+        no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        figure.savefig(svg, format="svg", metadata=no_metadata)
+    return _inline(svg.getvalue(), name)
+
+
+def _inline(document: str, name: str) -> str:
+    """Drops the XML prologue and the page-wide style, and keeps ids unique within the page."""
+    svg = re.sub(r"<style.*?</style>", "", document[document.index("<svg") :], flags=re.DOTALL)
+    prefix = "chart-" + re.sub(r"[^\w-]", "", name)
+
+    def rename(tag: re.Match[str]) -> str:
+        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag.group())
+
+    return re.sub(r"<[^>]*>", rename, svg)

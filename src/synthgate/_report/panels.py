@@ -1,0 +1,43 @@
+"""Small charts side by side: each synthesizer's mean score over ε, in its min–max band."""
+
+from __future__ import annotations
+
+import math
+from statistics import fmean
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from .comparison import Panels
+from .drawing import INK, style, to_svg
+
+
+def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
+    """`synthesizers` fixes the colours, so that they agree across views."""
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+
+    def paint(figure: Figure) -> None:
+        grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+        legend = {}
+        for axes, (title, curves) in zip(grid, panels.items(), strict=False):
+            for synthesizer, scores in curves.items():
+                colour, marker = style(synthesizers.index(synthesizer))
+                x, low, mean, high = (
+                    [point[key] for point in scores["points"]]
+                    for key in ("x", "min", "mean", "max")
+                )
+                axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+                (legend[synthesizer],) = axes.plot(x, mean, color=colour, marker=marker, ms=3.5)
+            real = fmean(scores["real"]["mean"] for scores in curves.values())
+            axes.axhline(real, color=INK, linestyle="--", linewidth=1)
+            axes.set(title=title, ylim=(0, 1.03), xlim=(0, None))
+        for unused in grid[len(panels) :]:
+            unused.remove()
+        for axes in grid[: len(panels)][-columns:]:
+            axes.set_xlabel("ε")
+        figure.supylabel(label, fontsize="medium")
+        legend["real rows"] = Line2D([], [], color=INK, linestyle="--", linewidth=1)
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False)
+
+    return to_svg(paint, 0.8 + 1.8 * rows, name)

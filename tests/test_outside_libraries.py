@@ -1,0 +1,81 @@
+"""Small real fits of libraries that run in environments of their own. pip must reach an index."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from synthgate._plan import PROFILES, Point
+from synthgate._runner.bench import Bench
+
+
+@pytest.fixture
+def fit(project, tmp_path, pytestconfig):
+    """Trials are fresh each time, but the environments are kept: they take minutes to build."""
+    (tmp_path / "cache").mkdir()
+    kept = Path(pytestconfig.cache.mkdir("environments"))
+    (tmp_path / "cache" / "environments").symlink_to(kept)
+    table = project.clinic[["marker", "outcome"]].assign(code=project.clinic["ward"].str.len())
+    table.loc[np.arange(0, len(table), 9), "marker"] = np.nan
+    table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+
+    def fit(name, *epsilons, rows=200, dataset="clinic"):
+        session = project.session(timeout=300)
+        environment = session._environment(name)
+        bench = Bench(session.runner, environment, session._dataset(dataset), PROFILES["quick"])
+        bench.run([(Point(epsilon, rows), 0) for epsilon in epsilons], ("xgboost",))
+        assert all(not trial.get("outside_bounds") for trial in bench.trials)
+        fit.packages = environment.packages
+        return bench.trials
+
+    return fit
+
+
+def test_dp_ctgan_is_untrained_then_overspends_on_a_small_table(fit):
+    untrained, trained = fit("dp-ctgan", 0.01, 1)
+
+    assert find_spec("snsynth") is None
+    assert fit.packages["smartnoise-synth"] == "1.0.8"
+    assert fit.packages["opacus"].startswith("0.14")
+    assert (untrained["flags"], untrained["epsilon_spent"]) == (["untrained"], 0)
+    assert (trained["flags"], trained["steps"], trained["device"]) == (["overspent"], 2, "cpu")
+    assert trained["info"]["batch_size"] == 200
+
+
+def test_dp_ctgan_can_train_without_privacy(project, fit):
+    project.write(
+        "synthesizers/open.toml", 'adapter = "dp-ctgan"\nbaseline = true\nparams.epochs = 1'
+    )
+    (trial,) = fit("open", float("inf"))
+    assert (trial["status"], trial["role"], trial["flags"]) == ("ok", "baseline", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"), [("pate-ctgan", 200), ("pate-gan", 1000), ("dp-gan", 200)]
+)
+def test_a_small_epsilon_is_refused_and_a_larger_one_is_accounted(fit, name, rows):
+    refused, trained = fit(name, 0.01, 0.5, rows=rows)
+    assert refused["status"] == "refused"
+    assert trained["steps"] > 0
+    assert 0.5 < trained["epsilon_spent"] < 1
+
+
+@pytest.mark.parametrize("name", ["aim", "mst", "mwem", "pac-synth"])
+def test_marginal_synthesizers_learn(fit, name):
+    (trial,) = fit(name, 10, rows=1000)
+    assert trial["auc"] > 0.75
+    assert trial["epsilon_spent"] == (pytest.approx(10) if name == "mwem" else "unknown")
+
+
+def test_limits_are_refused_up_front(fit):
+    assert "split_factor" in fit("mwem", 1, dataset="adult-reduced")[0]["message"]
+    assert "counting so few rows" in fit("pac-synth", 0.1)[0]["message"]
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm 0.1.9 needs Python 3.11")
+def test_the_worked_card_for_dpmm(fit):
+    (trial,) = fit("dpmm-mst", 10, rows=1000)
+    assert trial["auc"] > 0.75
+    assert (fit.packages["numpy"], fit.packages["pandas"]) == ("1.26.4", "2.1.0")
