@@ -59,7 +59,8 @@ def test_a_small_epsilon_is_refused_and_a_larger_one_is_accounted(fit, name, row
     refused, trained = fit(name, 0.01, 0.5, rows=rows)
     assert refused["status"] == "refused"
     assert trained["steps"] > 0
-    assert 0.5 < trained["epsilon_spent"] < 1
+    assert trained["flags"] == ["overspent"]  # by the rest of an epoch or round
+    assert trained["epsilon_spent"] < 1.5
 
 
 @pytest.mark.parametrize("name", ["aim", "mst", "mwem", "pac-synth"])

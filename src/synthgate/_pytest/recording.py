@@ -47,9 +47,7 @@ class Recorder:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        if self._auditor.collected and not (
-            session.config.option.collectonly or session.config.option.setuponly
-        ):
+        if self._runs_audits(session):
             self._recording = True
             try:
                 # If this run is killed, an earlier run's verdicts must not pass for its own.
@@ -95,10 +93,13 @@ class Recorder:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._problem:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED
+        # It may have been stopped while an environment was being built.
+        self._recording |= interrupted and self._runs_audits(session)
         if not self._recording:
             return
         self._absorb(self._auditor.totals())
-        self._write(finished=session.exitstatus != pytest.ExitCode.INTERRUPTED)
+        self._write(finished=not interrupted)
         decided = any(finding["verdict"] in ("pass", "fail") for finding in self._findings)
         if not decided and session.exitstatus == pytest.ExitCode.OK:
             self._problem = "No audit reached a pass or a fail, so this run is no evidence."
@@ -122,6 +123,10 @@ class Recorder:
             )
         if self._problem:
             write(f"ERROR: {self._problem}", red=True)
+
+    def _runs_audits(self, session: pytest.Session) -> bool:
+        option = session.config.option
+        return bool(self._auditor.collected) and not (option.collectonly or option.setuponly)
 
     def _setting_lines(self) -> list[str]:
         subjects, options = self._auditor.subjects, self._auditor.session.options
