@@ -170,6 +170,14 @@ def test_an_inconclusive_finding_says_how_many_more_would_decide():
     assert f"About {finding.measures['more_replicates']} more replicates" in finding.summary
 
 
+def test_a_claim_that_is_about_to_fail_needs_only_its_nearest_part():
+    for seed in range(20):
+        bench = PlantedBench(lambda _: 0, seed)
+        bench.profile = replace(bench.profile, max_replicates=5)
+        finding = run_claim(claims.utility_recovery, bench, {})
+        assert finding.measures["more_replicates"] == 2
+
+
 @pytest.mark.parametrize(
     ("baseline", "reference"),
     [

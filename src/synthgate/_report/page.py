@@ -100,7 +100,7 @@ def _views(findings: list[Entry]) -> list[tuple[str, Markup]]:
 
 
 def _number(value: float | None, digits: int = 2) -> str:
-    return "–" if value is None else f"{value:.{digits}f}".replace("-", "−")
+    return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
 
 
 def _words(identifier: str) -> str:

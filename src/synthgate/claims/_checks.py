@@ -7,6 +7,7 @@ Each part's test holds at every look, so the loop may add replicates wherever it
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -95,6 +96,11 @@ class Reading:
     def leaning(self) -> Verdict:
         return max(self.sides, key=lambda verdict: self.sides[verdict][0])
 
+    @property
+    def replicates_needed(self) -> float:
+        """In all, to probably decide it the way that it leans; inf if no number would."""
+        return _stats.replicates_to_decide(*self.sides[self.leaning]) or math.inf
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -171,11 +177,13 @@ def _combine(parts: list[Outcome], settled_by: Verdict) -> Outcome:
     if not undecided:
         return outcome(otherwise, otherwise, parts, [])
     likely = [part for part in undecided if part.leaning is settled_by]
+    # One of these would be enough, so only the nearest holds up the verdict.
+    likely.sort(key=lambda part: max(reading.replicates_needed for reading in part.decisive))
     if promising := [part for part in likely if part.wanted]:
         nearest = min(promising, key=lambda part: max(part.wanted.values()))
-        return outcome(Verdict.INCONCLUSIVE, settled_by, likely, [nearest])
+        return outcome(Verdict.INCONCLUSIVE, settled_by, likely[:1], [nearest])
     # Once one part has run out of replicates, the others cannot complete the set.
     more = undecided if all(part.wanted for part in undecided) else []
     return outcome(
-        Verdict.INCONCLUSIVE, settled_by if likely else otherwise, likely or undecided, more
+        Verdict.INCONCLUSIVE, settled_by if likely else otherwise, likely[:1] or undecided, more
     )

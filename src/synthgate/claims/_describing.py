@@ -21,27 +21,26 @@ def estimate(reading: Reading) -> str:
     """Such as "0.83 (interval 0.79 to 0.90, 5 replicates)"."""
     low, high = reading.interval
     if math.isfinite(low) and math.isfinite(high):
-        interval = f"interval {low:.2f} to {high:.2f}, "
+        interval = f"interval {low:z.2f} to {high:z.2f}, "
     elif math.isfinite(low):
-        interval = f"at least {low:.2f}, "
+        interval = f"at least {low:z.2f}, "
     else:
-        interval = f"at most {high:.2f}, " if math.isfinite(high) else ""
-    return f"{reading.median:.2f} ({interval}{len(reading.values)} replicates)"
+        interval = f"at most {high:z.2f}, " if math.isfinite(high) else ""
+    return f"{reading.median:z.2f} ({interval}{len(reading.values)} replicates)"
 
 
 def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
     """How many more replicates would probably decide these readings, and a sentence to say so."""
-    totals = [_stats.replicates_to_decide(*reading.sides[reading.leaning]) for reading in undecided]
-    reachable = [total for total in totals if total]
-    if len(reachable) < len(totals):
+    hardest = max(undecided, key=lambda reading: reading.replicates_needed)
+    if math.isinf(hardest.replicates_needed):
         return None, (
             f"It lies so near the threshold that even {_stats.LOOKS[-1]} replicates would "
             "probably not decide it."
         )
-    more = max(total - len(r.values) for total, r in zip(reachable, undecided, strict=True))
+    more = int(hardest.replicates_needed) - len(hardest.values)
     return more, (
         f"About {more} more replicates would probably decide it: "
-        f"set max_replicates = {max(reachable)} in [tool.synthgate]."
+        f"set max_replicates = {hardest.replicates_needed} in [tool.synthgate]."
     )
 
 

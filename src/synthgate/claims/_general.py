@@ -57,7 +57,7 @@ def recovery_is_general(
     summary = (
         f"{finding.summary} At ε={points[-1].epsilon:g}, {viable} of {len(medians)} pairs of "
         f"classifier and metric are viable; the weakest is {' with '.join(weakest)}, at "
-        f"{medians[weakest]:.2f}."
+        f"{medians[weakest]:z.2f}."
     )
     measures = {"pairs": len(medians), "viable_pairs": viable, "weakest_pair": list(weakest)}
     details = finding.details | {"panel": signals.panel(points)}

@@ -96,6 +96,8 @@ def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) 
     if shape == "flat" and steps:  # too little training is the usual cause
         sentence += f" At ε={top.epsilon:g} it trained for {median(steps):,.0f} steps."
     cited = outcome.reading(viable) if outcome.verdict is Verdict.PASS else outcome.decisive[0]
+    if outcome.verdict is Verdict.INCONCLUSIVE:
+        cited = max(outcome.decisive, key=lambda reading: reading.replicates_needed)
     statement = cited.check.statement.removeprefix("or ")
     summary = (
         f"{bench.subject} {_RECOVERS[outcome.verdict]}: {statement} is "
@@ -135,4 +137,4 @@ def _shape(
     onset = grid[last_low + 1]
     if onset >= grid[-1] / 2 and last_low > 0:
         return "late onset", onset, f"The curve has a late onset, at ε={onset:g}."
-    return "steady", onset, f"The rise is steady, from {medians[0]:.2f} at ε={grid[0]:g}."
+    return "steady", onset, f"The rise is steady, from {medians[0]:z.2f} at ε={grid[0]:g}."
