@@ -143,6 +143,28 @@ def test_sizes_that_are_never_viable_are_not_called_invariant():
     assert finding.verdict is Verdict.NOT_APPLICABLE
 
 
+@pytest.mark.parametrize(
+    ("signals", "shape", "onset"),
+    [
+        ((0.1, 0.35, 0.6, 0.75, 0.8, 0.9), "steady", 0.5),
+        ((-0.1, 0.04, 0.03, 0.05, 0.2, 0.75), "late onset", 3),
+        ((-0.3, 0, 0, 0, 0, 0), "flat", None),
+        ((0, 0.5, 0.9, 0.8, 0.7, 0.6), "falling", None),
+    ],
+)
+def test_the_curve_is_named(signals, shape, onset):
+    bench = PlantedBench(over_epsilon(*signals), noise=0)
+    measures = run_claim(claims.utility_recovery, bench, {}).measures
+    assert (measures["shape"], measures["onset_epsilon"]) == (shape, onset)
+
+
+def test_the_paper_profile_runs_forty_budgets_on_ten_splits():
+    bench = PlantedBench(lambda point: point.epsilon / 4, noise=0, profile="paper")
+    assert run_claim(claims.utility_recovery, bench, {}).verdict is Verdict.PASS
+    fitted = {(point.epsilon, index) for point, index in bench.trials if point.epsilon}
+    assert fitted == {(round(0.1 * n, 1), index) for n in range(1, 41) for index in range(10)}
+
+
 def test_scouts_never_count_towards_a_verdict():
     class LuckyScouts(PlantedBench):
         def aucs(self, replicates):

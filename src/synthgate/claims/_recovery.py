@@ -131,9 +131,10 @@ def _shape(
     if falls:
         peak = grid[medians[:-1].index(max(medians[:-1]))]
         return "falling", None, f"The curve is falling: it peaks at ε={peak:g}."
-    if not climbs:
+    start = max(medians[0], 0)  # below chance is noise
+    if not climbs or medians[-1] < min_gain:
         return "flat", None, f"The curve is flat from ε={grid[0]:g}."
-    last_low = max(i for i, value in enumerate(medians[:-1]) if value < medians[0] + min_gain)
+    last_low = max(i for i, value in enumerate(medians[:-1]) if value < start + min_gain)
     onset = grid[last_low + 1]
     if onset >= grid[-1] / 2 and last_low > 0:
         return "late onset", onset, f"The curve has a late onset, at ε={onset:g}."
