@@ -47,6 +47,7 @@ class Recorder:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        restoring = contextlib.ExitStack()
         if self._runs_audits(session):
             self._recording = True
             try:
@@ -59,8 +60,10 @@ class Recorder:
                     "Choose another with --audit-report."
                 ) from None
             with contextlib.suppress(ValueError):  # only the main thread may set handlers
-                signal.signal(signal.SIGTERM, signal.default_int_handler)
-        return (yield)
+                previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+                restoring.callback(signal.signal, signal.SIGTERM, previous)
+        with restoring:
+            return (yield)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if news := getattr(report, "synthgate", None):
