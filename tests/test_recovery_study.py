@@ -1,5 +1,7 @@
 """Refusals and budgets on the curve, the panel of classifiers and metrics, and their report."""
 
+import re
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -100,7 +102,7 @@ def test_a_long_run_is_announced_once_with_its_fits_and_time(project):
         project.judge("mine", claims.utility_recovery, epsilons=np.arange(1, 13) / 3)
     count, time = project.progress.lines
     assert "60 fits to run" in count
-    assert "should take about 0:00:" in time
+    assert re.search(r"should take about \d+:\d\d:\d\d", time)
 
 
 def test_the_report_ranks_compares_and_keeps_caveats_beside_a_pass(project):

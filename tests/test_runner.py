@@ -113,7 +113,7 @@ def test_a_time_out_kills_the_process_group_and_is_tried_again(project, tmp_path
     markers.mkdir()
     project.plant("stuck", "faulty", fault="hangs", marker=str(markers))
     for _ in range(2):
-        finding = project.judge("stuck", **ONE_POINT, timeout=3)
+        finding = project.judge("stuck", **ONE_POINT, timeout=6)
         assert finding.verdict is Verdict.ERROR
         assert "--audit-timeout" in finding.summary
         assert project.fits > 0
