@@ -158,6 +158,13 @@ def test_the_curve_is_named(signals, shape, onset):
     assert (measures["shape"], measures["onset_epsilon"]) == (shape, onset)
 
 
+@pytest.mark.parametrize(("epsilons", "shape"), [([1, 4], "late onset"), ([0.1, 0.2, 4], "steady")])
+def test_an_onset_is_late_only_if_the_grid_shows_it(epsilons, shape):
+    bench = PlantedBench(lambda point: point.epsilon // 4, noise=0)
+    finding = run_claim(claims.utility_recovery, bench, {"epsilons": epsilons})
+    assert finding.measures["shape"] == shape
+
+
 def test_the_paper_profile_runs_forty_budgets_on_ten_splits():
     bench = PlantedBench(lambda point: point.epsilon / 4, noise=0, profile="paper")
     assert run_claim(claims.utility_recovery, bench, {}).verdict is Verdict.PASS

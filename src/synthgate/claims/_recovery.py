@@ -136,6 +136,7 @@ def _shape(
         return "flat", None, f"The curve is flat from ε={grid[0]:g}."
     last_low = max(i for i, value in enumerate(medians[:-1]) if value < start + min_gain)
     onset = grid[last_low + 1]
-    if onset >= grid[-1] / 2 and last_low > 0:
+    # On a coarse grid the rise may have begun well before the first point that shows it.
+    if onset >= grid[-1] / 2 and grid[last_low] >= grid[-1] / 4:
         return "late onset", onset, f"The curve has a late onset, at ε={onset:g}."
     return "steady", onset, f"The rise is steady, from {medians[0]:z.2f} at ε={grid[0]:g}."
