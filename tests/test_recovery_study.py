@@ -57,6 +57,12 @@ def test_more_classifiers_and_metrics_refit_nothing(project):
     assert (every.verdict, every.measures["viable_pairs"], project.fits) == (Verdict.PASS, 36, 0)
 
 
+def test_xgboost_alone_is_a_panel(project):
+    project.plant("mine", "by_epsilon", low=0.5)
+    finding = project.judge("mine", claims.recovery_is_general, classifiers=["xgboost"])
+    assert (finding.verdict, finding.measures["viable_pairs"]) == (Verdict.PASS, 6)
+
+
 def test_a_lucky_pair_and_a_perfect_recall_are_not_general(project):
     project.plant("mine", "nearly_all_positive")
     linear = {"classifiers": ["logistic_regression"]}

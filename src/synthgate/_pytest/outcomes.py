@@ -9,6 +9,7 @@ import pytest
 
 from .._evidence import Entry
 from .._finding import Finding, Verdict
+from .._runner.workers import ANSWERED
 from .._selection import Pair
 from .._session import Session
 from ..claims._running import Claim
@@ -47,7 +48,7 @@ class Audit:
 
     def _crash_details(self, finding: Finding) -> str:
         for trial in finding.details["trials"]:
-            if trial["status"] not in ("ok", "refused"):
+            if trial["status"] not in ANSWERED:
                 log = self._session.runner.store.log_path(trial["key"])
                 traceback = textwrap.indent(trial.get("traceback", ""), "  ")
                 return f"\n{traceback}\n  Full output, which may hold private values: {log}"

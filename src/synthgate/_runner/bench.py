@@ -11,11 +11,12 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.table import Table
-from .._plan import Point, Profile, seed_of, split, training_rows
+from .._plan import Point, Profile, ladder, seed_of, split, training_rows
 from .environments import Environment
 from .runner import Runner
 from .scoring import XGBOOST
 from .trials import Job, Result
+from .workers import ANSWERED
 
 Replicate = tuple[Point, int]
 TrialRecord = dict[str, Any]
@@ -32,6 +33,10 @@ class Subject:
     has_baseline: bool
     sizes: tuple[str, ...]
     min_rows: int = 0
+
+    @property
+    def rungs(self) -> list[int]:
+        return ladder(self.full_rows, self.min_rows)
 
     def __str__(self) -> str:
         return f"{self.synthesizer} on {self.dataset}"
@@ -129,7 +134,7 @@ class Bench:
         ]
         self.trials += [trial for _, trial in done]
         for place, trial in done:
-            if trial["status"] not in ("ok", "refused"):
+            if trial["status"] not in ANSWERED:
                 raise FitFailed(place, trial)
         return [trial for _, trial in done]
 
@@ -151,9 +156,7 @@ def _heading(point: Point, replicate: int) -> TrialRecord:
 def _record(heading: TrialRecord, result: Result, device: str) -> TrialRecord:
     trial: TrialRecord = heading | {"status": "ok", "key": result.fit_key} | result.fit
     if scores := result.scores.get(XGBOOST):
-        trial |= {"auc": scores["auc"], "one_class": scores["one_class"]}
-    if result.scores.keys() - {XGBOOST}:
-        trial["scores"] = result.scores
+        trial |= {"auc": scores["auc"], "one_class": scores["one_class"], "scores": result.scores}
     if "info" in trial:
         trial |= _training(trial["info"], trial["epsilon"]) | {"device": device}
     return trial

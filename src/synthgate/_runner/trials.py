@@ -15,7 +15,7 @@ from .._data.table import Table
 from .environments import Environment
 from .scoring import evaluator, score
 from .store import Record, Store, key_of
-from .workers import WorkerPool
+from .workers import ANSWERED, WorkerPool
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        return self.fit.get("status", "ok") not in ("ok", "refused")
+        return self.fit.get("status", "ok") not in ANSWERED
 
 
 def stored_result(job: Job, store: Store) -> Result | None:

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from .._data.table import Table
 from .environments import LAUNCHER, Environment, adapter_address, worker_variables
 
+ANSWERED = ("ok", "refused")  # every other status is a failed fit
 _POLL_SECONDS = 0.1
 _MAX_GROWTH = 512 << 20  # bytes gained since its first fit at which a worker is replaced
 _LOG_TAIL = 64 << 10
@@ -59,7 +60,7 @@ class WorkerPool:
         reusable = False
         try:
             outcome = worker.fit(train, arguments, self._timeout, cancelled)
-            reusable = outcome.record["status"] in ("ok", "refused") and not worker.has_grown()
+            reusable = outcome.record["status"] in ANSWERED and not worker.has_grown()
             return outcome
         finally:
             with self._lock:

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from .._finding import Finding, Verdict
-from .._plan import Point, ladder
+from .._plan import Point
 from .._runner.bench import Bench
 from .._stats import ALPHA
 from . import _describing as describe
@@ -22,7 +22,7 @@ def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: floa
     """Signal reaches `min_signal` at some N within the table's rows."""
     require_above(0, epsilon=epsilon, min_signal=min_signal)
     subject = bench.subject
-    rungs = ladder(subject.full_rows, subject.min_rows)
+    rungs = subject.rungs
     series = {f"ε={epsilon:g}": Point(epsilon, subject.full_rows)}
     if subject.has_baseline:
         series["no privacy"] = Point(math.inf, subject.full_rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from .._finding import Finding, Verdict
-from .._plan import Point, ladder
+from .._plan import Point
 from .._runner.bench import Bench
 from . import _describing as describe
 from ._checks import Median, decide
@@ -27,7 +27,7 @@ def viable_at_ratio(
             f"cannot reach N/d = {ratio:g}: with d = {subject.dimension} that takes {needed:,} "
             f"training rows, and there are {subject.full_rows:,}. Add rows or drop wide columns."
         )
-    rows = next(rung for rung in ladder(subject.full_rows, subject.min_rows) if rung >= needed)
+    rows = next(rung for rung in subject.rungs if rung >= needed)
     point = Point(epsilon, rows)
     signals = Signals(bench)
     outcome = decide(signals, Median(f"viable at {point}", point, min_signal))

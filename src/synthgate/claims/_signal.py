@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import Any
 
-from .._plan import FIRST_SCOUT, Point, ladder
+from .._plan import FIRST_SCOUT, Point
 from .._runner.bench import Bench, FitFailed, Replicate, TrialRecord
 from .._runner.scoring import CHANCE, XGBOOST
 from ._running import NotApplicable, require_enough_rows
@@ -37,7 +37,7 @@ class Signals:
         self.real = Point(None, full_rows)
         has_baseline = self.uses_baseline and bench.subject.has_baseline
         self._baselines = [Point(math.inf, full_rows)] if has_baseline else []
-        smaller = [r for r in ladder(full_rows, bench.subject.min_rows) if r <= full_rows / 3]
+        smaller = [rung for rung in bench.subject.rungs if rung <= full_rows / 3]
         self._smaller_baselines = [Point(math.inf, rows) for rows in smaller[-1:]]
         self._require_learnable()
 

@@ -11,7 +11,7 @@ import math
 from itertools import pairwise
 
 from .._finding import Finding, Verdict
-from .._plan import Point, ladder
+from .._plan import Point
 from .._runner.bench import Bench
 from . import _describing as describe
 from ._checks import Median, all_of, decide
@@ -33,7 +33,7 @@ def model_size_invariance(
         raise NotApplicable("has no sizes to compare. Its card needs two or more under [sizes].")
     signals = Signals(bench)
     settings = [Point(epsilon, subject.full_rows, size) for size in subject.sizes]
-    rungs = ladder(subject.full_rows, subject.min_rows)
+    rungs = subject.rungs
     on_ladder = guesses = scout(signals, settings, rungs, min_signal)
     for _ in range(_REFINEMENTS):
         if _too_coarse(guesses, max_factor):
