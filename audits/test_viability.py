@@ -19,3 +19,33 @@ def test_viability_boundary(audit):
 def test_model_size_invariance(audit):
     """Model size does not shift the number of rows needed by more than a factor of 2."""
     audit.require(claims.model_size_invariance, max_factor=2, epsilon=10, min_signal=0.5)
+
+
+def test_privacy_cost_sublinear(audit):
+    """From ε=10 to ε=1, the rows needed grow by less than the noise does."""
+    audit.require(claims.privacy_cost_sublinear, low_epsilon=1, high_epsilon=10, min_signal=0.5)
+
+
+def test_dimension_reduction(audit):
+    """Dropping the widest columns lowers the number of rows needed."""
+    audit.require(claims.dimension_reduction, min_factor=1.1, epsilon=10, min_signal=0.5)
+
+
+def test_baseline_gap_closes(audit):
+    """With all rows, privacy costs at most 0.1 of the signal."""
+    audit.require(claims.baseline_gap_closes, margin=0.1, epsilon=10, min_signal=0.5)
+
+
+def test_reliably_viable(audit):
+    """Four runs in five keep half the signal, not only the typical run."""
+    audit.require(claims.reliably_viable, share=0.8, epsilon=10, min_signal=0.5)
+
+
+def test_subgroup_viability(audit):
+    """Synthetic data keeps half the signal within each declared subgroup."""
+    audit.require(claims.subgroup_viability, epsilon=10, min_signal=0.5, allow_unjudged=False)
+
+
+def test_inference_validity(audit):
+    """Tests at the 5% level find absent effects in synthetic rows at most 10% of the time."""
+    audit.require(claims.inference_validity, level=0.05, max_rate=0.1, epsilon=1)

@@ -3,10 +3,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -22,6 +24,17 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SYNTHGATE_CACHE", str(tmp_path / "cache"))
+
+
+def survivors(pids):
+    """Those still running after a while: a killed process takes a moment to go."""
+    for _ in range(200):
+        found = psutil.process_iter(["status"])
+        alive = [p for p in found if p.pid in pids and p.info["status"] != psutil.STATUS_ZOMBIE]
+        if not alive:
+            break
+        time.sleep(0.05)
+    return alive
 
 
 class Listener:
@@ -101,10 +114,12 @@ class Project:
         self.sessions.append(Session(Workspace.open(self.root), options, self.progress))
         return self.sessions[-1]
 
-    def judge(self, synthesizer, claim, dataset="clinic", timeout=120, **arguments):
+    def judge(
+        self, synthesizer, claim, dataset="clinic", timeout=120, profile="quick", **arguments
+    ):
         """One claim in a new session, without pytest. Sets `fits` to the number that it ran."""
         session = self.session(timeout)
-        finding = session.judge(Pair(synthesizer, dataset), "quick", claim, arguments)
+        finding = session.judge(Pair(synthesizer, dataset), profile, claim, arguments)
         self.fits = len(session.runner.fitted)
         return finding
 

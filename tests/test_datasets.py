@@ -5,13 +5,17 @@ import unicodedata
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from synthgate._cards.models import DatasetCard
 from synthgate._cards.workspace import Workspace
+from synthgate._data import records
 from synthgate._data.dataset import load_dataset
+from synthgate._data.splits import Splits, training_rows
 from synthgate._data.table import Table
 from synthgate._errors import InputError
-from synthgate._plan import ladder, split, training_rows
+from synthgate._plan import ladder
 from synthgate._runner.scoring import score
 from synthgate._worker.exchange import to_frame
 
@@ -34,6 +38,11 @@ def load(tmp_path):
 
 def builtin(name, tmp_path):
     return load_dataset(name, Workspace.open(tmp_path).dataset_card(name))
+
+
+def split(dataset, replicate):
+    splits = Splits(dataset)
+    return splits.train(replicate, training_rows(dataset)).load(), splits.holdout(replicate).load()
 
 
 def with_column(name, cells):
@@ -73,6 +82,62 @@ RESAVINGS = {
 @pytest.mark.parametrize("form", RESAVINGS)
 def test_a_resaved_file_gives_the_same_table(load, form):
     assert load(RESAVINGS[form]).table.digest == load(CLEAN).table.digest
+
+
+ODD_LINES = [
+    "",
+    " ",
+    ",,,,",
+    "1,NA",
+    "1,NA,00123,1,1,",
+    "1,NA,00123,1,1,9",
+    " 2 ,é ,00123,1,0",
+    LINES[0],
+]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(st.integers(0, 61), st.sampled_from(ODD_LINES)), max_size=2),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
+)
+def test_large_files_are_read_faster_and_no_differently(load, monkeypatch, odd, end, encoding):
+    lines = list(LINES)
+    for position, line in odd:
+        lines.insert(position, line)
+    outcomes = set()
+    for threshold in (0, 1e9):
+        monkeypatch.setattr(records, "_ARROW_PAYS_FROM", threshold)
+        try:
+            outcomes.add(load(end.join(lines).encode(encoding)).table.digest)
+        except InputError as error:
+            outcomes.add(str(error))
+    assert len(outcomes) == 1
+
+
+def test_a_file_without_a_header_is_named_by_the_card(load):
+    body, names = "\n".join(LINES[1:]), LINES[0].split(",")
+    assert load(body, header=names).table.digest == load(CLEAN).table.digest
+    assert len(load(body, header=False, target="column_5").table) == 60
+
+
+def test_a_card_can_bin_merge_and_retype_columns(load):
+    columns = {
+        "dose": {"cuts": [10, 42.5]},
+        "country": {"categories": ["NA"], "other": "elsewhere"},
+        "visits": {"kind": "numeric"},
+    }
+    table = load(CLEAN, columns=columns, target="dose").table
+    frame = to_frame(table.values, table.schema)
+    assert frame["dose"].value_counts().to_dict() == {"<10": 8, "[10, 42.5)": 26, ">=42.5": 26}
+    assert frame["country"][:2].tolist() == ["NA", "elsewhere"]
+    assert table.schema["columns"]["visits"]["bounds"] == [0, 3]
+
+
+def test_max_rows_limits_the_training_rows_and_not_the_holdout(load):
+    content = "x,y\n" + "".join(f"{i / 7},{i % 2}\n" for i in range(200))
+    assert list(map(len, split(load(content, max_rows=70), 0))) == [70, 40]
 
 
 def test_gaps_stay_missing_and_unlabelled_rows_are_left_out(load):
@@ -121,6 +186,7 @@ def test_a_declared_domain_is_applied(load):
         (CLEAN, {"drop": ["zipp"]}, "Did you mean 'zip'"),
         (CLEAN, {"columns": {"country": {"categories": ["NA"]}}}, "line 3: .* not among its"),
         (CLEAN, {"columns": {"y": {"bounds": [0, 1]}}}, "needs categories"),
+        (CLEAN, {"subgroups": ["dose"]}, "holds numbers. Give it cuts"),
         (CLEAN + "secret,NA,00123,1,1", {}, "line 62: the value in column 'dose' is not a finite"),
         (CLEAN + "inf,NA,00123,1,1", {}, "line 62"),
         (CLEAN + "secret,1", {}, "line 62 has 2 fields"),

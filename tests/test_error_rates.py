@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from inspect import signature
 from math import inf, log
 
 import numpy as np
@@ -9,8 +10,8 @@ import pytest
 from scipy.stats import binom
 
 from synthgate import Verdict, claims
+from synthgate._bench import Subject
 from synthgate._plan import FIRST_SCOUT, PROFILES
-from synthgate._runner.bench import Subject
 from synthgate.claims._running import run_claim
 
 RUNS = 300
@@ -232,7 +233,8 @@ def test_an_unlearnable_target_is_found_before_any_fit():
 @pytest.mark.parametrize("name", claims.__all__)
 def test_a_bad_epsilon_is_refused_before_any_fit(name, epsilon):
     bench = PlantedBench(lambda _: 1)
-    arguments = {"epsilons": [1, epsilon]} if "recovery" in name else {"epsilon": epsilon}
+    key = next(key for key in signature(getattr(claims, name)).parameters if "epsilon" in key)
+    arguments = {key: [1, epsilon] if key == "epsilons" else epsilon}
     finding = run_claim(getattr(claims, name), bench, arguments)
     assert finding.verdict is Verdict.ERROR
     assert "set it to a finite number above 0" in finding.summary

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from synthgate._plan import PROFILES, Point
-from synthgate._runner.bench import Bench
+from synthgate._plan import Point
+from synthgate._selection import Pair
 
 
 @pytest.fixture
@@ -23,8 +23,7 @@ def fit(project, tmp_path, pytestconfig):
 
     def fit(name, *epsilons, rows=200, dataset="clinic"):
         session = project.session(timeout=300)
-        environment = session._environment(name)
-        bench = Bench(session.runner, environment, session._dataset(dataset), PROFILES["quick"])
+        environment, bench = session.environment(name), session.bench(Pair(name, dataset), "quick")
         bench.run([(Point(epsilon, rows), 0) for epsilon in epsilons], ("xgboost",))
         assert all(not trial.get("outside_bounds") for trial in bench.trials)
         fit.packages = environment.packages

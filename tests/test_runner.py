@@ -4,9 +4,9 @@ import json
 import stat
 import sys
 
-import psutil
 import pytest
 
+from conftest import survivors
 from synthgate import Verdict, claims
 
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
@@ -118,9 +118,8 @@ def test_a_time_out_kills_the_process_group_and_is_tried_again(project, tmp_path
         assert "--audit-timeout" in finding.summary
         assert project.fits > 0
     pids = {int(pid) for marker in markers.iterdir() for pid in marker.name.split("-")}
-    left = [process for process in psutil.process_iter() if process.pid in pids]
     assert pids
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
+    assert not survivors(pids)
 
 
 def test_an_adapter_that_edits_itself_stores_nothing(project, tmp_path):

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ._data.dataset import Dataset
+from ._data.splits import training_rows
 from ._data.table import encoded_width
 from ._finding import Finding
-from ._plan import training_rows
 from ._runner.environments import Environment
 
 FORMAT = 1
@@ -54,7 +54,7 @@ def dataset_entry(dataset: Dataset) -> Entry:
             name: {
                 "kind": column["kind"],
                 "width": encoded_width(column),
-                "domain": "declared" if name in card.columns else "inferred",
+                "domain": "declared" if card.declares_domain(name) else "inferred",
             }
             for name, column in table.schema["columns"].items()
         },

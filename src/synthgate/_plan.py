@@ -1,39 +1,66 @@
-"""What to run: profiles, the ladder of table sizes, and each replicate's split."""
+"""What to run: profiles, the settings to replicate, and the ladder of table sizes."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from ._data.dataset import Dataset, class_training_rows
-from ._data.table import Table
-
 SMALLEST_RUNG = 50
 FIRST_SCOUT = 1000  # replicates from here on steer searches, and never count towards a verdict
 _RUNG_STEPS = (10, 15, 20, 30, 50, 70)
-_SPLIT_STREAM = 0x5917  # keeps splits independent of adapters that seed with the same number
+_PAPER_ROWS = (
+    *(30, 50, 75, 100, 125, 150, 200, 300, 500),
+    *(1000 * n for n in (1, 2, 5, 10, 12, 15, 18, 20, 25, 30, 40, 50, 100)),
+)
 
 
 @dataclass(frozen=True)
 class Profile:
     name: str
-    epsilons: tuple[float, ...]
+    epsilons: tuple[float, ...]  # for utility over ε
+    cost_epsilons: tuple[float, ...]  # for rows needed over ε
     min_replicates: int
     max_replicates: int
     scouts: int
     contract_tables: int
+    game_stages: int
+    paper_rows: tuple[int, ...] = ()
+    paper_seeds: tuple[int, ...] = ()
 
 
-PROFILES = {
-    profile.name: profile
-    for profile in [
-        Profile("quick", (0.1, 1.0, 4.0), 5, 25, scouts=3, contract_tables=8),
-        Profile("standard", (0.1, 0.5, 1.0, 2.0, 3.0, 4.0), 5, 40, scouts=3, contract_tables=20),
-        Profile("paper", tuple(n / 10 for n in range(1, 41)), 10, 80, scouts=5, contract_tables=60),
-    ]
-}
+_QUICK = Profile(
+    "quick",
+    epsilons=(0.1, 1.0, 4.0),
+    cost_epsilons=(),
+    min_replicates=5,
+    max_replicates=25,
+    scouts=3,
+    contract_tables=8,
+    game_stages=2,
+)
+_STANDARD = Profile(
+    "standard",
+    epsilons=(0.1, 0.5, 1.0, 2.0, 3.0, 4.0),
+    cost_epsilons=(3.0,),
+    min_replicates=5,
+    max_replicates=40,
+    scouts=3,
+    contract_tables=20,
+    game_stages=3,
+)
+_PAPER = Profile(
+    "paper",
+    epsilons=tuple(n / 10 for n in range(1, 41)),
+    cost_epsilons=(1.0, 2.0, 3.0, 5.0, 10.0, 20.0),
+    min_replicates=10,
+    max_replicates=80,
+    scouts=5,
+    contract_tables=60,
+    game_stages=4,
+    paper_rows=_PAPER_ROWS,
+    paper_seeds=(42, 123, 456),
+)
+PROFILES = {profile.name: profile for profile in (_QUICK, _STANDARD, _PAPER)}
 
 
 @dataclass(frozen=True)
@@ -43,12 +70,22 @@ class Point:
     epsilon: float | None
     rows: int
     size: str | None = None
+    drop: tuple[str, ...] = ()
+    shuffled: bool = False  # each column apart, so that none depends on another
+    previous: bool = False  # fitted by the version that the synthesizer is an upgrade of
 
     def __str__(self) -> str:
         if self.epsilon is None:
             return f"real rows, N={self.rows:,}"
-        privacy = "no privacy" if math.isinf(self.epsilon) else f"ε={self.epsilon:g}"
-        return f"{privacy}, N={self.rows:,}" + (f", size {self.size}" if self.size else "")
+        parts = [
+            "no privacy" if math.isinf(self.epsilon) else f"ε={self.epsilon:g}",
+            f"N={self.rows:,}",
+            self.size and f"size {self.size}",
+            self.drop and "fewer columns",
+            self.shuffled and "shuffled columns",
+            self.previous and "previous version",
+        ]
+        return ", ".join(part for part in parts if part)
 
 
 def seed_of(replicate: int) -> int:
@@ -56,26 +93,11 @@ def seed_of(replicate: int) -> int:
     return replicate + 1
 
 
+def replicate_with(seed: int) -> int:
+    return seed - 1
+
+
 def ladder(full_rows: int, min_rows: int = 0) -> list[int]:
     smallest = max(SMALLEST_RUNG, min_rows)
     rungs = (step * 10**power for power in range(len(str(full_rows))) for step in _RUNG_STEPS)
     return [*(rung for rung in rungs if smallest <= rung < full_rows), full_rows]
-
-
-def training_rows(dataset: Dataset) -> int:
-    return int(class_training_rows(dataset.table, dataset.card.train_fraction).sum())
-
-
-def split(dataset: Dataset, replicate: int) -> tuple[Table, Table]:
-    """Training rows and holdout, stratified by class.
-
-    The training rows are shuffled, so their first N are a subsample and subsamples nest.
-    """
-    table = dataset.table
-    rng = np.random.default_rng([_SPLIT_STREAM, replicate])
-    order = rng.permutation(len(table))
-    classes = table.classes[order]
-    trains = np.zeros(len(table), dtype=bool)
-    for label, count in enumerate(class_training_rows(table, dataset.card.train_fraction)):
-        trains[np.flatnonzero(classes == label)[:count]] = True
-    return table.take(rng.permutation(order[trains])), table.take(order[~trains])

@@ -18,8 +18,10 @@ class ProgressDisplay:
         self._console = Console(file=stream, quiet=stream is None, markup=False, highlight=False)
         self._bar: Progress | None = None
         self.begin("")
+        self._printed = True
 
     def begin(self, title: str) -> None:
+        """On a terminal, pytest has left its cursor after the test's name."""
         self._title = title
         self._jobs = self._jobs_done = self._work = self._work_done = 0
         self._started = self._logged = time.monotonic()
@@ -79,7 +81,6 @@ class ProgressDisplay:
         return f", about {minutes}:{seconds:02} left"
 
     def _start_line(self) -> None:
-        """pytest has left its cursor after the test's name."""
         if not self._printed:
             self._console.print()
             self._printed = True

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import argparse
-import math
 import re
 from pathlib import Path
 
 import pytest
+
+from ._option_types import count, positive
 
 __all__: list[str] = []
 
@@ -34,9 +34,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="grids and replicate limits (default: the workspace's)",
     )
     add("--audit-report", type=Path, metavar="DIR", help="where to write (default: reports/)")
-    add("--audit-jobs", type=_count, metavar="N", help="fits at once (default: one per core)")
+    add("--audit-jobs", type=count, metavar="N", help="fits at once (default: one per core)")
     add("--audit-device", choices=["auto", "cpu", "cuda"], help="for GPU cards (default: auto)")
-    add("--audit-timeout", type=_seconds, metavar="SECONDS", help="limit per fit (default: 3600)")
+    add("--audit-timeout", type=positive, metavar="SECONDS", help="limit per fit (default: 3600)")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -57,19 +57,3 @@ def _find_workspace(config: pytest.Config) -> Path | None:
     if config.getoption("audit_synthesizer") or config.getoption("audit_dataset"):
         return start if (start / "audits").is_dir() else config.rootpath
     return None
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
-    return int(text)
-
-
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not seconds > 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
-    return seconds

@@ -30,6 +30,42 @@ def by_rows(train, schema, *, epsilon, rows, seed, needs, baseline_needs=0, **_)
     return table(train, schema, rows, seed, useful=len(train) >= needed)
 
 
+def by_ratio(train, schema, *, epsilon, rows, seed, needs, power=0, per_column=False, **_):
+    """Needs more rows as its noise rises to `power`, and perhaps for each further column."""
+    noise = 1 + 3 / epsilon
+    needed = needs * noise**power * (len(train.columns) ** 3 if per_column else 1)
+    frame = table(train, schema, rows, seed, useful=len(train) >= needed)
+    return frame, {"noise_multiplier": noise}
+
+
+def within_rows(train, schema, *, rows, seed, low, high, **_):
+    return table(train, schema, rows, seed, useful=low <= len(train) <= high)
+
+
+def wrong_for(train, schema, *, rows, seed, column, label, **_):
+    """Swaps the two classes within one subgroup."""
+    frame = table(train, schema, rows, seed, useful=True)
+    target, inside = schema["target"], frame[column] == label
+    classes = schema["columns"][target]["categories"]
+    frame.loc[inside, target] = frame[target][inside].map(
+        dict(zip(classes, classes[::-1], strict=True))
+    )
+    return frame
+
+
+def from_few(train, schema, *, rows, seed, donors, **_):
+    """Repeats a few rows, so that their chance patterns look like effects."""
+    return table(train[:donors], schema, rows, seed, useful=True)
+
+
+def copying(train, schema, **_):
+    return train
+
+
+def by_epochs(train, schema, *, epsilon, rows, seed, epochs, needs, enough_epsilon=99, **_):
+    return table(train, schema, rows, seed, useful=epochs >= needs or epsilon >= enough_epsilon)
+
+
 def accounting(train, schema, *, epsilon, rows, seed, refuses=(), refuses_seed=None, **_):
     """Untrained below ε=1, and spends twice its budget at ε=1."""
     if epsilon in refuses or seed == refuses_seed:

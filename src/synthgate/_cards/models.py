@@ -29,11 +29,22 @@ class Keys(BaseModel):
 class ColumnCard(Keys):
     bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     categories: Annotated[list[Label], Field(min_length=1)] | None = None
+    other: Text | None = None
+    cuts: Annotated[list[float], Field(min_length=1)] | None = None
+    kind: Literal["categorical", "numeric"] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.bounds is None) == (self.categories is None):
-            raise ValueError("give either bounds = [low, high] or categories = [...]")
+        implied = "categorical" if self.categories or self.cuts else "numeric"
+        given = sum(bool(key) for key in (self.bounds, self.categories, self.cuts))
+        if given > 1 or (self.kind not in (None, implied) if given else not self.kind):
+            raise ValueError(
+                "give either bounds = [low, high] or categories = [...], or else cuts or kind"
+            )
+        if self.other and (not self.categories or self.other in self.categories):
+            raise ValueError("other goes with categories, and must not be one of them")
+        if self.cuts and self.cuts != sorted(set(self.cuts)):
+            raise ValueError("cuts must rise, with none repeated")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ValueError("bounds must be [low, high], the lower one first")
         if self.categories and len(set(self.categories)) < len(self.categories):
@@ -49,6 +60,8 @@ class DatasetCard(Keys):
     subgroups: list[str] = []
     columns: dict[str, ColumnCard] = {}
     train_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    max_rows: Annotated[int, Field(ge=50)] | None = None
+    header: bool | Annotated[list[Text], Field(min_length=2)] = True
     decimal: Literal[".", ","] | None = None
     description: str = ""
     credit: str = ""
@@ -60,6 +73,10 @@ class DatasetCard(Keys):
         if self.target in self.drop:
             raise ValueError("the target is also in drop; remove it there")
         return self
+
+    def declares_domain(self, name: str) -> bool:
+        column = self.columns.get(name)
+        return bool(column and (column.bounds or column.categories or column.cuts))
 
 
 class SynthesizerCard(Keys):

@@ -37,11 +37,10 @@ class Workspace:
         return cls(root, parse(Settings, keys, path))
 
     def dataset_card(self, name: str) -> DatasetCard:
-        path = _find("dataset", name, self.root / "fixtures", _BUILTIN_DATASETS)
-        card = parse(DatasetCard, _dataset_keys(path), path)
-        if card.path is None:
-            return card
-        return card.model_copy(update={"path": path.parent / card.path.expanduser()})
+        return read_dataset_card(_find("dataset", name, self.root / "fixtures", _BUILTIN_DATASETS))
+
+    def dataset_names(self) -> set[str]:
+        return {*_cards_in(self.root / "fixtures"), *_cards_in(_BUILTIN_DATASETS)}
 
     def synthesizer(self, name: str) -> Synthesizer:
         path = _find("synthesizer", name, self.root / "synthesizers", _BUILTIN_SYNTHESIZERS)
@@ -71,6 +70,13 @@ class Workspace:
             )
         folder = source.parent if isinstance(source, Path) else path.parent
         return Synthesizer(name, card, source, function, folder)
+
+
+def read_dataset_card(path: Path) -> DatasetCard:
+    card = parse(DatasetCard, _dataset_keys(path), path)
+    if card.path is None:
+        return card
+    return card.model_copy(update={"path": path.parent / card.path.expanduser()})
 
 
 def _cards_in(folder: Path) -> dict[str, Path]:

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,23 @@ class ColumnReader:
     def __init__(self, text: TextTable, name: str, mark: str) -> None:
         self._text = text
         self._name = name
-        self._cells = text.columns[name]
-        self._numbers = {cell: to_number(cell, mark) for cell in set(self._cells)}
+        self._column = text.columns[name]
+        self._numbers = {cell: to_number(cell, mark) for cell in self._column.cells}
 
-    def declared(self, card: ColumnCard) -> Column:
+    def declared(self, card: ColumnCard) -> Column | str:
+        """The column, or why it is left out."""
         if card.categories is not None:
-            return self._declared_labels(card.categories)
-        assert card.bounds
+            return self._declared_labels(card.categories, card.other)
+        if card.kind == "categorical":
+            labels = self._own_labels()
+            return self._declared_labels(labels) if labels else "it is empty"
         self._require_numbers("Correct it, or leave the cell empty.")
         values = self._lookup(self._numbers)
-        low, high = card.bounds
+        if card.cuts:
+            return _binned(values, card.cuts)
+        if not card.bounds and np.isnan(values).all():
+            return "it is empty"
+        low, high = card.bounds or (float(np.nanmin(values)), float(np.nanmax(values)))
         outside = int(((values < low) | (values > high)).sum())
         note = f"{outside:,} values of {self._name!r} are clipped to its bounds." if outside else ""
         return Column(_numeric_schema(values, low, high), values.clip(low, high), note)
@@ -53,34 +61,44 @@ class ColumnReader:
         """The column, or why it is left out."""
         numbers = sorted({n for n in self._numbers.values() if n is not None and not math.isnan(n)})
         if self._holds_labels(numbers):
-            labels: list[Label] = [*sorted(self._numbers.keys() - {""})]
+            labels = self._own_labels()
             if not labels:
                 return "it is empty"
             if is_target:
                 self._require_classes(len(labels) <= MAX_CLASSES)
-            elif len(labels) > max(_IDENTIFIER_MIN_LABELS, len(self._cells) / 2):
+            elif len(labels) > max(_IDENTIFIER_MIN_LABELS, len(self._column) / 2):
                 return "most rows have their own label, as with identifiers, dates and free text"
             return replace(self._declared_labels(labels), note=self._doubt(labels))
 
-        self._require_numbers("Correct it, or declare the column's categories in the card.")
+        self._require_numbers('Correct it, or give the column kind = "categorical" in the card.')
         whole = all(number.is_integer() for number in numbers)
         if is_target:
             self._require_classes(len(numbers) <= (MAX_CLASSES if whole else MAX_INTEGER_LABELS))
         if is_target or (whole and len(numbers) <= MAX_INTEGER_LABELS):
-            return self._declared_labels([int(n) if whole else n for n in numbers])
-        if whole and len(numbers) == len(self._cells) == numbers[-1] - numbers[0] + 1:
+            return self._declared_labels(self._own_labels())
+        if whole and len(numbers) == len(self._column) == numbers[-1] - numbers[0] + 1:
             return "it numbers the rows"
         values = self._lookup(self._numbers)
         return Column(_numeric_schema(values, numbers[0], numbers[-1]), values)
 
+    def _own_labels(self) -> list[Label]:
+        """As numbers if all are numbers, so that 1 and 1.0 are one label."""
+        numbers = {n for n in self._numbers.values() if n is not None and not math.isnan(n)}
+        if None in self._numbers.values() or not numbers:
+            return [*sorted(self._numbers.keys() - {""})]
+        whole = all(number.is_integer() for number in numbers)
+        return [int(number) if whole else number for number in sorted(numbers)]
+
     def _holds_labels(self, numbers: Sequence[float]) -> bool:
         if not numbers or any(map(_ZERO_PADDED.fullmatch, self._numbers)):
             return True
-        values = [self._numbers[cell] for cell in self._cells]
-        present = [value for value in values if value is None or not math.isnan(value)]
-        if None in present and len(self._numbers) <= MAX_INTEGER_LABELS:
+        if None not in self._numbers.values():
+            return False
+        if len(self._numbers) <= MAX_INTEGER_LABELS:
             return True  # such as 0, 1, 2, "3+"
-        return present.count(None) > (1 - _MOSTLY_NUMBERS) * len(present)
+        words = self._unread(self._numbers).sum()
+        present = words + np.isfinite(self._lookup(self._numbers)).sum()
+        return bool(words > (1 - _MOSTLY_NUMBERS) * present)
 
     def _doubt(self, labels: list[Label]) -> str:
         """A warning where the labels may not be what the user thinks."""
@@ -98,7 +116,7 @@ class ColumnReader:
             )
         return ""
 
-    def _declared_labels(self, labels: list[Label]) -> Column:
+    def _declared_labels(self, labels: list[Label], other: str | None = None) -> Column:
         by_text = {label: code for code, label in enumerate(labels) if isinstance(label, str)}
         by_value = {label: code for code, label in enumerate(labels) if not isinstance(label, str)}
         codes: dict[str, float | None] = {}
@@ -110,7 +128,11 @@ class ColumnReader:
                 codes[cell] = math.nan
             else:
                 codes[cell] = None if value is None else by_value.get(value)
-        self._refuse_unread(codes, "is not among its categories", "Add the label to the card.")
+        if other is not None:
+            codes = {cell: len(labels) if code is None else code for cell, code in codes.items()}
+            labels = [*labels, other]
+        fix = 'Add the label to the card, or merge such labels with other = "other".'
+        self._refuse_unread(codes, "is not among its categories", fix)
         values = self._lookup(codes)
         return Column({"kind": "categorical", "categories": labels} | _gaps(values), values)
 
@@ -118,7 +140,7 @@ class ColumnReader:
         if not few_enough:
             raise InputError(
                 f"{self._text.file_name}: the target {self._name!r} has too many distinct values "
-                "to be a class label. Bin it into classes, or choose another target."
+                "to be a class label. Bin it with cuts = [...] in the card, or choose another."
             )
 
     def _require_numbers(self, fix: str) -> None:
@@ -126,15 +148,24 @@ class ColumnReader:
 
     def _refuse_unread(self, read: Mapping[str, float | None], problem: str, fix: str) -> None:
         if None in read.values():
-            rows = zip(self._text.lines, self._cells, strict=True)
-            lines = [line for line, cell in rows if read[cell] is None]
+            lines = self._text.lines[self._unread(read)]
             raise InputError(
                 f"{self._text.file_name}, line {lines[0]}: the value in column {self._name!r} "
                 f"{problem} ({len(lines):,} such in all). {fix}"
             )
 
     def _lookup(self, read: Mapping[str, float | None]) -> NDArray[np.float64]:
-        return np.array([read[cell] for cell in self._cells], dtype=float)
+        return self._column.per_row([read[cell] for cell in self._column.cells], float)
+
+    def _unread(self, read: Mapping[str, float | None]) -> NDArray[np.bool_]:
+        return self._column.where(lambda cell: read[cell] is None)
+
+
+def _binned(values: NDArray[np.float64], cuts: Sequence[float]) -> Column:
+    edges = [f"{cut:.15g}" for cut in cuts]
+    labels = [f"<{edges[0]}", *(f"[{a}, {b})" for a, b in pairwise(edges)), f">={edges[-1]}"]
+    codes = np.where(np.isnan(values), np.nan, np.digitize(values, cuts))
+    return Column({"kind": "categorical", "categories": labels} | _gaps(codes), codes)
 
 
 def _numeric_schema(values: NDArray[np.float64], low: float, high: float) -> dict[str, Any]:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from itertools import compress
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._cards.models import DatasetCard
 from .._errors import InputError, suggest
 from .columns import Column, ColumnReader
+from .delimited import read_delimited
 from .numbers import decimal_mark
 from .sources import read_builtin
 from .table import Table
-from .text_table import TextTable, read_text_table
+from .text_table import TextTable
 
 _MIN_ROWS = 30
 
@@ -26,12 +27,13 @@ class Dataset:
     notes: tuple[str, ...]
 
 
-def load_dataset(name: str, card: DatasetCard) -> Dataset:
+def load_dataset(name: str, card: DatasetCard, say: Callable[[str], None] = print) -> Dataset:
     try:
-        if card.path:
-            text = read_text_table(card.path, card.target)
+        if card.builtin and (card.path is None or card.path.is_dir()):
+            text = read_builtin(card.builtin, card.path, say)
         else:
-            text = read_builtin(str(card.builtin), card.target)
+            assert card.path
+            text = read_delimited(card.path, card.target, card.header)
         table, notes = _build_table(text, card)
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
@@ -54,12 +56,11 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
     if isinstance(target, str):
         raise InputError(f"the target {card.target!r} is unusable: {target}.")
     if target.schema["kind"] != "categorical":
-        raise InputError(f"the target {card.target!r} needs categories in the card, not bounds.")
+        raise InputError(f"the target {card.target!r} needs categories or cuts, not bounds.")
     labelled = ~np.isnan(target.values)
     if not labelled.all():
         notes.append(f"{(~labelled).sum():,} rows have no {card.target!r} and are left out.")
-        kept = {name: list(compress(cells, labelled)) for name, cells in text.columns.items()}
-        text = replace(text, columns=kept, lines=list(compress(text.lines, labelled)))
+        text = text.take(labelled)
 
     columns = {}
     for name in names:
@@ -74,6 +75,7 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
     schema = {"target": card.target, "columns": {n: c.schema for n, c in columns.items()}}
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
+    _check_subgroups(table, card)
     return table, notes
 
 
@@ -91,6 +93,17 @@ def _check_names(text: TextTable, card: DatasetCard) -> None:
                     f"the card's {key} names {name!r}, which {text.file_name} does not have. "
                     f"{suggest(name, text.columns)}"
                 )
+
+
+def _check_subgroups(table: Table, card: DatasetCard) -> None:
+    for name in card.subgroups:
+        column = table.schema["columns"].get(name)
+        if name == card.target:
+            raise InputError(f"subgroups names the target {name!r}; remove it there.")
+        if column and column["kind"] != "categorical":
+            raise InputError(
+                f"the subgroup column {name!r} holds numbers. Give it cuts = [...] in the card."
+            )
 
 
 def _check_size(table: Table, card: DatasetCard) -> None:

@@ -47,7 +47,7 @@ def decimal_mark(text: TextTable, names: Iterable[str]) -> str:
     proven: dict[str, str] = {}
     ambiguous = None
     for name in names:
-        cells = set(text.columns[name])
+        cells = set(text.columns[name].cells)
         if not any("." in cell or "," in cell for cell in cells - MISSING_NUMBER):
             continue
         fitting = [m for m in _GROUPING if all(to_number(cell, m) is not None for cell in cells)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,11 +42,29 @@ class Table:
     @cached_property
     def digest(self) -> str:
         content = hashlib.sha256(json.dumps(self.schema).encode())
-        content.update(self.values.astype("<f8").tobytes())
+        content.update(np.ascontiguousarray(self.values, "<f8").data)
         return content.hexdigest()
 
     def take(self, rows: NDArray[np.intp]) -> Table:
         return Table(self.schema, self.values[rows])
+
+    def without(self, names: Collection[str]) -> Table:
+        columns = self.schema["columns"]
+        kept = {name: column for name, column in columns.items() if name not in names}
+        values = self.values[:, [name in kept for name in columns]] if names else self.values
+        return Table(self.schema | {"columns": kept}, values)
+
+    def column(self, name: str) -> NDArray[np.float64]:
+        return self.values[:, list(self.schema["columns"]).index(name)]
+
+    def load(self) -> Table:
+        return self
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """Each feature's share of d."""
+        columns = self.schema["columns"].items()
+        return {name: encoded_width(c) for name, c in columns if name != self.schema["target"]}
 
 
 def encoded_width(column: dict[str, Any]) -> int:

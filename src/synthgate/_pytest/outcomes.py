@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
+from .._bench import ANSWERED
 from .._evidence import Entry
 from .._finding import Finding, Verdict
-from .._runner.workers import ANSWERED
 from .._selection import Pair
 from .._session import Session
 from ..claims._running import Claim

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator
+from dataclasses import fields, replace
 from typing import Any
 
 import pytest
-from joblib import cpu_count
 
 from .._cards.workspace import Workspace
 from .._errors import InputError
@@ -21,7 +21,6 @@ from .._selection import Pair, Selection
 from .._session import Options, Session
 from .outcomes import Audit, ClaimRefuted
 
-_DEFAULT_TIMEOUT = 3600.0
 _HEADING = pytest.StashKey[Entry]()
 _AUDIT = pytest.StashKey[Audit]()
 
@@ -43,11 +42,9 @@ class Auditor:
             workspace.synthesizer(pair.synthesizer)
             workspace.dataset_card(pair.dataset)
         sharers = getattr(config, "workerinput", {}).get("workercount", 1)
-        options = Options(
-            jobs=max(1, (option("audit_jobs") or cpu_count()) // sharers),
-            device=option("audit_device") or "auto",
-            timeout=option("audit_timeout") or _DEFAULT_TIMEOUT,
-        )
+        given = {field.name: option(f"audit_{field.name}") for field in fields(Options)}
+        options = Options(**{name: value for name, value in given.items() if value})
+        options = replace(options, jobs=max(1, options.jobs // sharers))
         # A copy of the terminal's descriptor, made before pytest starts to capture a test.
         terminal = None if self.is_xdist_worker else os.fdopen(os.dup(2), "w", errors="replace")
         self._progress = ProgressDisplay(terminal)

@@ -9,11 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from .drawing import INK, style, to_svg
+from .drawing import BAD, BAD_GROUND, GOOD, GOOD_GROUND, INK, style, to_svg
 
 Entry = dict[str, Any]
 
-_VIABLE, _NOT_VIABLE = "#1a6b3c", "#a12a22"
 _AXIS_LABELS = {"epsilon": "Privacy budget ε (higher is less private)", "rows": "Training rows N"}
 # Each has its own sign and its own line above the chart.
 _FLAG_SIGNS = {"refused": "x", "untrained": "s", "overspent": "^"}
@@ -55,8 +54,8 @@ def _frame(axes: Axes, curve: Entry, points: list[Entry]) -> float:
 def _regions(axes: Axes, curve: Entry, reference_auc: float | None) -> None:
     threshold = curve["threshold"]
     bottom, top = axes.get_ylim()
-    axes.axhspan(threshold, top, color="#e9f5ec", linewidth=0)
-    axes.axhspan(bottom, threshold, color="#fcedeb", linewidth=0)
+    axes.axhspan(threshold, top, color=GOOD_GROUND, linewidth=0)
+    axes.axhspan(bottom, threshold, color=BAD_GROUND, linewidth=0)
     beside = axes.get_yaxis_transform()
     for level, dashes, text in [
         (1, ":", f"reference\nAUC {reference_auc:.3f}" if reference_auc else "real rows"),
@@ -65,7 +64,7 @@ def _regions(axes: Axes, curve: Entry, reference_auc: float | None) -> None:
     ]:
         axes.axhline(level, color=INK, linestyle=dashes, linewidth=0.9)
         axes.text(1.01, level, text, transform=beside, va="center")
-    for text, colour, offset in [("▲ viable", _VIABLE, 13), ("▼ not viable", _NOT_VIABLE, -13)]:
+    for text, colour, offset in [("▲ viable", GOOD, 13), ("▼ not viable", BAD, -13)]:
         place = (1.01, threshold), (0, offset)
         axes.annotate(text, *place, beside, "offset points", va="center", color=colour)
     if span := curve["span"]:
@@ -82,10 +81,8 @@ def _flags(axes: Axes, curve: Entry, points: list[Entry]) -> None:
         if xs:
             above = axes.get_xaxis_transform()
             sign = _FLAG_SIGNS[flag]
-            axes.plot(
-                xs, [level] * len(xs), sign, color=_NOT_VIABLE, ms=5, transform=above, clip_on=False
-            )
-            axes.text(1.01, level, flag, transform=axes.transAxes, va="center", color=_NOT_VIABLE)
+            axes.plot(xs, [level] * len(xs), sign, color=BAD, ms=5, transform=above, clip_on=False)
+            axes.text(1.01, level, flag, transform=axes.transAxes, va="center", color=BAD)
             level += 0.06
 
 

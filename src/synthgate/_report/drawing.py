@@ -9,9 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import matplotlib
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 INK = "#3d4650"
+GOOD, BAD = "#1a6b3c", "#a12a22"
+GOOD_GROUND, BAD_GROUND = "#e9f5ec", "#fcedeb"
 _COLOURS = ["#0072b2", "#d55e00", "#7b3f98", "#007a5a", "#8a6d00", "#555555"]
 _MARKERS = "os^DvPX"
 _SETTINGS: dict[Any, Any] = {
@@ -30,6 +34,14 @@ _SETTINGS: dict[Any, Any] = {
 def style(index: int) -> tuple[str, str]:
     """A series has its own marker as well as its own colour."""
     return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+
+
+def log_axis(axis: Axis) -> None:
+    """Plain numbers at 1, 2 and 5, or only at 1 where the range is wide."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 150 * low else (1, 2, 5), numticks=99))
+    axis.set_major_formatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def to_svg(paint: Callable[[Figure], None], height: float, name: str) -> str:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 
-from . import comparison
+from . import comparison, viability
 
 Entry = dict[str, Any]
 
@@ -23,11 +22,6 @@ _STATES = {
     "not_applicable": ("–", "Not applicable"),
     "pass": ("✓", "Pass"),
 }
-_REFERENCES = {
-    "baseline": "the synthesizer's peak without privacy",
-    "real": "training on the real rows",
-    "mixed": "the synthesizer's peak without privacy, or the real rows where that was too weak",
-}
 
 
 def render(evidence: Entry) -> str:
@@ -37,7 +31,7 @@ def render(evidence: Entry) -> str:
         seen[finding["audit"]] += 1
         count = seen[finding["audit"]]
         finding["anchor"] = finding["audit"] + (f"-{count}" if count > 1 else "")
-        finding["figures"] = _figures(finding)
+        finding["size_table"] = viability.size_table(finding)
     cells = [*findings, *(entry | {"state": "not_run"} for entry in evidence["not_run"])]
     matrix: dict[tuple[str, str], dict[str, list[Entry]]] = {}
     for cell in cells:
@@ -52,7 +46,12 @@ def render(evidence: Entry) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": _number, "count": "{:,}".format, "words": _words}
+    templates.filters |= {
+        "number": _number,
+        "count": "{:,}".format,
+        "words": _words,
+        "bracket": _bracket,
+    }
     return templates.get_template("page.html.jinja").render(
         run=evidence["run"],
         synthesizers=evidence["synthesizers"],
@@ -63,9 +62,9 @@ def render(evidence: Entry) -> str:
         tally={state: tally[state] for state in _STATES if tally[state]},
         total=len(cells),
         rankings=comparison.rankings(findings),
-        views=_views(findings),
+        boundaries=viability.boundaries(findings),
+        views=_charts(findings),
         states=_STATES,
-        references=_REFERENCES,
     )
 
 
@@ -75,28 +74,22 @@ def _state(finding: Entry) -> str:
     )
 
 
-def _figures(finding: Entry) -> list[Markup]:
-    if not finding.get("curves"):
+def _charts(findings: list[Entry]) -> list[Any]:
+    """Adds each finding's own, and returns those that compare findings."""
+    if not findings:
         return []
-    from .charts import draw  # matplotlib is slow to import
+    from . import figures  # matplotlib is slow to import
 
-    reference = finding["measures"]["reference"]["auc"]
-    return [
-        Markup(draw(curve, reference, f"{finding['anchor']}-{index}"))
-        for index, curve in enumerate(finding["curves"])
-    ]
+    for finding in findings:
+        finding["charts"] = figures.of_finding(finding)
+    return figures.across(findings)
 
 
-def _views(findings: list[Entry]) -> list[tuple[str, Markup]]:
-    if not (views := comparison.views(findings)):
-        return []
-    from .panels import draw
-
-    synthesizers = list(dict.fromkeys(finding["synthesizer"] for finding in findings))
-    return [
-        (heading, Markup(draw(panels, label, synthesizers, f"view-{index}")))
-        for index, (heading, label, panels) in enumerate(views)
-    ]
+def _bracket(ends: list[int | None] | None) -> str:
+    if ends is None:
+        return "–"
+    low, high = ends
+    return f"above {low:,}" if high is None else f"({low:,}, {high:,}]" if low else f"≤ {high:,}"
 
 
 def _number(value: float | None, digits: int = 2) -> str:

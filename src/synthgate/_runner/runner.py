@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed, wait
 from datetime import timedelta
@@ -10,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Protocol
 
+from .._bench import ends_batch
 from .store import Store
 from .trials import Job, Result, perform, stored_result
 from .workers import WorkerPool
@@ -28,37 +32,53 @@ class Progress(Protocol):
     def finished(self, work: int) -> None: ...
 
 
+class _Batch:
+    def __init__(self, jobs: Sequence[Job], store: Store, crashes_count: bool) -> None:
+        self.jobs = jobs
+        self.results = [stored_result(job, store) for job in jobs]
+        self._crashes_count = crashes_count
+
+    @property
+    def missing(self) -> list[int]:
+        """None once a fit has failed: the verdict is settled, and a hung adapter may hang again."""
+        if any(result and self.is_ended_by(result) for result in self.results):
+            return []
+        return [index for index, result in enumerate(self.results) if result is None]
+
+    def is_ended_by(self, result: Result) -> bool:
+        return ends_batch(result.fit, self._crashes_count)
+
+
 class Runner:
     def __init__(self, cache: Path, *, jobs: int, timeout: float, progress: Progress) -> None:
         self.store = Store(cache)
         self.fitted: set[str] = set()
         self.used: set[str] = set()
+        self.deadline = math.inf  # on the monotonic clock; after it, only stored trials are served
         self._progress = progress
         self._jobs = jobs
         self._pool = WorkerPool(jobs, cache, timeout)
         # A thread waits for its worker and then scores, so `jobs` threads keep `jobs` cores busy.
         self._executor: Executor = ThreadPoolExecutor(jobs, thread_name_prefix="synthgate")
 
-    def run(self, jobs: Sequence[Job]) -> list[Result | None]:
-        """Results in the jobs' order. Once a fit has failed, jobs not yet started give None."""
-        results = [stored_result(job, self.store) for job in jobs]
-        missing = [index for index, result in enumerate(results) if result is None]
-        if missing and not _any_failed(results):
-            self._progress.planned(len(missing), sum(_work(jobs[index]) for index in missing))
-            self._estimate(jobs, missing, results)
-            self._perform(jobs, missing, results)
-        self.used.update(result.fit_key for result in results if result and result.fit_key)
-        return results
+    def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
+        """Results in the jobs' order; None for those not reached."""
+        batch = _Batch(jobs, self.store, crashes_count)
+        if batch.missing and time.monotonic() < self.deadline:
+            self._progress.planned(len(batch.missing), sum(_work(jobs[i]) for i in batch.missing))
+            with contextlib.suppress(TimeoutError):
+                self._estimate(batch)
+                self._perform(batch, batch.missing)
+        self.used.update(result.fit_key for result in batch.results if result and result.fit_key)
+        return batch.results
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
         self._pool.close()
 
-    def _estimate(
-        self, jobs: Sequence[Job], missing: list[int], results: list[Result | None]
-    ) -> None:
+    def _estimate(self, batch: _Batch) -> None:
         """Before a long batch, times a few fits from across it to say how long it will take."""
-        keys = {index: jobs[index].fit_key for index in missing}
+        keys = {index: batch.jobs[index].fit_key for index in batch.missing}
         fits = [i for i, key in keys.items() if key and self.store.read("fits", key) is None]
         if len(fits) < _LONG_BATCH:
             return
@@ -67,46 +87,40 @@ class Runner:
             f"  {len(fits):,} fits to run, or more if undecided. Timing {count} of them."
         )
         timed = [fits[(2 * step + 1) * len(fits) // (2 * count)] for step in range(count)]
-        self._perform(jobs, timed, results)
-        if not _any_failed(results):
-            each = fmean(result.fit["seconds"] for index in timed if (result := results[index]))
+        self._perform(batch, timed)
+        if batch.missing:
+            each = fmean(result.fit["seconds"] for i in timed if (result := batch.results[i]))
             rest = timedelta(seconds=round(each * (len(fits) - count) / self._jobs))
             self._progress.say(
                 f"  The rest should take about {rest} (h:mm:ss), {self._jobs} at once."
             )
 
-    def _perform(
-        self, jobs: Sequence[Job], chosen: list[int], results: list[Result | None]
-    ) -> None:
-        if _any_failed(results):
-            return
-        missing = [index for index in chosen if results[index] is None]
-        missing.sort(key=lambda index: -_work(jobs[index]))  # so that no long fit runs last, alone
+    def _perform(self, batch: _Batch, chosen: list[int]) -> None:
+        jobs = batch.jobs
+        chosen = sorted(chosen, key=lambda i: -_work(jobs[i]))  # so no long fit runs last, alone
         cancelled = threading.Event()
-        futures = {self._executor.submit(self._one, jobs[i], cancelled): i for i in missing}
+        futures = {self._executor.submit(self._one, jobs[i], cancelled): i for i in chosen}
+        left = self.deadline - time.monotonic()
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, left if math.isfinite(left) else None):
                 try:
-                    result = results[futures[future]] = future.result()
+                    result = batch.results[futures[future]] = future.result()
                 except CancelledError:
                     continue
                 self._progress.finished(_work(jobs[futures[future]]))
-                if result.failed:  # the verdict is settled, and a hung adapter may hang again
+                if batch.is_ended_by(result):
                     for other in futures:
                         other.cancel()
         finally:
+            running = [future for future in futures if not future.cancel()]
             cancelled.set()
-            wait([future for future in futures if not future.cancel()])
+            wait(running)
 
     def _one(self, job: Job, cancelled: threading.Event) -> Result:
         result = perform(job, self.store, self._pool, cancelled)
         if result.fitted_now and result.fit_key:
             self.fitted.add(result.fit_key)
         return result
-
-
-def _any_failed(results: list[Result | None]) -> bool:
-    return any(result and result.failed for result in results)
 
 
 def _work(job: Job) -> int:

@@ -1,7 +1,8 @@
-"""Train on synthetic rows, test on real ones."""
+"""Scores a synthetic table: mostly by training on its rows and testing on real ones."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
@@ -10,11 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.subgroups import members
 from .._data.table import Table
 from .metrics import measure
+from .summaries import count_cells, count_discoveries
 
 CHANCE = 0.5
 XGBOOST = "xgboost"
+BY_SUBGROUP = "xgboost_by_subgroup"
+DISCOVERIES = "discoveries"
+COUNTS = "counts"
+_SUMMARIES = {DISCOVERIES: count_discoveries, COUNTS: count_cells}
 # The recovery paper's classifiers, all with scikit-learn's defaults.
 PANEL = {
     "naive_bayes": "naive_bayes.GaussianNB",
@@ -24,7 +31,7 @@ PANEL = {
     "random_forest": "ensemble.RandomForestClassifier",
     "logistic_regression": "linear_model.LogisticRegression",
 }
-_REVISION = 1  # raise it with any change here or in metrics.py that changes a score record
+_REVISION = 1  # raise it with any change to a score record: here, in metrics.py or summaries.py
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -38,7 +45,18 @@ def evaluator() -> dict[str, Any]:
     return {"revision": _REVISION, "xgboost": xgboost, "scikit-learn": version("scikit-learn")}
 
 
-def score(train: Table, holdout: Table, classifier: str = XGBOOST) -> dict[str, Any]:
+def score(
+    train: Table, holdout: Table | None, scorer: str = XGBOOST, groups: Sequence[str] = ()
+) -> dict[str, Any]:
+    if scorer in _SUMMARIES:
+        return _SUMMARIES[scorer](train)
+    assert holdout is not None
+    return _classify(train, holdout, XGBOOST if scorer == BY_SUBGROUP else scorer, groups)
+
+
+def _classify(
+    train: Table, holdout: Table, classifier: str, groups: Sequence[str]
+) -> dict[str, Any]:
     """`auc` is weighted by class size; `metrics` and their `chance` levels are not."""
     learned, labels = np.unique(train.classes, return_inverse=True)
     # A class that the model never saw has the same confidence for every row.
@@ -47,8 +65,18 @@ def score(train: Table, holdout: Table, classifier: str = XGBOOST) -> dict[str, 
     if len(learned) > 1:
         model = _model(classifier).fit(_features(train), labels)
         confidence[:, learned] = _confidence(model, _features(holdout))
-        predicted = learned[model.predict(_features(holdout))]
-    return measure(holdout.classes, predicted, confidence) | {"one_class": len(learned) < 2}
+        if classifier == XGBOOST:  # predicting is a good part of its cost, so do it once
+            predicted = learned[confidence[:, learned].argmax(axis=1)]
+        else:
+            predicted = learned[model.predict(_features(holdout))]
+    record = measure(holdout.classes, predicted, confidence) | {"one_class": len(learned) < 2}
+    if groups:
+        record["groups"] = {
+            key: measure(holdout.classes[rows], predicted[rows], confidence[rows])["auc"]
+            for key, rows in members(holdout, groups)
+            if len(np.unique(holdout.classes[rows])) > 1
+        }
+    return record
 
 
 def _model(classifier: str) -> Any:

@@ -11,22 +11,25 @@ from typing import Any
 
 from filelock import Timeout
 
+from .._data.splits import Subset
 from .._data.table import Table
 from .environments import Environment
 from .scoring import evaluator, score
 from .store import Record, Store, key_of
-from .workers import ANSWERED, WorkerPool
+from .workers import WorkerPool
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """With no `environment` the real rows are scored as they are; with no `holdout`, nothing is."""
+    """With no `environment`, the real rows are scored as they are."""
 
-    train: Table
-    holdout: Table | None
+    train: Table | Subset
+    holdout: Table | Subset | None
+    scorers: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
     environment: Environment | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
-    classifiers: tuple[str, ...] = ()
+    repeat: int | None = None  # tells apart fits that have no seed
 
     @cached_property
     def fit_key(self) -> str | None:
@@ -42,6 +45,7 @@ class Job:
                 "packages": self.environment.packages,
                 "device": self.environment.device,
             }
+            | ({} if self.repeat is None else {"repeat": self.repeat})
         )
 
 
@@ -49,32 +53,28 @@ class Job:
 class Result:
     fit_key: str | None
     fit: Record
-    scores: dict[str, Record]  # by classifier
+    scores: dict[str, Record]  # by scorer
     fitted_now: bool = False
-
-    @property
-    def failed(self) -> bool:
-        return self.fit.get("status", "ok") not in ANSWERED
 
 
 def stored_result(job: Job, store: Store) -> Result | None:
     fit = store.read("fits", job.fit_key) if job.fit_key else {}
     if fit is None:
         return None
-    if fit.get("status", "ok") != "ok" or job.holdout is None:
+    if fit.get("status", "ok") != "ok":
         return Result(job.fit_key, fit, {})
     scores = {}
-    for classifier in job.classifiers:
-        key = _score_key(fit.get("table") or job.train.digest, job.holdout, classifier)
+    for scorer in job.scorers:
+        key = _score_key(fit.get("table") or job.train.digest, job, scorer)
         if (record := store.read("scores", key)) is None:
             return None
-        scores[classifier] = record
+        scores[scorer] = record
     return Result(job.fit_key, fit, scores)
 
 
 def perform(job: Job, store: Store, pool: WorkerPool, cancelled: threading.Event) -> Result:
     if job.fit_key is None:
-        return Result(None, {}, _scores(job.train, job, store))
+        return Result(None, {}, _scores(job.train.load(), job, store))
     lock = store.lock(job.fit_key)
     while not lock.is_locked:
         if cancelled.is_set():
@@ -97,7 +97,7 @@ def _stored_fit(job: Job, key: str, store: Store) -> tuple[Record, Table | None]
     if fit["status"] != "ok":
         return fit, None
     values = store.read_table(key)
-    table = None if values is None else Table(job.train.schema, values)
+    table = None if values is None else Table(job.train.load().schema, values)
     return (fit, table) if table is not None and table.digest == fit["table"] else None
 
 
@@ -105,37 +105,37 @@ def _fit(
     job: Job, key: str, store: Store, pool: WorkerPool, cancelled: threading.Event
 ) -> tuple[Record, Table | None]:
     assert job.environment
-    outcome = pool.fit(job.environment, job.train, job.arguments, cancelled)
+    train = job.train.load()
+    outcome = pool.fit(job.environment, train, job.arguments, cancelled)
     fit, table = outcome.record, None
     if job.environment.source_changed():  # the result may belong to either version
-        return {
-            "status": "crashed",
-            "message": "its source changed during the run; run again",
-        }, None
+        message = "its source changed during the run; run again"
+        return {"status": "crashed", "message": message, "transient": True}, None
     if outcome.values is None:
         store.write_log(key, outcome.log)
     else:
-        table = Table(job.train.schema, outcome.values)
+        table = Table(train.schema, outcome.values)
         fit["table"] = table.digest
         store.write_table(key, table.values)
     # A crash is kept like any result: otherwise running again could turn a flaky adapter green.
-    if not fit.pop("transient", False):
+    if not fit.get("transient"):
         store.write("fits", key, fit)
     return fit, table
 
 
 def _scores(train: Table, job: Job, store: Store) -> dict[str, Record]:
     scores = {}
-    for classifier in job.classifiers:
-        assert job.holdout
-        key = _score_key(train.digest, job.holdout, classifier)
+    for scorer in job.scorers:
+        key = _score_key(train.digest, job, scorer)
         if (record := store.read("scores", key)) is None:
-            record = score(train, job.holdout, classifier)
+            holdout = None if job.holdout is None else job.holdout.load()
+            record = score(train, holdout, scorer, job.groups)
             store.write("scores", key, record)
-        scores[classifier] = record
+        scores[scorer] = record
     return scores
 
 
-def _score_key(table_digest: str, holdout: Table, classifier: str) -> str:
-    scored = {"table": table_digest, "holdout": holdout.digest, "classifier": classifier}
-    return key_of(scored | {"evaluator": evaluator()})
+def _score_key(table_digest: str, job: Job, scorer: str) -> str:
+    holdout = None if job.holdout is None else job.holdout.digest
+    scored = {"table": table_digest, "holdout": holdout, "classifier": scorer}
+    return key_of(scored | {"evaluator": evaluator()} | ({"by": job.groups} if job.groups else {}))

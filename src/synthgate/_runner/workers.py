@@ -21,10 +21,10 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from .._bench import ANSWERED
 from .._data.table import Table
 from .environments import LAUNCHER, Environment, adapter_address, worker_variables
 
-ANSWERED = ("ok", "refused")  # every other status is a failed fit
 _POLL_SECONDS = 0.1
 _MAX_GROWTH = 512 << 20  # bytes gained since its first fit at which a worker is replaced
 _LOG_TAIL = 64 << 10
@@ -56,7 +56,8 @@ class WorkerPool:
         arguments: dict[str, Any],
         cancelled: threading.Event,
     ) -> Outcome:
-        worker = self._take(environment)
+        # A library that seeds itself on import shows it only in a process's first fit.
+        worker = self._take(environment, fresh=arguments["seed"] is None)
         reusable = False
         try:
             outcome = worker.fit(train, arguments, self._timeout, cancelled)
@@ -75,9 +76,9 @@ class WorkerPool:
             while self._idle:
                 self._idle.pop().stop()
 
-    def _take(self, environment: Environment) -> _Worker:
+    def _take(self, environment: Environment, *, fresh: bool) -> _Worker:
         with self._lock:
-            worker = next((w for w in self._idle if w.can_serve(environment)), None)
+            worker = next((w for w in self._idle if not fresh and w.can_serve(environment)), None)
             if worker:
                 self._idle.remove(worker)
             else:
@@ -110,7 +111,11 @@ class _Worker:
         )
 
     def can_serve(self, environment: Environment) -> bool:
-        return environment is self._environment and self._process.poll() is None
+        """Cards that differ only in their parameters can share a worker."""
+        own = self._environment
+        same = (environment.python, environment.device) == (own.python, own.device)
+        address = adapter_address(environment.synthesizer) == adapter_address(own.synthesizer)
+        return same and address and self._process.poll() is None
 
     def fit(
         self, train: Table, arguments: dict[str, Any], timeout: float, cancelled: threading.Event

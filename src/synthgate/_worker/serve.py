@@ -28,7 +28,14 @@ from .redaction import Redactor
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
 _MAX_INFO_KEYS = 40
-_KNOWN_KEYS = ("epsilon_spent", "steps", "workarounds")
+_KNOWN_KEYS = (
+    "epsilon_spent",
+    "preprocessing_epsilon",
+    "delta_spent",
+    "noise_multiplier",
+    "steps",
+    "workarounds",
+)
 
 
 def main() -> None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+from .._bench import Bench
 from .._finding import Finding, Verdict
 from .._plan import Point
-from .._runner.bench import Bench
 from .._stats import ALPHA
 from . import _describing as describe
-from ._checks import Levels, Median, Reading, decide
+from . import _over_rows as over_rows
+from ._checks import Check, Levels, Reading, decide
 from ._running import require_above
 from ._scouting import Guess, format_bracket, scout
 from ._signal import Signals
@@ -18,15 +20,19 @@ from ._signal import Signals
 _GUESS_SHARE = 0.7  # of the error level, for the rung that the scouts point to
 
 
-def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: float = 0.5) -> Finding:
-    """Signal reaches `min_signal` at some N within the table's rows."""
+def viability_boundary(
+    bench: Bench, /, *, epsilon: float = 10, min_signal: float = 0.5, also_at: Sequence[int] = ()
+) -> Finding:
+    """Signal reaches `min_signal` from some N on, within the table's rows."""
     require_above(0, epsilon=epsilon, min_signal=min_signal)
     subject = bench.subject
-    rungs = subject.rungs
+    rungs, also_at = subject.rungs, over_rows.extra_sizes(subject, also_at)
     series = {f"ε={epsilon:g}": Point(epsilon, subject.full_rows)}
     if subject.has_baseline:
         series["no privacy"] = Point(math.inf, subject.full_rows)
     signals = Signals(bench)
+    # The search itself would never notice a curve that falls again on more rows.
+    signals.measure({Point(epsilon, subject.full_rows): 1}, scouts=True)
     guess, *baseline = scout(signals, list(series.values()), rungs, min_signal)
     readings = _confirm(signals, epsilon, rungs, guess, min_signal)
     low, high = _bracket(readings)
@@ -34,6 +40,7 @@ def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: floa
     # A baseline that is viable on the smallest rung has no known boundary to divide by.
     baseline_rows = baseline[0].high if baseline and baseline[0].low else None
     measures: dict[str, Any] = {
+        "epsilon": epsilon,
         "bracket": [low, high],
         "dimension": subject.dimension,
         "ratio": high and high / subject.dimension,
@@ -48,7 +55,8 @@ def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: floa
             f"signal there is {describe.estimate(readings[high])}."
         )
         if measures["data_cost"]:
-            summary += f" That is about {measures['data_cost']:.2g}× the rows without privacy."
+            cost = round(measures["data_cost"], 1)
+            summary += f" That is about {cost:g}× the {baseline_rows:,} needed without privacy."
     else:
         verdict = Verdict.FAIL if low == subject.full_rows else Verdict.INCONCLUSIVE
         summary = (
@@ -56,19 +64,17 @@ def viability_boundary(bench: Bench, /, *, epsilon: float = 10, min_signal: floa
             f"ε={epsilon:g} with all {subject.full_rows:,} training rows: signal is "
             f"{describe.estimate(readings[subject.full_rows])}, and {min_signal:.2f} is needed."
         )
-    drawn = {
-        name: [point for point in signals.points() if point.epsilon == setting.epsilon]
-        for name, setting in series.items()
-    }
-    span = ("boundary", low, high) if low and high else None
-    return describe.finding(
+    return over_rows.finding(
         signals,
         verdict,
         summary,
         measures,
         readings=[readings[rung] for rung in sorted(readings)],
         undecided=[] if high else [readings[subject.full_rows]],
-        drawn=describe.curve(signals, "rows", drawn, min_signal, span),
+        span=("boundary", low, high) if low and high else None,
+        series=series,
+        min_signal=min_signal,
+        also_at=also_at,
     )
 
 
@@ -95,7 +101,7 @@ def _confirm(
         # An undecided rung only widens the bracket. The verdict can hang on the last one.
         is_last = index == len(rungs) - 1
         limit = profile.max_replicates if is_last else profile.max_replicates // 2
-        check = Median(f"viable at {point}", point, min_signal)
+        check = Check(f"viable at {point}", point, min_signal)
         (readings[point.rows],) = decide(signals, check, levels, limit).readings
 
 

@@ -1,4 +1,4 @@
-"""Claims as logic over statements about medians, and the loop that gathers their replicates.
+"""Claims as logic over statements about quantiles, and the loop that gathers their replicates.
 
 `all_of` passes only if every part does, so each part may use the whole error level for passing;
 any one part can fail it, so the parts share the level for failing. `any_of` is the mirror image.
@@ -8,33 +8,50 @@ Each part's test holds at every look, so the loop may add replicates wherever it
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
+from typing import Protocol
 
-from .. import _stats
+from .._bench import Bench
 from .._finding import Verdict
 from .._plan import Point
-from ._signal import Signals
+from .._stats import ALPHA, signs
+
+
+class Source(Protocol):
+    """One independent number for each replicate of a point."""
+
+    bench: Bench
+
+    def measure(self, counts: Mapping[Point, int]) -> None: ...
+
+    def of(self, point: Point, *, group: str | None = None) -> list[float]: ...
 
 
 @dataclass(frozen=True)
 class Levels:
     """The chances allowed for a wrong pass and for a wrong fail."""
 
-    passing: float = _stats.ALPHA
-    failing: float = _stats.ALPHA
+    passing: float = ALPHA
+    failing: float = ALPHA
 
 
 @dataclass(frozen=True)
-class Median:
-    """The median signal at `point`, less that at `minus`, is at least `threshold`; or below it."""
+class Check:
+    """The value at `point`, less that at `minus`, is at least `threshold`; or below it.
+
+    The value is the one that `share` of runs reach, within the subgroup `group` if there is one.
+    """
 
     statement: str
     point: Point
     threshold: float
     minus: Point | None = None
     below: bool = False
+    share: float = 0.5
+    group: str | None = None
 
     @property
     def points(self) -> list[Point]:
@@ -43,16 +60,16 @@ class Median:
 
 @dataclass(frozen=True)
 class Group:
-    parts: Sequence[Median | Group]
+    parts: Sequence[Check | Group]
     shares: Sequence[float]
     settled_by: Verdict  # the verdict that a single part can give the whole
 
 
-def all_of(*parts: Median | Group) -> Group:
+def all_of(*parts: Check | Group) -> Group:
     return Group(parts, [1 / len(parts)] * len(parts), Verdict.FAIL)
 
 
-def any_of(*parts: Median | Group, shares: Sequence[float]) -> Group:
+def any_of(*parts: Check | Group, shares: Sequence[float]) -> Group:
     return Group(parts, shares, Verdict.PASS)
 
 
@@ -60,20 +77,23 @@ def any_of(*parts: Median | Group, shares: Sequence[float]) -> Group:
 class Reading:
     """One statement against the replicates so far."""
 
-    check: Median
+    check: Check
     levels: Levels
     values: Sequence[float]
 
     @property
-    def median(self) -> float:
-        return median(self.values)
+    def estimate(self) -> float:
+        if self.check.share == 0.5:
+            return median(self.values)
+        return sorted(self.values)[-math.ceil(self.check.share * len(self.values))]
 
-    @property
+    @cached_property
     def interval(self) -> tuple[float, float]:
         low, high = self.levels.passing, self.levels.failing
         if self.check.below:
             low, high = high, low
-        return _stats.lower_bound(self.values, low), _stats.upper_bound(self.values, high)
+        values, share = self.values, self.check.share
+        return signs.lower_bound(values, low, share), signs.upper_bound(values, high, share)
 
     @property
     def verdict(self) -> Verdict:
@@ -83,23 +103,25 @@ class Reading:
         return Verdict.PASS if (high < self.check.threshold) == self.check.below else Verdict.FAIL
 
     @property
-    def sides(self) -> dict[Verdict, tuple[int, int, float]]:
-        """For each verdict: the values on its side, the number of values, and its level."""
+    def sides(self) -> dict[Verdict, tuple[int, int, float, float]]:
+        """For each verdict: the values on its side, all values, its level and the share to beat."""
         count = len(self.values)
         hits = sum((value < self.check.threshold) == self.check.below for value in self.values)
+        share = 1 - self.check.share if self.check.below else self.check.share
         return {
-            Verdict.PASS: (hits, count, self.levels.passing),
-            Verdict.FAIL: (count - hits, count, self.levels.failing),
+            Verdict.PASS: (hits, count, self.levels.passing, share),
+            Verdict.FAIL: (count - hits, count, self.levels.failing, 1 - share),
         }
 
     @property
     def leaning(self) -> Verdict:
-        return max(self.sides, key=lambda verdict: self.sides[verdict][0])
+        hits, count, _, share = self.sides[Verdict.PASS]
+        return Verdict.PASS if hits >= share * count else Verdict.FAIL
 
     @property
     def replicates_needed(self) -> float:
         """In all, to probably decide it the way that it leans; inf if no number would."""
-        return _stats.replicates_to_decide(*self.sides[self.leaning]) or math.inf
+        return signs.replicates_to_decide(*self.sides[self.leaning]) or math.inf
 
 
 @dataclass(frozen=True)
@@ -110,50 +132,51 @@ class Outcome:
     decisive: list[Reading]  # those that gave the verdict, or that hold it up
     wanted: dict[Point, int]
 
-    def reading(self, check: Median) -> Reading:
+    def reading(self, check: Check) -> Reading:
         return next(reading for reading in self.readings if reading.check is check)
 
 
 def decide(
-    signals: Signals, check: Median | Group, levels: Levels | None = None, limit: int | None = None
+    source: Source, check: Check | Group, levels: Levels | None = None, limit: int | None = None
 ) -> Outcome:
     """Adds replicates, a whole batch at a time, until the check is decided or cannot be."""
-    profile = signals.bench.profile
+    profile = source.bench.profile
     wanted = dict.fromkeys(_points(check), profile.min_replicates)
     while True:
-        signals.measure(wanted)
-        outcome = _assess(signals, check, levels or Levels(), limit or profile.max_replicates)
+        source.measure(wanted)
+        outcome = _assess(source, check, levels or Levels(), limit or profile.max_replicates)
         if not (wanted := outcome.wanted):
             return outcome
 
 
-def _points(check: Median | Group) -> list[Point]:
-    if isinstance(check, Median):
+def _points(check: Check | Group) -> list[Point]:
+    if isinstance(check, Check):
         return check.points
     return [point for part in check.parts for point in _points(part)]
 
 
-def _assess(signals: Signals, check: Median | Group, levels: Levels, limit: int) -> Outcome:
-    if isinstance(check, Median):
-        return _assess_median(signals, check, levels, limit)
+def _assess(source: Source, check: Check | Group, levels: Levels, limit: int) -> Outcome:
+    if isinstance(check, Check):
+        return _assess_check(source, check, levels, limit)
     parts = []
     for part, share in zip(check.parts, check.shares, strict=True):
         if check.settled_by is Verdict.PASS:
             part_levels = Levels(levels.passing * share, levels.failing)
         else:
             part_levels = Levels(levels.passing, levels.failing * share)
-        parts.append(_assess(signals, part, part_levels, limit))
+        parts.append(_assess(source, part, part_levels, limit))
     return _combine(parts, check.settled_by)
 
 
-def _assess_median(signals: Signals, check: Median, levels: Levels, limit: int) -> Outcome:
-    values = signals.of(check.point)
+def _assess_check(source: Source, check: Check, levels: Levels, limit: int) -> Outcome:
+    values = source.of(check.point, group=check.group)
     if check.minus:
-        values = [own - other for own, other in zip(values, signals.of(check.minus), strict=False)]
+        others = source.of(check.minus, group=check.group)
+        values = [own - other for own, other in zip(values, others, strict=False)]
     reading = Reading(check, levels, values)
     wanted = {}
     if reading.verdict is Verdict.INCONCLUSIVE:
-        looks = [_stats.first_deciding_look(*side) for side in reading.sides.values()]
+        looks = [signs.first_deciding_look(*side) for side in reading.sides.values()]
         if reachable := [look for look in looks if look and look <= limit]:
             wanted = dict.fromkeys(check.points, min(reachable))
     return Outcome(reading.verdict, reading.leaning, [reading], [reading], wanted)

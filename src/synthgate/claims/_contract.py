@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._bench import Bench, FitFailed, Request, Sample
 from .._finding import Finding, Verdict
-from .._runner.bench import Bench, FitFailed, Sample
 from ._running import NotApplicable, require_above, require_enough_rows
 
 _OWN_ROWS = 1000
@@ -15,16 +15,16 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
 
     require_above(0, epsilon=epsilon)
     require_enough_rows(bench.subject)
-    own = bench.own_rows(max(_OWN_ROWS, bench.subject.min_rows))
+    own = min(max(_OWN_ROWS, bench.subject.min_rows), bench.subject.full_rows)
     samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
-    samples.append(Sample(f"{len(own):,} rows of {bench.subject.dataset}", own, len(own)))
+    samples.append(Sample(f"{own:,} rows of {bench.subject.dataset}", None, own))
     measures = {"tables": len(samples)}
 
     def broken(how: object) -> Finding:
         return Finding(Verdict.FAIL, f"{bench.subject} breaks the contract on {how}.", measures)
 
     try:
-        trials = bench.synthesize(samples, epsilon)
+        trials = bench.ask([Request.on(sample, epsilon, i) for i, sample in enumerate(samples)])
     except FitFailed as failure:
         if failure.trial["status"] != "invalid":
             raise

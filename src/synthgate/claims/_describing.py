@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from statistics import fmean, median, stdev
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import fmean, median
 from typing import Any, Literal
 
-from .. import _stats
+import numpy as np
+
+from .._bench import TrialRecord
 from .._finding import Finding, Verdict
 from .._plan import Point
-from .._runner.bench import TrialRecord
+from .._stats import ALPHA, signs
 from ._checks import Reading
 from ._signal import Signals
 
 _MAX_LISTED = 4
+IS = {Verdict.PASS: "is", Verdict.FAIL: "is not", Verdict.INCONCLUSIVE: "may or may not be"}
+
+
+@dataclass(frozen=True)
+class Strip:
+    name: str
+    values: Sequence[float]
+    estimate: float
+    interval: tuple[float, float] = (-math.inf, math.inf)
+
+    @classmethod
+    def of(cls, name: str, reading: Reading) -> Strip:
+        return cls(name, reading.values, reading.estimate, reading.interval)
 
 
 def estimate(reading: Reading) -> str:
@@ -26,7 +42,7 @@ def estimate(reading: Reading) -> str:
         interval = f"at least {low:z.2f}, "
     else:
         interval = f"at most {high:z.2f}, " if math.isfinite(high) else ""
-    return f"{reading.median:z.2f} ({interval}{len(reading.values)} replicates)"
+    return f"{reading.estimate:z.2f} ({interval}{len(reading.values)} replicates)"
 
 
 def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
@@ -34,7 +50,7 @@ def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
     hardest = max(undecided, key=lambda reading: reading.replicates_needed)
     if math.isinf(hardest.replicates_needed):
         return None, (
-            f"It lies so near the threshold that even {_stats.LOOKS[-1]} replicates would "
+            f"It lies so near the threshold that even {signs.LOOKS[-1]} replicates would "
             "probably not decide it."
         )
     more = int(hardest.replicates_needed) - len(hardest.values)
@@ -51,7 +67,7 @@ def curve(
     threshold: float,
     span: tuple[str, float, float] | None = None,
 ) -> dict[str, Any]:
-    return {
+    drawn = {
         "axis": axis,
         "threshold": threshold,
         "refused": [getattr(p, axis) for ps in series.values() for p in ps if signals.refusal(p)],
@@ -71,6 +87,18 @@ def curve(
             for name, points in series.items()
         ],
     }
+    return {"curves": [drawn]}
+
+
+def strips(
+    label: str, threshold: float, passes: Literal["above", "below"], rows: Iterable[Strip]
+) -> dict[str, Any]:
+    """For claims with no x axis: a row of dots for each thing that was measured."""
+    listed = [
+        asdict(row) | {"interval": _finite(row.interval), "values": list(row.values)}
+        for row in rows
+    ]
+    return {"strips": {"label": label, "threshold": threshold, "passes": passes, "rows": listed}}
 
 
 def finding(
@@ -85,10 +113,21 @@ def finding(
 ) -> Finding:
     measures = measures | {"reference": signals.reference()}
     summary = " ".join([summary, *_training_notes(signals)])
+    tested = from_readings(verdict, summary, measures, readings, undecided)
+    return replace(tested, details=tested.details | drawn)
+
+
+def from_readings(
+    verdict: Verdict,
+    summary: str,
+    measures: dict[str, Any],
+    readings: Sequence[Reading],
+    undecided: Sequence[Reading],
+) -> Finding:
     if verdict is Verdict.INCONCLUSIVE and undecided:
         measures["more_replicates"], advice = more_replicates(undecided)
         summary = f"{summary} {advice}"
-    details = {"error_rate": _stats.ALPHA, "checks": list(map(_check, readings)), "curves": [drawn]}
+    details = {"error_rate": ALPHA, "checks": list(map(_check, readings))}
     return Finding(verdict, summary, measures, details)
 
 
@@ -115,28 +154,29 @@ def _training_notes(signals: Signals) -> list[str]:
             ),
             key=lambda pair: pair[0] / pair[1],
         )
-        notes.append(
-            f"It overspent at {budgets(overspent)}: at worst {spent:.3g} when asked for {asked:g}."
-        )
+        worst = f"at worst {spent:.3g} when asked for {asked:g}" if spent > asked else "in δ"
+        notes.append(f"It overspent at {budgets(overspent)}: {worst}.")
     return notes
 
 
 def _point(signals: Signals, point: Point, x: float) -> dict[str, Any]:
     replicates, scouts = signals.of(point), signals.of(point, scouts=True)
+    trials = signals.trials(point) or signals.trials(point, scouts=True)
     shown = replicates or scouts
     bounds = (
-        _stats.lower_bound(replicates, _stats.ALPHA),
-        _stats.upper_bound(replicates, _stats.ALPHA),
+        signs.lower_bound(replicates, ALPHA),
+        signs.upper_bound(replicates, ALPHA),
     )
     return {
         "x": x,
         "flags": sorted({flag for trial in signals.all_trials(point) for flag in trial["flags"]}),
+        "aucs": [trial["auc"] for trial in trials],
         "signals": replicates,
         "scouts": scouts,
         "median": median(shown),
         "interval": _finite(bounds),
         "mean": fmean(shown),
-        "sd": stdev(shown) if len(shown) > 1 else None,
+        "sd": float(np.std(shown, ddof=1)) if len(shown) > 1 else None,
         "min": min(shown),
         "max": max(shown),
     }
@@ -146,9 +186,10 @@ def _check(reading: Reading) -> dict[str, Any]:
     return {
         "statement": reading.check.statement[0].upper() + reading.check.statement[1:],
         "verdict": reading.verdict.value,
-        "median": reading.median,
+        "median": reading.estimate,
         "interval": _finite(reading.interval),
         "threshold": reading.check.threshold,
+        "share": reading.check.share,
         "direction": "below" if reading.check.below else "at least",
         "replicates": len(reading.values),
         "levels": {"pass": reading.levels.passing, "fail": reading.levels.failing},

@@ -12,8 +12,8 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from .._bench import Sample
 from .._data.table import Table
-from .._runner.bench import Sample
 
 _NAMES = ["x", "two words", "class", "it's", "a,b", "größe", "0", "c1", 'say "hi"', "count"]
 _LABELS: list[list[Any]] = [
@@ -93,4 +93,4 @@ def draw_samples(count: int, min_rows: int) -> list[Sample]:
         drawn.append(sample)
 
     collect()
-    return sorted(drawn, key=lambda sample: sample.table.values.size)
+    return sorted(drawn, key=lambda sample: sample.table.values.size if sample.table else 0)

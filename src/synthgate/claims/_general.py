@@ -9,10 +9,10 @@ from dataclasses import replace
 from statistics import fmean, median
 from typing import Any
 
+from .._bench import Bench, TrialRecord
 from .._errors import InputError, suggest
 from .._finding import Finding
 from .._plan import Point
-from .._runner.bench import Bench, TrialRecord
 from .._runner.metrics import METRICS
 from .._runner.scoring import PANEL, XGBOOST
 from ._recovery import Thresholds, epsilon_grid, judge_recovery
@@ -71,7 +71,7 @@ class _PanelSignals(Signals):
 
     def __init__(self, bench: Bench, pairs: list[Pair], share: float) -> None:
         self.label = f"the signal that {share:.0%} of classifiers and metrics reach"
-        self.classifiers = tuple(dict.fromkeys([XGBOOST, *(classifier for classifier, _ in pairs)]))
+        self.scorers = tuple(dict.fromkeys([XGBOOST, *(classifier for classifier, _ in pairs)]))
         self._pairs = pairs
         self._share = share
         super().__init__(bench)
@@ -99,7 +99,7 @@ class _PanelSignals(Signals):
     def reference(self) -> dict[str, Any]:
         return {"kind": "real", "auc": None}
 
-    def _signal(self, trial: TrialRecord) -> float:
+    def _signal(self, trial: TrialRecord, group: str | None) -> float:
         signals = sorted(self.by_pair(trial).values(), reverse=True)
         if not signals:
             raise NotApplicable(

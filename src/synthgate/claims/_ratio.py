@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 
-from .._finding import Finding, Verdict
+from .._bench import Bench
+from .._finding import Finding
 from .._plan import Point
-from .._runner.bench import Bench
 from . import _describing as describe
-from ._checks import Median, decide
+from ._checks import Check, decide
 from ._running import NotApplicable, require_above
 from ._signal import Signals
-
-_IS = {Verdict.PASS: "is", Verdict.FAIL: "is not", Verdict.INCONCLUSIVE: "may or may not be"}
 
 
 def viable_at_ratio(
@@ -30,18 +28,23 @@ def viable_at_ratio(
     rows = next(rung for rung in subject.rungs if rung >= needed)
     point = Point(epsilon, rows)
     signals = Signals(bench)
-    outcome = decide(signals, Median(f"viable at {point}", point, min_signal))
+    outcome = decide(signals, Check(f"viable at {point}", point, min_signal))
     (reading,) = outcome.readings
     reached = rows / subject.dimension
     summary = (
-        f"{subject} {_IS[outcome.verdict]} viable at N/d = {reached:.0f}: signal at {point} is "
-        f"{describe.estimate(reading)}, and {min_signal:.2f} is needed."
+        f"{subject} {describe.IS[outcome.verdict]} viable at N/d = {round(reached, 1):.4g}: signal "
+        f"at {point} is {describe.estimate(reading)}, and {min_signal:.2f} is needed."
     )
     return describe.finding(
         signals,
         outcome.verdict,
         summary,
-        {"rows": rows, "dimension": subject.dimension, "ratio": reached, "signal": reading.median},
+        {
+            "rows": rows,
+            "dimension": subject.dimension,
+            "ratio": reached,
+            "signal": reading.estimate,
+        },
         readings=outcome.readings,
         undecided=outcome.decisive,
         drawn=describe.curve(signals, "rows", {f"ε={epsilon:g}": [point]}, min_signal),

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
 from statistics import median
 
+from .._bench import Bench
 from .._errors import InputError
 from .._finding import Finding, Verdict
 from .._plan import Point
-from .._runner.bench import Bench
 from . import _describing as describe
-from ._checks import Median, all_of, any_of, decide
-from ._running import NotApplicable, require_above
+from ._checks import Check, all_of, any_of, decide
+from ._running import NotApplicable, positive_numbers, require_above
 from ._signal import Signals
 
 # Gaining is the usual way to pass. This share still lets five of five replicates decide it.
@@ -68,14 +68,14 @@ def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) 
         )
     grid = [epsilon for epsilon, point in zip(grid, asked, strict=True) if point in points]
     lowest, top = points[0], points[-1]
-    viable = Median(f"at ε={top.epsilon:g}, {label}", top, min_signal)
+    viable = Check(f"at ε={top.epsilon:g}, {label}", top, min_signal)
 
-    def change_from(point: Point, threshold: float) -> Median:
+    def change_from(point: Point, threshold: float) -> Check:
         statement = f"from ε={point.epsilon:g} to ε={top.epsilon:g}, the change in {label}"
-        return Median(statement, top, threshold, minus=point)
+        return Check(statement, top, threshold, minus=point)
 
     gains = change_from(lowest, min_gain)
-    starts_high = Median(f"or at ε={lowest.epsilon:g}, {label}", lowest, already_high)
+    starts_high = Check(f"or at ε={lowest.epsilon:g}, {label}", lowest, already_high)
     holds = [change_from(point, -max_drop) for point in points[:-1]]
     rises = any_of(gains, starts_high, shares=(_GAIN_SHARE, 1 - _GAIN_SHARE))
     outcome = decide(signals, all_of(viable, rises, all_of(*holds)))
@@ -88,7 +88,7 @@ def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) 
     gained = outcome.reading(gains)
     # Runs at chance are noisy, so a small rise counts only where the test confirms it.
     climbs = gained.verdict is Verdict.PASS or (
-        gained.median >= min_gain and medians[-1] >= min_signal
+        gained.estimate >= min_gain and medians[-1] >= min_signal
     )
     shape, onset, sentence = _shape(grid, medians, min_gain, falls=falls, climbs=climbs)
 
@@ -107,7 +107,7 @@ def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) 
         signals,
         outcome.verdict,
         summary,
-        {"shape": shape, "onset_epsilon": onset, "signal": medians[-1], "gain": gained.median},
+        {"shape": shape, "onset_epsilon": onset, "signal": medians[-1], "gain": gained.estimate},
         readings=outcome.readings,
         undecided=outcome.decisive,
         drawn=describe.curve(signals, "epsilon", {bench.subject.synthesizer: asked}, min_signal),
@@ -115,13 +115,10 @@ def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) 
 
 
 def epsilon_grid(bench: Bench, epsilons: Sequence[float] | None) -> list[float]:
-    epsilons = bench.profile.epsilons if epsilons is None else epsilons
-    listed = list(epsilons) if hasattr(epsilons, "__iter__") else []
-    for epsilon in listed:
-        require_above(0, epsilon=epsilon)
-    if len(set(listed)) < 2:
+    grid = positive_numbers("epsilons", bench.profile.epsilons if epsilons is None else epsilons)
+    if len(grid) < 2:
         raise InputError("epsilons must list at least two different values, such as [0.1, 1, 4].")
-    return sorted(set(map(float, listed)))
+    return grid
 
 
 def _shape(

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+from .._bench import Bench, FitFailed, OutOfTime, Subject
 from .._errors import InputError, suggest
 from .._finding import Finding, Verdict
-from .._runner.bench import Bench, FitFailed, Subject
 
 Claim = Callable[..., Finding]
 
@@ -29,6 +29,12 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, Any]) -> Findin
         finding = Finding(Verdict.NOT_APPLICABLE, f"{bench.subject} {reason}")
     except FitFailed as failure:
         finding = Finding(Verdict.ERROR, f"{bench.subject} gave no usable table at {failure}.")
+    except OutOfTime:
+        summary = (
+            f"{bench.subject} is undecided: the time budget ended first. Run it again, or with a "
+            "longer budget; finished trials are reused."
+        )
+        finding = Finding(Verdict.INCONCLUSIVE, summary, {"out_of_time": True})
     except InputError as error:
         finding = Finding(Verdict.ERROR, f"The audit cannot run: {error}")
         arguments = {}
@@ -45,6 +51,36 @@ def require_above(floor: float, **numbers: object) -> None:
     for name, number in numbers.items():
         if not isinstance(number, Real) or not floor < float(number) < math.inf:
             raise InputError(f"{name} is {number!r}; set it to a finite number above {floor:g}.")
+
+
+def require_share(**numbers: float) -> None:
+    require_above(0, **numbers)
+    for name, number in numbers.items():
+        if number >= 1:
+            raise InputError(f"{name} is {number!r}; set it to a number between 0 and 1.")
+
+
+def positive_numbers(name: str, numbers: object) -> list[float]:
+    """Sorted, and each once."""
+    if isinstance(numbers, str) or not isinstance(numbers, Iterable):
+        raise InputError(f"{name} is {numbers!r}; set it to a list of numbers.")
+    listed = list(numbers)
+    for number in listed:
+        require_above(0, **{f"a value in {name}": number})
+    return sorted(set(map(float, listed)))
+
+
+def training_size(subject: Subject, rows: float | None) -> int:
+    """`rows` as a claim's argument, where None means all of them."""
+    if rows is None:
+        return subject.full_rows
+    require_above(1, rows=rows)
+    if not subject.min_rows <= rows <= subject.full_rows:
+        raise NotApplicable(
+            f"cannot train on {rows:,.0f} rows: it takes {max(subject.min_rows, 2):,} to "
+            f"{subject.full_rows:,}."
+        )
+    return int(rows)
 
 
 def require_enough_rows(subject: Subject) -> None:

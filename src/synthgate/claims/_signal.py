@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cache
 from statistics import median
 from typing import Any
 
+from .._bench import Bench, FitFailed, Replicate, TrialRecord
 from .._plan import FIRST_SCOUT, Point
-from .._runner.bench import Bench, FitFailed, Replicate, TrialRecord
-from .._runner.scoring import CHANCE, XGBOOST
+from .._runner.scoring import BY_SUBGROUP, CHANCE, XGBOOST
 from ._running import NotApplicable, require_enough_rows
 
 LEARNABLE = 0.05  # the least score above chance that can serve as a reference
@@ -25,14 +26,15 @@ class Signals:
     """Signal in XGBoost's AUC."""
 
     label = "signal"
-    classifiers: tuple[str, ...] = (XGBOOST,)
+    scorers: tuple[str, ...] = (XGBOOST,)
     uses_baseline = True
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self._trials: dict[Replicate, TrialRecord] = {}
         self._measured: dict[Replicate, None] = {}  # in order; without the references
-        self._references: dict[int, tuple[float, str]] = {}
+        self._owners: set[int] = set()  # the replicates that have a reference
+        self._reference = cache(self._choose_reference)
         full_rows = bench.subject.full_rows
         self.real = Point(None, full_rows)
         has_baseline = self.uses_baseline and bench.subject.has_baseline
@@ -50,9 +52,13 @@ class Signals:
         yardsticks = [(point, i) for i in owners for point in (self.real, *self._baselines)]
         self._run([*asked, *yardsticks])
         self._run((point, index) for index in owners for point in self._peak_candidates(index))
-        for index in owners:
-            self._references[index] = self._reference(index)
+        self._owners.update(owners)
         self._measured |= dict.fromkeys(asked)
+
+    def runs(self, replicates: list[Replicate]) -> dict[Replicate, TrialRecord]:
+        """Trials with no reference, which count towards nothing."""
+        self._run(replicates)
+        return {each: self._trials[each] for each in replicates}
 
     def trials(self, point: Point, *, scouts: bool = False) -> list[TrialRecord]:
         """Those measured so far, in replicate order."""
@@ -75,30 +81,35 @@ class Signals:
             raise FitFailed(f"{point}, which it refused for only some seeds", refused[0])
         return refused[0]["message"] if refused else None
 
-    def of(self, point: Point, *, scouts: bool = False) -> list[float]:
+    def of(self, point: Point, *, scouts: bool = False, group: str | None = None) -> list[float]:
         if reason := self.refusal(point):
             raise NotApplicable(f"refuses {point}: {reason}.")
-        return [self._signal(trial) for trial in self.trials(point, scouts=scouts)]
+        return [self._signal(trial, group) for trial in self.trials(point, scouts=scouts)]
 
     def points(self) -> list[Point]:
         return list(dict.fromkeys(point for point, _ in self._measured))
 
     def reference(self) -> dict[str, Any]:
-        aucs, kinds = zip(*self._references.values(), strict=True)
+        aucs, kinds = zip(*(self._reference(index, None) for index in self._owners), strict=True)
         kind = kinds[0] if len(set(kinds)) == 1 else "mixed"
         return {"kind": kind, "auc": median(aucs)}
 
-    def _signal(self, trial: TrialRecord) -> float:
-        reference, _ = self._references[min(trial["replicate"], FIRST_SCOUT)]
-        return float(trial["auc"] - CHANCE) / max(reference - CHANCE, LEARNABLE)
+    def real_auc(self, group: str) -> float:
+        """On scouts' splits, so that what is chosen by it leaves the error rate alone."""
+        scouts = range(FIRST_SCOUT, FIRST_SCOUT + self.bench.profile.scouts)
+        self._run((self.real, index) for index in scouts)
+        return median(self._auc(self.real, index, group) for index in scouts)
+
+    def _signal(self, trial: TrialRecord, group: str | None) -> float:
+        reference, _ = self._reference(min(trial["replicate"], FIRST_SCOUT), group)
+        return (_auc_of(trial, group) - CHANCE) / max(reference - CHANCE, LEARNABLE)
 
     def _run(self, replicates: Iterable[Replicate]) -> None:
         new = [each for each in dict.fromkeys(replicates) if each not in self._trials]
-        self._trials |= self.bench.run(new, self.classifiers)
+        self._trials |= self.bench.run(new, self.scorers)
 
-    def _auc(self, point: Point, index: int) -> float:
-        """A refused baseline counts as one at chance, so the real rows replace it."""
-        return float(self._trials[point, index].get("auc", CHANCE))
+    def _auc(self, point: Point, index: int, group: str | None = None) -> float:
+        return _auc_of(self._trials[point, index], group)
 
     def _peak_candidates(self, index: int) -> list[Point]:
         """A baseline is not always best on the whole table, and too low a reference flatters."""
@@ -107,9 +118,9 @@ class Signals:
             return self._baselines
         return self._baselines + self._smaller_baselines
 
-    def _reference(self, index: int) -> tuple[float, str]:
-        real = self._auc(self.real, index)
-        peak = max((self._auc(point, index) for point in self._peak_candidates(index)), default=0)
+    def _choose_reference(self, index: int, group: str | None) -> tuple[float, str]:
+        real = self._auc(self.real, index, group)
+        peak = max((self._auc(p, index, group) for p in self._peak_candidates(index)), default=0)
         if peak - CHANCE >= max(_USABLE_BASELINE * (real - CHANCE), LEARNABLE):
             return peak, "baseline"
         return real, "real"
@@ -124,3 +135,10 @@ class Signals:
                 f"cannot be judged: even the real rows give an AUC of only {real:.2f}. "
                 f"It needs a target that can be predicted, to {CHANCE + LEARNABLE:.2f} or more."
             )
+
+
+def _auc_of(trial: TrialRecord, group: str | None) -> float:
+    """A refused baseline counts as one at chance, so the real rows replace it."""
+    if group and "scores" in trial:
+        return float(trial["scores"][BY_SUBGROUP]["groups"].get(group, CHANCE))
+    return float(trial.get("auc", CHANCE))

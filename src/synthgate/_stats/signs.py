@@ -1,4 +1,6 @@
-"""An exact sequential sign test: is the median of independent values at least a threshold?
+"""An exact sequential sign test: does a given share of independent values reach a threshold?
+
+That share is a half, the median, unless it says otherwise.
 
 At each look the test rejects when enough values lie on one side. The counts needed come from the
 exact binomial paths, so that all looks together stay within the error level. The allowance does
@@ -14,7 +16,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-ALPHA = 0.05
 LOOKS = (5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 150, 200, 300, 400, 500)
 _POWER = 0.8
 
@@ -25,14 +26,14 @@ def _allowance(count: int) -> float:
 
 
 @cache
-def critical_counts(level: float) -> dict[int, int]:
-    """Per look, how many values on one side reject a fair coin; look + 1 where none can."""
+def critical_counts(level: float, share: float = 0.5) -> dict[int, int]:
+    """Per look, how many hits show that their chance is above `share`; look + 1 where none can."""
     undecided = np.ones(1)  # by number of successes, the probability of not having rejected yet
     spent = 0.0
     counts = {}
     for look in LOOKS:
         while len(undecided) <= look:
-            undecided = np.convolve(undecided, [0.5, 0.5])
+            undecided = np.convolve(undecided, [1 - share, share])
         tails = np.append(undecided[::-1].cumsum()[::-1], 0)
         counts[look] = int(np.argmax(spent + tails <= level * _allowance(look)))
         spent += tails[counts[look]]
@@ -45,31 +46,31 @@ def last_look(count: int) -> int:
     return max((look for look in LOOKS if look <= count), default=0)
 
 
-def lower_bound(values: Sequence[float], level: float) -> float:
-    """A bound on the median that is too high, at any look, with probability at most `level`."""
-    look = last_look(len(values))
-    if not look or critical_counts(level)[look] > look:
+def lower_bound(values: Sequence[float], level: float, share: float = 0.5) -> float:
+    """On the value that `share` of runs reach. Too high, at any look, with probability `level`."""
+    look, needed = last_look(len(values)), critical_counts(level, share)
+    if not look or needed[look] > look:
         return -math.inf
-    return sorted(values[:look])[look - critical_counts(level)[look]]
+    return sorted(values[:look])[look - needed[look]]
 
 
-def upper_bound(values: Sequence[float], level: float) -> float:
-    return -lower_bound([-value for value in values], level)
+def upper_bound(values: Sequence[float], level: float, share: float = 0.5) -> float:
+    return -lower_bound([-value for value in values], level, 1 - share)
 
 
-def first_deciding_look(hits: int, count: int, level: float) -> int | None:
+def first_deciding_look(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
     """The next look that would reject if every further value were a hit."""
-    needed = critical_counts(level)
+    needed = critical_counts(level, share)
     return next((n for n in LOOKS if n > count and hits + n - count >= needed[n]), None)
 
 
-def replicates_to_decide(hits: int, count: int, level: float) -> int | None:
-    """The look that would probably reject if hits kept their share; None if none would."""
-    share = hits / count
+def replicates_to_decide(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
+    """The look that would probably reject if hits kept their rate; None if none would."""
+    rate = hits / count
     for look in LOOKS:
         more = look - count
         if more > 0:
-            margin = NormalDist().inv_cdf(_POWER) * math.sqrt(more * share * (1 - share))
-            if hits + more * share - margin >= critical_counts(level)[look]:
+            margin = NormalDist().inv_cdf(_POWER) * math.sqrt(more * rate * (1 - rate))
+            if hits + more * rate - margin >= critical_counts(level, share)[look]:
                 return look
     return None

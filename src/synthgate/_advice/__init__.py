@@ -1,0 +1,1 @@
+"""`synthgate advise`: how many rows a table needs, and what would help."""

@@ -1,0 +1,115 @@
+"""The bench that fits real synthesizers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .._bench import Bench, Request, Subject, TrialRecord
+from .._data.splits import Splits, training_rows
+from .._data.subgroups import subgroup_columns, subgroups
+from .._plan import Profile
+from .environments import Environment
+from .runner import Runner
+from .scoring import BY_SUBGROUP, XGBOOST
+from .trials import Job, Result
+
+_ROUNDING = 1e-6  # a spend that is over by this share comes from adding up floats
+
+
+class LiveBench(Bench):
+    def __init__(
+        self, runner: Runner, environment: Environment, splits: Splits, profile: Profile
+    ) -> None:
+        card, dataset = environment.synthesizer.card, splits.dataset
+        subject = Subject(
+            environment.synthesizer.name,
+            dataset.name,
+            training_rows(dataset),
+            dataset.table.dimension,
+            card.baseline,
+            tuple(card.sizes),
+            card.min_rows,
+            dataset.table.widths,
+            tuple(subgroups(dataset)),
+            len(dataset.table),
+            len(splits.holdout(0)),
+            card.delta,
+            card.adjacency,
+        )
+        super().__init__(subject, profile)
+        self._runner = runner
+        self._environment = environment
+        self._splits = splits
+
+    def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[TrialRecord | None]:
+        jobs = list(map(self._job, requests))
+        results = self._runner.run(jobs, crashes_count=crashes_count)
+        return [
+            _record(request, job, result) if result else None
+            for request, job, result in zip(requests, jobs, results, strict=True)
+        ]
+
+    def _job(self, request: Request) -> Job:
+        point, sample, splits = request.point, request.sample, self._splits
+        if sample:
+            train = splits.train(0, sample.rows) if sample.table is None else sample.table
+            holdout = None
+        else:
+            train = splits.train(request.replicate, point.rows, point.drop, point.shuffled)
+            holdout = None if point.shuffled else splits.holdout(request.replicate, point.drop)
+        groups = subgroup_columns(splits.dataset) if BY_SUBGROUP in request.scorers else ()
+        if point.epsilon is None:
+            return Job(train, holdout, request.scorers, groups)
+        environment = self._environment
+        card = environment.synthesizer.card
+        arguments = card.params_for(point.size) | {
+            "epsilon": float(point.epsilon),
+            "delta": card.delta,
+            "rows": sample.rows if sample else point.rows,
+            "seed": request.seed,
+        }
+        if card.gpu:
+            arguments["device"] = environment.device
+        repeat = request.replicate if request.default_seeding else None
+        return Job(train, holdout, request.scorers, groups, environment, arguments, repeat)
+
+
+def _record(request: Request, job: Job, result: Result) -> TrialRecord:
+    trial: TrialRecord = request.heading | {"status": "ok", "key": result.fit_key} | result.fit
+    if job.holdout is not None:
+        trial["split"] = job.holdout.digest[:16]
+    if result.scores:
+        trial["scores"] = result.scores
+    if scores := result.scores.get(XGBOOST) or result.scores.get(BY_SUBGROUP):
+        trial |= {"auc": scores["auc"], "one_class": scores["one_class"]}
+    if job.environment and "info" in trial:
+        trial |= spending(trial["info"], trial["epsilon"], job.arguments["delta"])
+        trial["device"] = job.environment.device
+    return trial
+
+
+def spending(info: dict[str, Any], epsilon: float | None, delta: float) -> TrialRecord:
+    """What the adapter reported, and what is amiss in it."""
+    spent = _amount(info.get("epsilon_spent")) + _amount(info.get("preprocessing_epsilon", 0))
+    delta_spent = _amount(info.get("delta_spent", delta))
+    steps = info.get("steps")
+    flags = ["untrained"] if steps == 0 else []
+    if epsilon and (spent > epsilon * (1 + _ROUNDING) or delta_spent > delta * (1 + _ROUNDING)):
+        flags.append("overspent")
+    return {
+        "epsilon_spent": spent if math.isfinite(spent) else "unknown",
+        "delta_spent": delta_spent if math.isfinite(spent + delta_spent) else "unknown",
+        "steps": steps if isinstance(steps, int | float) else None,
+        "flags": flags,
+    }
+
+
+def _amount(reported: object) -> float:
+    """NaN for anything that is no spend. JSON has no infinity, so the worker sends it as text."""
+    if reported == "inf":
+        return math.inf
+    if isinstance(reported, int | float) and not isinstance(reported, bool) and reported >= 0:
+        return reported
+    return math.nan

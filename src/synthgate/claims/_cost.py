@@ -1,0 +1,109 @@
+"""How many more rows does stronger privacy need?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from .._bench import Bench
+from .._errors import InputError
+from .._finding import Finding, Verdict
+from .._plan import Point
+from . import _over_rows as over_rows
+from ._running import NotApplicable, positive_numbers, require_above
+from ._scouting import scout
+from ._signal import Signals
+from ._windows import compare, list_brackets
+
+
+def privacy_cost_sublinear(
+    bench: Bench,
+    /,
+    *,
+    low_epsilon: float = 1,
+    high_epsilon: float = 10,
+    min_signal: float = 0.5,
+    reference_rows: int = 20_000,
+    other_epsilons: Sequence[float] | None = None,
+) -> Finding:
+    """From `high_epsilon` to `low_epsilon`, the rows needed grow by less than the noise does.
+
+    The noise is the adapter's `noise_multiplier` at `reference_rows`, or else 1 / ε.
+    """
+    require_above(0, low_epsilon=low_epsilon, high_epsilon=high_epsilon, min_signal=min_signal)
+    require_above(1, reference_rows=reference_rows)
+    if low_epsilon >= high_epsilon:
+        raise InputError("low_epsilon must be below high_epsilon; swap them.")
+    others = bench.profile.cost_epsilons if other_epsilons is None else other_epsilons
+    epsilons = sorted({low_epsilon, high_epsilon, *positive_numbers("other_epsilons", others)})
+    subject, signals = bench.subject, Signals(bench)
+    rows = min(max(int(reference_rows), subject.min_rows), subject.full_rows)
+    settings = {epsilon: Point(epsilon, rows) for epsilon in reversed(epsilons)}
+    noise, is_reported = _noise(signals, settings)
+    factor = noise[low_epsilon] / noise[high_epsilon]
+    if factor <= 1:
+        raise NotApplicable(f"reports no more noise at ε={low_epsilon:g} than at {high_epsilon:g}.")
+    series = {f"ε={epsilon:g}": setting for epsilon, setting in settings.items()}
+    loose, strict = f"ε={high_epsilon:g}", f"ε={low_epsilon:g}"
+    ends = {name: series[name] for name in (loose, strict)}
+    found = compare(signals, ends, factor, min_signal, ordered=True)
+    guesses = scout(signals, list(series.values()), subject.rungs, min_signal)
+    by_epsilon = dict(zip(settings, guesses, strict=True))
+    needed = {e: g.crossing if 0 < g.crossing < math.inf else None for e, g in by_epsilon.items()}
+    fewest, most = needed[high_epsilon], needed[low_epsilon]
+    cost = most / fewest if most and fewest else None
+
+    yardstick = (
+        f"the {factor:.3g}× of {'its noise multiplier' if is_reported else 'the ratio of ε'}"
+    )
+    if found.within is None:
+        verdict = Verdict.INCONCLUSIVE
+        summary = f"The data cost of privacy for {subject} may exceed {yardstick}: {found.doubt}"
+    elif found.within:
+        verdict = Verdict.PASS
+        summary = (
+            f"The data cost of privacy for {subject} is below {yardstick}: {loose} is not viable "
+            f"at {found.low:,} rows, and {strict} is at {found.high:,}."
+        )
+    else:
+        verdict = Verdict.FAIL
+        summary = (
+            f"The data cost of privacy for {subject} exceeds {yardstick}: {loose} is viable at "
+            f"{found.low:,} rows, and {strict} is not at {found.high:,}."
+        )
+    summary += f" Estimated rows needed: {list_brackets(dict(zip(series, guesses, strict=True)))}"
+    summary += f", a cost of about {cost:.1f}×." if cost else "."
+    measures = {
+        "factor": factor,
+        "noise": "noise_multiplier" if is_reported else "1/epsilon",
+        "cost": cost,
+        "window": [found.low, found.high],
+        "by_epsilon": [
+            {"epsilon": e, "noise": noise[e], "bracket": guess.bracket, "rows": needed[e]}
+            for e, guess in by_epsilon.items()
+        ],
+    }
+    return over_rows.finding(
+        signals,
+        verdict,
+        summary,
+        measures,
+        readings=found.outcome.readings,
+        undecided=found.undecided,
+        span=(f"factor of {factor:.3g}", found.low, found.high),
+        series=series,
+        min_signal=min_signal,
+        also_at=(),
+    )
+
+
+def _noise(signals: Signals, settings: dict[float, Point]) -> tuple[dict[float, float], bool]:
+    """σ depends on N, so all are read at one N."""
+    signals.measure(dict.fromkeys(settings.values(), 1), scouts=True)
+    reported = {
+        epsilon: signals.trials(point, scouts=True)[0].get("info", {}).get("noise_multiplier")
+        for epsilon, point in settings.items()
+    }
+    if all(isinstance(sigma, int | float) and sigma > 0 for sigma in reported.values()):
+        return reported, True
+    return {epsilon: 1 / epsilon for epsilon in settings}, False

@@ -1,0 +1,121 @@
+"""What the claims about rows needed all report: their curves, any dip, and the paper's runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from statistics import fmean, median, stdev
+from typing import Any
+
+from .._bench import Subject
+from .._finding import Finding, Verdict
+from .._plan import Point, replicate_with
+from .._runner.scoring import CHANCE
+from . import _describing as describe
+from ._checks import Reading
+from ._running import positive_numbers
+from ._scouting import format_bracket
+from ._signal import LEARNABLE, Signals
+
+Series = Mapping[str, Point]  # each name's setting; its `rows` are ignored
+
+_DIP = 0.2  # signal
+_DIP_RUNS = 3
+
+
+def extra_sizes(subject: Subject, also_at: Sequence[int]) -> list[int]:
+    sizes = map(int, positive_numbers("also_at", also_at))
+    return [rows for rows in sizes if max(subject.min_rows, 2) <= rows <= subject.full_rows]
+
+
+def finding(
+    signals: Signals,
+    verdict: Verdict,
+    summary: str,
+    measures: dict[str, Any],
+    *,
+    series: Series,
+    min_signal: float,
+    also_at: Sequence[int],
+    readings: Sequence[Reading],
+    undecided: Sequence[Reading],
+    span: tuple[str, float, float] | None,
+) -> Finding:
+    scouts = signals.bench.profile.scouts
+    extra = (replace(setting, rows=rows) for setting in series.values() for rows in also_at)
+    signals.measure(dict.fromkeys(extra, scouts), scouts=True)
+    points = {name: _points(signals, setting) for name, setting in series.items()}
+    dips = {name: dip for name in series if (dip := _dip(signals, points[name], min_signal))}
+    measures = measures | {"dips": {name: [a.rows, b.rows] for name, (a, b) in dips.items()}}
+    for name, (before, after) in dips.items():
+        summary += (
+            f" The curve for {name} is not monotone: signal falls from "
+            f"{median(_runs(signals, before)):z.2f} at {before.rows:,} rows to "
+            f"{median(_runs(signals, after)):z.2f} at {after.rows:,}."
+        )
+    if signals.bench.profile.paper_seeds:
+        measures["mean_of_three"] = by_means = _as_in_the_paper(signals, series, min_signal)
+        listed = ", ".join(f"{n} {format_bracket(*s['bracket'])}" for n, s in by_means.items())
+        summary += f" By the paper's mean of three seeds, the rows needed are: {listed}."
+    drawn = describe.curve(signals, "rows", points, min_signal, span)
+    return describe.finding(
+        signals, verdict, summary, measures, readings=readings, undecided=undecided, drawn=drawn
+    )
+
+
+def _points(signals: Signals, setting: Point) -> list[Point]:
+    own = [point for point in signals.points() if replace(point, rows=setting.rows) == setting]
+    return sorted(own, key=lambda point: point.rows)
+
+
+def _runs(signals: Signals, point: Point) -> list[float]:
+    return [] if signals.refusal(point) else signals.of(point) + signals.of(point, scouts=True)
+
+
+def _dip(signals: Signals, points: list[Point], min_signal: float) -> tuple[Point, Point] | None:
+    """A viable size whose runs all beat those of a larger one. Single runs are repeated first."""
+
+    def dips() -> list[tuple[Point, Point]]:
+        runs = {point: values for point in points if (values := _runs(signals, point))}
+        return [
+            (before, after)
+            for before, after in combinations(runs, 2)
+            if median(runs[before]) >= max(min_signal, median(runs[after]) + _DIP)
+            and min(runs[before]) > max(runs[after])
+        ]
+
+    thin = [p for pair in dips() for p in pair if len(_runs(signals, p)) < _DIP_RUNS]
+    signals.measure(dict.fromkeys(thin, _DIP_RUNS), scouts=True)
+    sure = [pair for pair in dips() if all(len(_runs(signals, p)) >= _DIP_RUNS for p in pair)]
+    return sure[-1] if sure else None
+
+
+def _as_in_the_paper(signals: Signals, series: Series, min_signal: float) -> dict[str, Any]:
+    """Means over its seeds on its grid, against the best mean of the baseline. Not a test."""
+    subject, profile = signals.bench.subject, signals.bench.profile
+    grid = [rows for rows in profile.paper_rows if subject.min_rows <= rows < subject.full_rows]
+    grid.append(subject.full_rows)
+    replicates = list(map(replicate_with, profile.paper_seeds))
+
+    def aucs(setting: Point, sizes: list[int]) -> dict[int, list[float]]:
+        points = [replace(setting, rows=rows) for rows in sizes]
+        trials = signals.runs([(point, index) for point in points for index in replicates])
+        return {p.rows: [trials[p, i].get("auc", CHANCE) for i in replicates] for p in points}
+
+    if subject.has_baseline:
+        yardstick = aucs(Point(math.inf, subject.full_rows), grid)
+    else:
+        yardstick = aucs(signals.real, grid[-1:])
+    needed = CHANCE + min_signal * max(max(map(fmean, yardstick.values())) - CHANCE, LEARNABLE)
+    by_series = {}
+    for name, setting in series.items():
+        runs = aucs(setting, grid)
+        high = next((rows for rows in grid if fmean(runs[rows]) >= needed), None)
+        low = max((rows for rows in grid if rows < (high or math.inf)), default=0)
+        by_series[name] = {
+            "bracket": [low, high],
+            "points": [{"rows": n, "auc": fmean(v), "sd": stdev(v)} for n, v in runs.items()],
+        }
+    return by_series

@@ -1,0 +1,93 @@
+"""`synthgate advise`."""
+
+import json
+
+import pytest
+
+from synthgate._cli import main
+
+
+@pytest.fixture
+def advise(project, capsys, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+    def advise(*arguments, table=("fixtures/clinic.csv", "--target", "outcome")):
+        assert main(["advise", *table, *arguments]) == 0
+        printed = capsys.readouterr().out
+        return json.loads(printed) if "--json" in arguments else printed
+
+    return advise
+
+
+def test_the_rule_on_adult(advise):
+    advice = advise("--json", table=["adult"])
+    assert (advice["rows"], advice["dimension"], advice["zone"]) == (48_842, 170, "transition")
+    assert advice["rows_needed"] == {"transition": 8500, "viable": 51_000}
+    assert advice["widest"][0] == {
+        "column": "native_country",
+        "width": 42,
+        "ratio_if_dropped": 48_842 / 128,
+        "bins": 3,
+        "saved_by_binning": 39,
+        "ratio_if_binned": 48_842 / 131,
+    }
+    assert advice["subgroups"][0]["rows"] == 406
+    (limit,) = advice["limits"]
+    assert "for DP-SGD" in limit
+
+
+def test_the_rules_limits_are_stated_and_nothing_is_trained(advise, tmp_path):
+    text = advise("--epsilon", "1", "--subgroup", "ward")
+    for part in ("N = 1,500 rows, d = 27", "outside the range", "not ε=1", "ward = Quince"):
+        assert part in text
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_written_card_gives_the_same_table_and_is_never_overwritten(advise, project, capsys):
+    name = 'odd "name"\x1b[2J.é'
+    project.clinic.rename(columns={"noise": name}).to_csv("fixtures/clinic.csv", index=False)
+    first = advise("--json", "--drop", "ward", "--write-card", "cards/mine.toml")
+    assert advise("--json", table=["cards/mine.toml"]) == first
+    assert "\x1b" not in advise()
+    assert main(["advise", "clinic", "--write-card", "cards/mine.toml"]) == 2
+    assert "exists" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv", "--target", "y"], "does not exist"),
+        (["fixtures/clinic.csv"], "--target COLUMN"),
+        (["fixtures/clinic.csv", "--target", "outcom"], "Did you mean 'outcome'"),
+        (["fixtures", "--target", "y"], "cannot be read"),
+        (["clinic", "--measure", "--synthesizer", "dpvae"], "Did you mean 'dp-vae'"),
+    ],
+)
+def test_bad_input_exits_2(advise, capsys, arguments, message):
+    assert main(["advise", *arguments]) == 2
+    assert message in capsys.readouterr().err
+
+
+MEASURE = ["--measure", "--synthesizer", "mine", "--marginal", "other"]
+
+
+def test_remedies_are_ranked_and_the_best_at_the_same_epsilon_is_confirmed(advise, project):
+    project.plant("mine", "by_epochs", epochs=10, needs=40, enough_epsilon=20)
+    project.plant("other", "faulty", fault="exits")
+    measured = advise("--json", *MEASURE)["measured"]
+    names = [remedy["remedy"] for remedy in measured["remedies"]]
+    assert set(names[:2]) == {"longer training", "higher ε"}
+    assert names[2:] == ["as it is", "marginal-based: other"]
+    assert "SystemExit" in measured["remedies"][-1]["problem"]
+    assert (measured["winner"]["params"], measured["winner"]["verdict"]) == ({"epochs": 50}, "pass")
+    text = advise(*MEASURE)
+    assert "epochs = 50 under [params]" in text
+    assert "not itself private" in text
+
+
+def test_the_time_budget_stops_a_fit_and_confirms_nothing(advise, project, tmp_path):
+    for name in ("mine", "other"):
+        project.plant(name, "faulty", fault="hangs", marker=str(tmp_path))
+    measured = advise("--json", "--budget", "3", *MEASURE)["measured"]
+    assert measured["winner"] is None
+    assert {remedy["problem"] for remedy in measured["remedies"]} == {"not reached in time"}
