@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ._data.subgroups import Subgroup
@@ -36,6 +36,9 @@ class Subject:
     holdout_rows: int = 0
     delta: float = 1e-5
     adjacency: str | None = None
+    setup: str = ""
+    fixes: dict[str, str] = field(default_factory=dict)
+    predecessor: Predecessor | None = None
 
     @property
     def rungs(self) -> list[int]:
@@ -43,6 +46,25 @@ class Subject:
 
     def __str__(self) -> str:
         return f"{self.synthesizer} on {self.dataset}"
+
+
+@dataclass(frozen=True)
+class PastVerdict:
+    claim: str
+    arguments: dict[str, Any]
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    """What a gate compares with: a version that can be fitted, or one that was recorded."""
+
+    name: str
+    changes: tuple[str, ...] = ()
+    subject: Subject | None = None
+    recorded: tuple[tuple[float, int], ...] = ()  # each ε, and its number of replicates
+    verdicts: tuple[PastVerdict, ...] = ()
+    being_replaced: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +171,33 @@ class Bench(ABC):
     @abstractmethod
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[TrialRecord | None]:
         """None for a request that was not reached, because a fit failed or time ran out."""
+
+
+class View(Bench):
+    """For a claim within a claim. The outer bench keeps its trials."""
+
+    def __init__(self, outer: Bench, subject: Subject, *, previous: bool) -> None:
+        super().__init__(subject, outer.profile)
+        self._outer, self._previous = outer, previous
+
+    def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[TrialRecord | None]:
+        own = [
+            replace(request, point=request.point._replace(previous=self._previous))
+            if request.point.epsilon is not None
+            else request
+            for request in requests
+        ]
+        trials = self._outer._serve(own, crashes_count)
+        self._outer.trials += filter(None, trials)
+        return trials
+
+
+def identity(heading: TrialRecord) -> tuple[object, ...]:
+    """Finds a recorded trial again. Made-up tables are told apart by their replicate."""
+    rows = "made up" if "table_description" in heading else heading["rows"]
+    drop, shuffled, previous = (heading.get(key) for key in ("drop", "shuffled", "previous"))
+    setting = (heading[key] for key in ("role", "epsilon", "size", "replicate", "seed"))
+    return *setting, rows, tuple(drop or ()), bool(shuffled), bool(previous)
 
 
 def ends_batch(fit: TrialRecord, crashes_count: bool) -> bool:

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ._errors import InputError
-from ._option_types import positive
+from ._option_types import count, positive
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,6 +52,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--budget", type=positive, default=600.0, metavar="SECONDS", help="default: 600")
     add("--synthesizer", default="dp-vae", metavar="NAME", help="to improve (default: dp-vae)")
     add("--marginal", default="privbayes", metavar="NAME", help="to compare (default: privbayes)")
+
+    calibrate = commands.add_parser("calibrate", help="measure each audit's error rates")
+    calibrate.set_defaults(run=_calibrate)
+    add = calibrate.add_argument
+    add("--runs", type=count, default=1000, metavar="N", help="per case (default: 1000)")
+    add("--audit", action="append", metavar="NAME", help="only this one (repeatable)")
+    add("--noise", action="append", metavar="KIND", help="normal, skewed, heavy-tailed or bimodal")
+    add("--json", action="store_true", help="print one JSON object for each case")
     return parser
 
 
@@ -67,3 +75,9 @@ def _advise(options: argparse.Namespace) -> None:
     from ._advice.command import advise
 
     advise(options)
+
+
+def _calibrate(options: argparse.Namespace) -> int:
+    from ._calibration.command import calibrate
+
+    return calibrate(options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,8 @@ def replace_text(path: Path, text: str) -> None:
 
 def _plain(value: Any) -> object:
     """Claims' arguments may be numpy values or ranges."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if hasattr(value, "__iter__") else str(value)

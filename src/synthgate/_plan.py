@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 SMALLEST_RUNG = 50
 FIRST_SCOUT = 1000  # replicates from here on steer searches, and never count towards a verdict
@@ -43,7 +44,7 @@ _STANDARD = Profile(
     epsilons=(0.1, 0.5, 1.0, 2.0, 3.0, 4.0),
     cost_epsilons=(3.0,),
     min_replicates=5,
-    max_replicates=40,
+    max_replicates=80,
     scouts=3,
     contract_tables=20,
     game_stages=3,
@@ -53,7 +54,7 @@ _PAPER = Profile(
     epsilons=tuple(n / 10 for n in range(1, 41)),
     cost_epsilons=(1.0, 2.0, 3.0, 5.0, 10.0, 20.0),
     min_replicates=10,
-    max_replicates=80,
+    max_replicates=150,
     scouts=5,
     contract_tables=60,
     game_stages=4,
@@ -63,8 +64,7 @@ _PAPER = Profile(
 PROFILES = {profile.name: profile for profile in (_QUICK, _STANDARD, _PAPER)}
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """A setting to replicate. ε is inf for the non-private baseline, and None for real rows."""
 
     epsilon: float | None

@@ -29,7 +29,6 @@ from .labels import to_codes, to_labels
 _PATCHED_VERSION = "0.1.13"
 _WORKAROUNDS = [
     "columns and labels are renamed for the library and restored afterwards",
-    "the schema's bounds and labels are passed as the domain",
     "its process pool is replaced by a loop, so that a fit uses one core",
     "sampled numbers are clipped to the schema's bounds",
 ]
@@ -48,7 +47,9 @@ def synthesize(
     k: int,
     histogram_bins: int,
     speed_patch: bool,
+    own_defaults: bool,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """With `own_defaults` the library gets no domain and no seed, as in its own examples."""
     if not 0 < epsilon < math.inf:
         raise ValueError("epsilon must be finite and above zero; zero would turn privacy off")
     if k < 1:
@@ -56,7 +57,7 @@ def synthesize(
     aliases = {name: f"c{index}" for index, name in enumerate(schema["columns"])}
     columns = {aliases[name]: column for name, column in schema["columns"].items()}
     coded = {alias: _disguise(train[name], columns[alias]) for name, alias in aliases.items()}
-    seeding = {} if seed is None else {"seed": seed}
+    seeding = {} if seed is None or own_defaults else {"seed": seed}
     speed_patch = speed_patch and version("DataSynthesizer") == _PATCHED_VERSION
 
     # Both the input and the description are private data.
@@ -65,6 +66,12 @@ def synthesize(
         pd.DataFrame(coded).to_csv(table, index=False)
         labels = {alias: _labels(c) for alias, c in columns.items() if c["kind"] == "categorical"}
         domain.write_text(json.dumps(labels))
+        public = {
+            "categorical_attribute_domain_file": str(domain),
+            "numerical_attribute_ranges": {
+                alias: column["bounds"] for alias, column in columns.items() if alias not in labels
+            },
+        }
         describer = DataDescriber(histogram_bins=histogram_bins)
         describer.describe_dataset_in_correlated_attribute_mode(
             str(table),
@@ -73,10 +80,7 @@ def synthesize(
             attribute_to_datatype={alias: _datatype(column) for alias, column in columns.items()},
             attribute_to_is_categorical={alias: alias in labels for alias in columns},
             attribute_to_is_candidate_key=dict.fromkeys(columns, False),
-            categorical_attribute_domain_file=str(domain),
-            numerical_attribute_ranges={
-                alias: column["bounds"] for alias, column in columns.items() if alias not in labels
-            },
+            **({} if own_defaults else public),
             **seeding,
         )
         describer.save_dataset_description_to_file(description)
@@ -85,8 +89,9 @@ def synthesize(
 
     output = generator.synthetic_dataset
     restored = {name: _restore(output[alias], columns[alias]) for name, alias in aliases.items()}
-    speedups = ["mutual information is computed on integer codes"] if speed_patch else []
-    return pd.DataFrame(restored), {"workarounds": _WORKAROUNDS + speedups}
+    changes = [] if own_defaults else ["the schema's bounds and labels are passed as the domain"]
+    changes += ["mutual information is computed on integer codes"] if speed_patch else []
+    return pd.DataFrame(restored), {"workarounds": _WORKAROUNDS + changes}
 
 
 def _labels(column: Column) -> list[str]:

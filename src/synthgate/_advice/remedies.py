@@ -21,7 +21,7 @@ from ..claims import _describing as describe
 from ..claims._checks import Check, decide
 from ..claims._reduction import widest
 from ..claims._running import NotApplicable
-from ..claims._signal import Signals
+from ..claims._signal import RealSignals, Signals
 
 MIN_SIGNAL = 0.5
 _LONGER = 5  # times the epochs
@@ -32,12 +32,6 @@ _NOT_PRIVATE = (
     "Tuning on private rows is not itself private: the choice of a remedy, and these scores, "
     "depend on the rows and are outside ε. Tune on public or similar data where you can."
 )
-
-
-class _AgainstRealRows(Signals):
-    """Baselines differ between remedies, and the real rows do not."""
-
-    uses_baseline = False
 
 
 @dataclass
@@ -116,8 +110,8 @@ def _remedies(
         if params:
             environment = replace(environment, synthesizer=_with(environment.synthesizer, params))
         bench = LiveBench(runner, environment, splits, _PROFILE)
-        point = replace(Point(epsilon, bench.subject.full_rows), **at)
-        return _Remedy(name, _AgainstRealRows(bench), point, environment.synthesizer.name, params)
+        point = Point(epsilon, bench.subject.full_rows)._replace(**at)
+        return _Remedy(name, RealSignals(bench), point, environment.synthesizer.name, params)
 
     card = own.synthesizer.card
     sizes = {name: keys for name, keys in card.sizes.items() if card.params | keys != card.params}

@@ -65,6 +65,7 @@ class DatasetCard(Keys):
     decimal: Literal[".", ","] | None = None
     description: str = ""
     credit: str = ""
+    unit: Text = "one row"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -93,6 +94,10 @@ class SynthesizerCard(Keys):
     dp_variant: str = ""
     adjacency: Literal["add-remove", "replace"] | None = None
     caveats: list[str] = []
+    setup: str = ""
+    fixes: dict[str, str] = {}
+    unprotected: list[str] = []
+    upgrade_of: Text | None = None
     description: str = ""
 
     @model_validator(mode="after")
@@ -139,3 +144,5 @@ class Settings(Keys):
     waivers: list[Waiver] = []
     max_replicates: Annotated[int, Field(ge=5, le=500)] | None = None
     allow_inconclusive: bool = False
+    owner: str = ""
+    intended_use: str = ""

@@ -45,8 +45,8 @@ class Workspace:
     def synthesizer(self, name: str) -> Synthesizer:
         path = _find("synthesizer", name, self.root / "synthesizers", _BUILTIN_SYNTHESIZERS)
         keys = read_toml(path)
-        if "upgrade_of" in keys:
-            raise InputError(f"{path}: this version has no upgrade gate; remove upgrade_of.")
+        if keys.get("upgrade_of") == name:
+            raise InputError(f"{path}: upgrade_of names this card; name the older version's.")
         card = parse(SynthesizerCard, _with_builtin_adapter(keys, path), path)
         if card.python:
             # Not resolved: following a virtual environment's symlink would leave it.
@@ -121,8 +121,9 @@ def _with_builtin_adapter(keys: dict[str, Any], path: Path) -> dict[str, Any]:
         if key not in inherited["params"]:
             hint = suggest(key, inherited["params"])
             raise InputError(f"{path}: {name} has no parameter {key!r}. {hint}")
-    if isinstance(keys.get("caveats"), list):  # a card can add caveats, never hide them
-        merged["caveats"] = inherited["caveats"] + keys["caveats"]
+    for key in ("caveats", "unprotected"):  # a card can add to these, never hide them
+        if isinstance(keys.get(key), list):
+            merged[key] = inherited.get(key, []) + keys[key]
     if isinstance(keys.get("requires"), list):  # another version of one package keeps the others
         both = [*inherited["requires"], *keys["requires"]]
         merged["requires"] = list({package_of(str(each)): each for each in both}.values())

@@ -34,7 +34,7 @@ def of_finding(finding: Entry) -> list[Chart]:
         drawn.append(Chart("Signal at each point", Markup(svg), caption))
     if "strips" in finding:
         svg = strips.draw(finding["strips"], f"{anchor}-strips")
-        caption = "Dots are runs, the stroke is the estimate, and a band is its interval."
+        caption = finding["strips"]["caption"]
         drawn.append(Chart(finding["strips"]["label"], Markup(svg), caption))
     if any(entry["rows"] for entry in measures.get("by_epsilon", [])):
         caption = "Estimates from scouts. A triangle marks a boundary beyond the table's rows."

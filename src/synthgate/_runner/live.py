@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._bench import Bench, Request, Subject, TrialRecord
+from .._bench import Bench, Predecessor, Request, Subject, TrialRecord, identity
 from .._data.splits import Splits, training_rows
 from .._data.subgroups import subgroup_columns, subgroups
 from .._plan import Profile
@@ -18,38 +19,60 @@ from .trials import Job, Result
 _ROUNDING = 1e-6  # a spend that is over by this share comes from adding up floats
 
 
+@dataclass(frozen=True)
+class Previous:
+    """Where a gate's older trials come from: an environment, or a baseline's records."""
+
+    predecessor: Predecessor
+    environment: Environment | None = None
+    trials: Mapping[object, TrialRecord] = field(default_factory=dict)  # by identity
+
+
+def subject_of(environment: Environment, splits: Splits) -> Subject:
+    card, dataset = environment.synthesizer.card, splits.dataset
+    return Subject(
+        synthesizer=environment.synthesizer.name,
+        dataset=dataset.name,
+        full_rows=training_rows(dataset),
+        dimension=dataset.table.dimension,
+        has_baseline=card.baseline,
+        sizes=tuple(card.sizes),
+        min_rows=card.min_rows,
+        widths=dataset.table.widths,
+        subgroups=tuple(subgroups(dataset)),
+        table_rows=len(dataset.table),
+        holdout_rows=len(splits.holdout(0)),
+        delta=card.delta,
+        adjacency=card.adjacency,
+        setup=card.setup,
+        fixes=card.fixes,
+    )
+
+
 class LiveBench(Bench):
     def __init__(
-        self, runner: Runner, environment: Environment, splits: Splits, profile: Profile
+        self,
+        runner: Runner,
+        environment: Environment,
+        splits: Splits,
+        profile: Profile,
+        previous: Previous | None = None,
     ) -> None:
-        card, dataset = environment.synthesizer.card, splits.dataset
-        subject = Subject(
-            environment.synthesizer.name,
-            dataset.name,
-            training_rows(dataset),
-            dataset.table.dimension,
-            card.baseline,
-            tuple(card.sizes),
-            card.min_rows,
-            dataset.table.widths,
-            tuple(subgroups(dataset)),
-            len(dataset.table),
-            len(splits.holdout(0)),
-            card.delta,
-            card.adjacency,
-        )
-        super().__init__(subject, profile)
+        predecessor = previous.predecessor if previous else None
+        super().__init__(replace(subject_of(environment, splits), predecessor=predecessor), profile)
         self._runner = runner
         self._environment = environment
         self._splits = splits
+        self._previous = previous
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[TrialRecord | None]:
-        jobs = list(map(self._job, requests))
-        results = self._runner.run(jobs, crashes_count=crashes_count)
-        return [
-            _record(request, job, result) if result else None
-            for request, job, result in zip(requests, jobs, results, strict=True)
-        ]
+        recorded = self._previous.trials if self._previous else {}
+        trials = [recorded.get(identity(request.heading)) for request in requests]
+        jobs = {i: self._job(requests[i]) for i, trial in enumerate(trials) if trial is None}
+        results = self._runner.run(list(jobs.values()), crashes_count=crashes_count)
+        for (index, job), result in zip(jobs.items(), results, strict=True):
+            trials[index] = _record(requests[index], job, result) if result else None
+        return trials
 
     def _job(self, request: Request) -> Job:
         point, sample, splits = request.point, request.sample, self._splits
@@ -63,6 +86,10 @@ class LiveBench(Bench):
         if point.epsilon is None:
             return Job(train, holdout, request.scorers, groups)
         environment = self._environment
+        if point.previous:
+            assert self._previous
+            assert self._previous.environment
+            environment = self._previous.environment
         card = environment.synthesizer.card
         arguments = card.params_for(point.size) | {
             "epsilon": float(point.epsilon),

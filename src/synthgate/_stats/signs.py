@@ -41,6 +41,7 @@ def critical_counts(level: float, share: float = 0.5) -> dict[int, int]:
     return counts
 
 
+@cache
 def last_look(count: int) -> int:
     """The largest look that `count` values reach, or 0."""
     return max((look for look in LOOKS if look <= count), default=0)
@@ -58,12 +59,14 @@ def upper_bound(values: Sequence[float], level: float, share: float = 0.5) -> fl
     return -lower_bound([-value for value in values], level, 1 - share)
 
 
+@cache
 def first_deciding_look(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
     """The next look that would reject if every further value were a hit."""
     needed = critical_counts(level, share)
     return next((n for n in LOOKS if n > count and hits + n - count >= needed[n]), None)
 
 
+@cache
 def replicates_to_decide(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
     """The look that would probably reject if hits kept their rate; None if none would."""
     rate = hits / count

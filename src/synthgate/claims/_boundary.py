@@ -10,6 +10,7 @@ from .._bench import Bench
 from .._finding import Finding, Verdict
 from .._plan import Point
 from .._stats import ALPHA
+from .._stats.signs import first_deciding_look
 from . import _describing as describe
 from . import _over_rows as over_rows
 from ._checks import Check, Levels, Reading, decide
@@ -17,6 +18,7 @@ from ._running import require_above
 from ._scouting import Guess, format_bracket, scout
 from ._signal import Signals
 
+_RUNG_LIMIT = 20  # replicates
 _GUESS_SHARE = 0.7  # of the error level, for the rung that the scouts point to
 
 
@@ -86,12 +88,13 @@ def _confirm(
     high_guess = rungs.index(guess.high or rungs[-1])
     low_guess = rungs.index(guess.low or rungs[0])
     readings: dict[int, Reading] = {}
+    visited: set[int] = set()
     while True:
         low, high = _bracket(readings)
         untested = [
             index
             for index, rung in enumerate(rungs)
-            if low < rung < (high or math.inf) and rung not in readings
+            if low < rung < (high or math.inf) and index not in visited
         ]
         if not untested:
             return readings
@@ -100,7 +103,15 @@ def _confirm(
         levels = Levels(_level(index - high_guess), _level(index - low_guess))
         # An undecided rung only widens the bracket. The verdict can hang on the last one.
         is_last = index == len(rungs) - 1
-        limit = profile.max_replicates if is_last else profile.max_replicates // 2
+        visited.add(index)
+        fewest = first_deciding_look(0, 0, max(levels.passing, levels.failing)) or 0
+        if fewest > profile.max_replicates and not is_last:
+            continue
+        limit = (
+            profile.max_replicates
+            if is_last
+            else max(min(profile.max_replicates // 2, _RUNG_LIMIT), fewest)
+        )
         check = Check(f"viable at {point}", point, min_signal)
         (readings[point.rows],) = decide(signals, check, levels, limit).readings
 

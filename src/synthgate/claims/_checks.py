@@ -102,7 +102,7 @@ class Reading:
             return Verdict.INCONCLUSIVE
         return Verdict.PASS if (high < self.check.threshold) == self.check.below else Verdict.FAIL
 
-    @property
+    @cached_property
     def sides(self) -> dict[Verdict, tuple[int, int, float, float]]:
         """For each verdict: the values on its side, all values, its level and the share to beat."""
         count = len(self.values)

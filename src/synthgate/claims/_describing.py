@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import Any, Literal
 
 import numpy as np
 
-from .._bench import TrialRecord
+from .._bench import Subject, TrialRecord
 from .._finding import Finding, Verdict
 from .._plan import Point
 from .._stats import ALPHA, signs
@@ -91,14 +91,25 @@ def curve(
 
 
 def strips(
-    label: str, threshold: float, passes: Literal["above", "below"], rows: Iterable[Strip]
+    label: str,
+    threshold: float,
+    passes: Literal["above", "below"],
+    rows: Iterable[Strip],
+    caption: str = "Dots are runs, the stroke is the estimate, and a band is its interval.",
 ) -> dict[str, Any]:
     """For claims with no x axis: a row of dots for each thing that was measured."""
     listed = [
-        asdict(row) | {"interval": _finite(row.interval), "values": list(row.values)}
-        for row in rows
+        vars(row) | {"interval": _finite(row.interval), "values": list(row.values)} for row in rows
     ]
-    return {"strips": {"label": label, "threshold": threshold, "passes": passes, "rows": listed}}
+    return {
+        "strips": {
+            "label": label,
+            "threshold": threshold,
+            "passes": passes,
+            "rows": listed,
+            "caption": caption,
+        }
+    }
 
 
 def finding(
@@ -129,6 +140,14 @@ def from_readings(
         summary = f"{summary} {advice}"
     details = {"error_rate": ALPHA, "checks": list(map(_check, readings))}
     return Finding(verdict, summary, measures, details)
+
+
+def with_setup(subject: Subject, audit: str, finding: Finding, usual_fix: str) -> Finding:
+    """A privacy finding is about one set-up of a library, so it names it, and what to change."""
+    summary = finding.summary + (f" It ran {subject.setup}." if subject.setup else "")
+    if finding.verdict is Verdict.FAIL:
+        summary += f" {subject.fixes.get(audit, usual_fix)}"
+    return replace(finding, summary=summary)
 
 
 def _training_notes(signals: Signals) -> list[str]:

@@ -17,7 +17,7 @@ from .._runner.metrics import METRICS
 from .._runner.scoring import PANEL, XGBOOST
 from ._recovery import Thresholds, epsilon_grid, judge_recovery
 from ._running import NotApplicable, require_above
-from ._signal import LEARNABLE, Signals
+from ._signal import LEARNABLE, RealSignals
 
 Pair = tuple[str, str]
 
@@ -64,10 +64,8 @@ def recovery_is_general(
     return replace(finding, summary=summary, measures=finding.measures | measures, details=details)
 
 
-class _PanelSignals(Signals):
+class _PanelSignals(RealSignals):
     """One number per trial, so that 36 pairs need no more error level than one."""
-
-    uses_baseline = False
 
     def __init__(self, bench: Bench, pairs: list[Pair], share: float) -> None:
         self.label = f"the signal that {share:.0%} of classifiers and metrics reach"

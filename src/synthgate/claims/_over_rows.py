@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 from statistics import fmean, median, stdev
 from typing import Any
@@ -44,7 +43,7 @@ def finding(
     span: tuple[str, float, float] | None,
 ) -> Finding:
     scouts = signals.bench.profile.scouts
-    extra = (replace(setting, rows=rows) for setting in series.values() for rows in also_at)
+    extra = (setting._replace(rows=rows) for setting in series.values() for rows in also_at)
     signals.measure(dict.fromkeys(extra, scouts), scouts=True)
     points = {name: _points(signals, setting) for name, setting in series.items()}
     dips = {name: dip for name in series if (dip := _dip(signals, points[name], min_signal))}
@@ -66,8 +65,7 @@ def finding(
 
 
 def _points(signals: Signals, setting: Point) -> list[Point]:
-    own = [point for point in signals.points() if replace(point, rows=setting.rows) == setting]
-    return sorted(own, key=lambda point: point.rows)
+    return sorted(signals.points(like=setting), key=lambda point: point.rows)
 
 
 def _runs(signals: Signals, point: Point) -> list[float]:
@@ -100,7 +98,7 @@ def _as_in_the_paper(signals: Signals, series: Series, min_signal: float) -> dic
     replicates = list(map(replicate_with, profile.paper_seeds))
 
     def aucs(setting: Point, sizes: list[int]) -> dict[int, list[float]]:
-        points = [replace(setting, rows=rows) for rows in sizes]
+        points = [setting._replace(rows=rows) for rows in sizes]
         trials = signals.runs([(point, index) for point in points for index in replicates])
         return {p.rows: [trials[p, i].get("auc", CHANCE) for i in replicates] for p in points}
 

@@ -14,6 +14,7 @@ from .._errors import InputError, suggest
 from .._finding import Finding, Verdict
 
 Claim = Callable[..., Finding]
+PRIVACY_CLAIMS = ("budget_respected", "fresh_noise", "no_domain_leak", "empirical_epsilon")
 
 
 class NotApplicable(Exception):
@@ -41,7 +42,9 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, Any]) -> Findin
     shared = {
         "claim": claim.__name__,
         "arguments": arguments,
-        "max_replicates": bench.profile.max_replicates,
+        "topic": "privacy" if claim.__name__ in PRIVACY_CLAIMS else "utility",
+        "subject": bench.subject,
+        "plan": bench.profile,
         "trials": bench.trials,
     }
     return replace(finding, details=finding.details | shared)

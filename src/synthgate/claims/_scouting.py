@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 from .._plan import Point
@@ -45,11 +45,11 @@ def scout(
             between = [rung for rung in rungs if guess.low < rung < (guess.high or math.inf)]
             if between:
                 # Below the middle, because fits on fewer rows are cheaper.
-                wanted[replace(setting, rows=between[len(between) // 3])] = 1
+                wanted[setting._replace(rows=between[len(between) // 3])] = 1
                 continue
             # A single run can mislead. If more runs move an end, the search goes on from there.
             for rows in filter(None, guess.bracket):
-                point = replace(setting, rows=rows)
+                point = setting._replace(rows=rows)
                 if len(signals.of(point, scouts=True)) < signals.bench.profile.scouts:
                     wanted[point] = signals.bench.profile.scouts
         if not wanted:
@@ -59,9 +59,9 @@ def scout(
 
 def _guess(signals: Signals, setting: Point, rungs: Sequence[int], min_signal: float) -> Guess:
     seen = {
-        rung: median(values)
-        for rung in rungs
-        if (values := signals.of(replace(setting, rows=rung), scouts=True))
+        point.rows: median(values)
+        for point in signals.points(like=setting)
+        if point.rows in rungs and (values := signals.of(point, scouts=True))
     }
     low = max((rung for rung, signal in seen.items() if signal < min_signal), default=0)
     high = min((rung for rung in seen if rung > low), default=None)

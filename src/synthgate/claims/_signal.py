@@ -7,6 +7,7 @@ and the reference's noise is inside the error rate.
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 from statistics import median
@@ -32,7 +33,9 @@ class Signals:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self._trials: dict[Replicate, TrialRecord] = {}
-        self._measured: dict[Replicate, None] = {}  # in order; without the references
+        # By point and by whether they are scouts; without the references.
+        self._measured: dict[tuple[Point, bool], list[TrialRecord]] = {}
+        self._signals: dict[object, list[float]] = defaultdict(list)
         self._owners: set[int] = set()  # the replicates that have a reference
         self._reference = cache(self._choose_reference)
         full_rows = bench.subject.full_rows
@@ -46,14 +49,19 @@ class Signals:
     def measure(self, counts: Mapping[Point, int], *, scouts: bool = False) -> None:
         """Brings each point up to its count of replicates, or of scouts, in one batch."""
         first = FIRST_SCOUT if scouts else 0
-        asked = [(point, first + i) for point, count in counts.items() for i in range(count)]
+        asked = [
+            (point, first + index)
+            for point, count in counts.items()
+            for index in range(len(self.trials(point, scouts=scouts)), count)
+        ]
         # Scouts decide nothing, so they can share a reference.
-        owners = sorted({min(index, FIRST_SCOUT) for _, index in asked})
+        owners = sorted({min(index, FIRST_SCOUT) for _, index in asked} - self._owners)
         yardsticks = [(point, i) for i in owners for point in (self.real, *self._baselines)]
         self._run([*asked, *yardsticks])
         self._run((point, index) for index in owners for point in self._peak_candidates(index))
         self._owners.update(owners)
-        self._measured |= dict.fromkeys(asked)
+        for point, index in asked:
+            self._measured.setdefault((point, scouts), []).append(self._trials[point, index])
 
     def runs(self, replicates: list[Replicate]) -> dict[Replicate, TrialRecord]:
         """Trials with no reference, which count towards nothing."""
@@ -62,12 +70,7 @@ class Signals:
 
     def trials(self, point: Point, *, scouts: bool = False) -> list[TrialRecord]:
         """Those measured so far, in replicate order."""
-        trials = []
-        index = FIRST_SCOUT if scouts else 0
-        while (point, index) in self._measured:
-            trials.append(self._trials[point, index])
-            index += 1
-        return trials
+        return self._measured.get((point, scouts), [])
 
     def all_trials(self, point: Point) -> list[TrialRecord]:
         return self.trials(point) + self.trials(point, scouts=True)
@@ -84,10 +87,14 @@ class Signals:
     def of(self, point: Point, *, scouts: bool = False, group: str | None = None) -> list[float]:
         if reason := self.refusal(point):
             raise NotApplicable(f"refuses {point}: {reason}.")
-        return [self._signal(trial, group) for trial in self.trials(point, scouts=scouts)]
+        known = self._signals[point, scouts, group]
+        known += (self._signal(t, group) for t in self.trials(point, scouts=scouts)[len(known) :])
+        return list(known)
 
-    def points(self) -> list[Point]:
-        return list(dict.fromkeys(point for point, _ in self._measured))
+    def points(self, *, like: Point | None = None) -> list[Point]:
+        """All that were measured, or those that differ from `like` in their rows alone."""
+        points = dict.fromkeys(point for point, _ in self._measured)
+        return [p for p in points if like is None or p._replace(rows=like.rows) == like]
 
     def reference(self) -> dict[str, Any]:
         aucs, kinds = zip(*(self._reference(index, None) for index in self._owners), strict=True)
@@ -106,7 +113,8 @@ class Signals:
 
     def _run(self, replicates: Iterable[Replicate]) -> None:
         new = [each for each in dict.fromkeys(replicates) if each not in self._trials]
-        self._trials |= self.bench.run(new, self.scorers)
+        if new:
+            self._trials |= self.bench.run(new, self.scorers)
 
     def _auc(self, point: Point, index: int, group: str | None = None) -> float:
         return _auc_of(self._trials[point, index], group)
@@ -135,6 +143,12 @@ class Signals:
                 f"cannot be judged: even the real rows give an AUC of only {real:.2f}. "
                 f"It needs a target that can be predicted, to {CHANCE + LEARNABLE:.2f} or more."
             )
+
+
+class RealSignals(Signals):
+    """For comparing synthesizers: their baselines differ, and the real rows do not."""
+
+    uses_baseline = False
 
 
 def _auc_of(trial: TrialRecord, group: str | None) -> float:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from .._finding import Verdict
@@ -79,7 +79,7 @@ def compare(
 
     def viability(name: str, rows: int, *, viable: bool) -> Check:
         statement = f"{name} is {'' if viable else 'not '}viable at N={rows:,}"
-        return Check(statement, replace(settings[name], rows=rows), min_signal, below=not viable)
+        return Check(statement, settings[name]._replace(rows=rows), min_signal, below=not viable)
 
     seems_within = crossings[last] <= factor * crossings[first]
     low, high = _window(crossings[first], crossings[last], factor, rungs, inside=seems_within)

@@ -1,4 +1,4 @@
-"""The synthesizers of smartnoise-synth.
+"""SmartNoise as it should be set up.
 
 Left to itself the library reads labels from the private rows, spends budget on finding bounds,
 and mishandles gaps, integer codes and constant columns. So it gets a table of plain codes and of
@@ -8,17 +8,15 @@ numbers from 0 to 1, with a transformer that was fitted on the public schema.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
-from .labels import to_codes, to_labels
+from ..labels import to_codes, to_labels
+from .accounting import accounting
 
 Info = dict[str, Any]
 
@@ -35,7 +33,7 @@ _WORKAROUNDS = [
 ]
 
 
-def _synthesize(
+def synthesize(
     algorithm: str,
     train: pd.DataFrame,
     schema: Mapping[str, Any],
@@ -75,7 +73,7 @@ def _synthesize(
     model = Synthesizer.create(algorithm, epsilon=epsilon, **options)
     transformer = _transformer(labels, bins if algorithm in _MARGINAL else None)
     try:
-        with _accounting(algorithm, model, delta, info):
+        with accounting(algorithm, model, info):
             model.fit(plain, transformer=transformer)
     except ValueError as error:
         if "too small to create a private dataset" in str(error):
@@ -86,16 +84,6 @@ def _synthesize(
     else:
         sampled = model.sample(rows)
     return _from_plain(sampled, schema), info
-
-
-aim = partial(_synthesize, "aim")
-dp_ctgan = partial(_synthesize, "dpctgan")
-dp_gan = partial(_synthesize, "dpgan")
-mst = partial(_synthesize, "mst")
-mwem = partial(_synthesize, "mwem")
-pac_synth = partial(_synthesize, "pacsynth")
-pate_ctgan = partial(_synthesize, "patectgan")
-pate_gan = partial(_synthesize, "pategan")
 
 
 def _options(algorithm: str, own: Info, epsilon: float, delta: float, device: str) -> Info:
@@ -163,36 +151,6 @@ def _transformer(labels: Mapping[str, int | None], bins: int | None) -> Any:
     transformer = transform.TableTransformer([for_column(count) for count in labels.values()])
     transformer.fit(domain)
     return transformer
-
-
-@contextmanager
-def _accounting(algorithm: str, model: Any, delta: float, info: Info) -> Iterator[None]:
-    """Watches the library's own accountant, which it either hides or reads an epoch too early."""
-    if algorithm in ("dpctgan", "dpgan"):
-        engine = import_module("opacus").PrivacyEngine
-        with patch.object(engine, "attach", autospec=True, side_effect=engine.attach) as attach:
-            yield
-        if attach.called:
-            used = attach.call_args.args[0]
-            spent = used.get_privacy_spent(delta)[0] if used.steps else 0
-            info |= {"steps": used.steps, "epsilon_spent": float(spent)}
-    elif algorithm in ("patectgan", "pategan"):
-        module = import_module(type(model).__module__)
-        moments, measure = [], module.moments_acc
-
-        def recorded(*arguments: Any, **keywords: Any) -> Any:
-            moments.append(measure(*arguments, **keywords))
-            return moments[-1]
-
-        with patch.object(module, "moments_acc", recorded):
-            yield
-        total = sum(moment.cpu().numpy() for moment in moments)
-        spent = np.min((total - math.log(delta)) / np.arange(1, np.size(total) + 1))
-        info |= {"steps": len(moments), "epsilon_spent": float(spent)}
-    else:
-        yield
-        if algorithm == "mwem":
-            info |= {"steps": model.max_iterations, "epsilon_spent": float(model.spent)}
 
 
 def _sample_pacsynth(

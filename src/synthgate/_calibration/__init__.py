@@ -1,0 +1,1 @@
+"""`synthgate calibrate`: each audit's error rates, through its real decision code."""

@@ -1,0 +1,85 @@
+"""What an upgrade changes besides the curve: its spending, and other claims' verdicts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from statistics import median
+from typing import Any
+
+from .._bench import Bench, OutOfTime, PastVerdict, Predecessor, TrialRecord, View
+from .._errors import InputError, suggest
+from .._finding import Verdict
+from ._running import PRIVACY_CLAIMS, Claim, run_claim
+
+_NOTICEABLE = 1.01  # times the ε spent
+
+
+@dataclass
+class Changes:
+    worse: list[str] = field(default_factory=list)
+    undecided: list[str] = field(default_factory=list)
+    more_private: list[str] = field(default_factory=list)
+
+
+def comparable_claims() -> dict[str, Claim]:
+    claims = import_module(__package__)
+    return {name: getattr(claims, name) for name in claims.__all__ if name != "no_regression"}
+
+
+def require_claims(names: Sequence[str]) -> None:
+    if isinstance(names, str) or not isinstance(names, Sequence):
+        raise InputError("verdicts must be a list of claims' names.")
+    for name in names:
+        if name not in (known := comparable_claims()):
+            raise InputError(f"verdicts has {name!r}, not a claim. {suggest(str(name), known)}")
+
+
+def spending_changes(old: list[TrialRecord], new: list[TrialRecord], changes: Changes) -> None:
+    """More of the budget may be used. More than the budget may not, unless it was before."""
+    before, after, asked = _spent(old), _spent(new), new[0]["epsilon"]
+    overspent, overspends = (any("overspent" in t["flags"] for t in each) for each in (old, new))
+    moved = f"at ε={asked:g} it spends {after:.3g}, and spent {before:.3g}".replace(
+        "nan", "an unknown ε"
+    )
+    if (overspends and (not overspent or after > _NOTICEABLE * before)) or (
+        math.isnan(after) and not math.isnan(before)
+    ):
+        changes.worse.append(moved)
+    elif before > _NOTICEABLE * after:
+        changes.more_private.append(moved)
+
+
+def _spent(trials: list[TrialRecord]) -> float:
+    spent = [trial["epsilon_spent"] for trial in trials]
+    return math.nan if "unknown" in spent else median(spent)
+
+
+def verdict_changes(
+    bench: Bench, old: Predecessor, names: Sequence[str], grid: list[Any], changes: Changes
+) -> None:
+    past = list(old.verdicts)
+    if old.subject:
+        for name in names:
+            arguments = {"epsilons": grid} if "recovery" in name else {}
+            verdict = _judge(View(bench, old.subject, previous=True), name, arguments)
+            past.append(PastVerdict(name, arguments, verdict))
+    for before in past:
+        was_violated = before.verdict == Verdict.FAIL and before.claim in PRIVACY_CLAIMS
+        if before.verdict != Verdict.PASS and not was_violated:
+            continue
+        now = _judge(View(bench, bench.subject, previous=False), before.claim, before.arguments)
+        moved = f"{before.claim} went from {before.verdict} to {now.replace('_', ' ')}"
+        if was_violated:
+            changes.more_private += [moved] if now is Verdict.PASS else []
+        elif now is not Verdict.PASS:
+            (changes.worse if now is Verdict.FAIL else changes.undecided).append(moved)
+
+
+def _judge(bench: Bench, name: str, arguments: dict[str, Any]) -> Verdict:
+    finding = run_claim(comparable_claims()[name], bench, arguments)
+    if finding.measures.get("out_of_time"):
+        raise OutOfTime
+    return finding.verdict
