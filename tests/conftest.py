@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from synthgate._cards.workspace import Workspace
@@ -122,6 +123,38 @@ class Project:
         finding = session.judge(Pair(synthesizer, dataset), profile, claim, arguments)
         self.fits = len(session.runner.fitted)
         return finding
+
+
+MARKUP = "=1+1<img src=x onerror=alert(1)>$a_$|@all"
+
+
+@pytest.fixture(scope="session")
+def audited(tmp_path_factory):
+    """A finished run of every audit, with hostile names and an identifier. Do not change it."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+    with FileLock(shared / "audited.lock"), pytest.MonkeyPatch.context() as patch:
+        project = Project(shared / "audited")
+        table = project.clinic.rename(columns={"noise": MARKUP})
+        table["patient"] = [f"Patient-{number:05}" for number in range(len(table))]
+        table["site"] = np.resize([MARKUP, "north"], len(table))
+        table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+        project.write(
+            "fixtures/clinic.toml", 'path = "clinic.csv"\ntarget = "outcome"\nsubgroups = ["site"]'
+        )
+        keys = f'caveats = ["{MARKUP}"]\nbaseline = true\n[sizes]\na.needs = 190\nb.needs = 200'
+        project.plant(MARKUP, "by_ratio", f'upgrade_of = "old"\n{keys}', needs=190, power=0.4)
+        project.plant("old", "by_ratio", needs=190, power=0.4)
+        project.write(
+            "audits/test_mine.py",
+            "from synthgate import claims\ndef test_narrow(audit):\n"
+            f"    audit.require(claims.dimension_reduction, drop=[{MARKUP!r}], min_factor=1.5)\n",
+        )
+        if not (project.root / "log").exists():
+            patch.setenv("SYNTHGATE_CACHE", str(shared / "audited-cache"))
+            run = project.pytest("--junitxml=reports/junit.xml", "-k", "not general", on=[MARKUP])
+            project.write("log", run.stdout)
+    return project
 
 
 @pytest.fixture

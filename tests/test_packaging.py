@@ -38,6 +38,9 @@ LAYERS = [
     "_session",
     "_starter_workspace",
     "_advice",
+    "_calibration",
+    "_publishing",
+    "_verifying",
     "_cli",
     "_pytest",
     "pytest_plugin",
@@ -76,7 +79,9 @@ def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(tmp_path):
         python, "-c", "import synthgate; print(synthgate.__file__)", cwd=tmp_path
     )
     run(environment / "bin/synthgate", "init", "mine", cwd=tmp_path)
-    output = run(python, "-m", "pytest", "audits/", "-k", "privbayes", cwd=tmp_path / "mine")
+    output = run(
+        python, "-m", "pytest", "audits/", "-k", "privbayes and recovery", cwd=tmp_path / "mine"
+    )
     assert "PASS utility_recovery: privbayes on banknote" in output
 
 
@@ -127,6 +132,7 @@ def test_imports_point_one_way(part):
     paths = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
     imported = [name.split(".") for path in paths for name in imports_of(path)]
     allowed = [] if part in STANDALONE else LAYERS[: LAYERS.index(part)]
+    allowed += ["_worker", "_adapters"] if part == "_calibration" else []  # it fits in-process
     assert {name[1] for name in imported if name[0] == "synthgate"} <= {part, *allowed}
     outside = {name[0] for name in imported} - {"synthgate", *sys.stdlib_module_names}
     assert part in ("_pytest", "pytest_plugin") or "pytest" not in outside

@@ -15,12 +15,19 @@ def collected(run):
 
 def test_the_default_selection_runs_cheapest_first_and_marks_gpu_cards(project):
     on_gpu = [
+        "test_budget_respected[dp-vae-adult]",
+        "test_fresh_noise[dp-vae-adult]",
+        "test_no_domain_leak[dp-vae-adult]",
         "test_utility_recovery[dp-vae-adult]",
         "test_model_size_invariance[dp-vae-adult]",
         "test_viable_at_ratio[dp-vae-adult-reduced-10]",
     ]
     everything = project.pytest("--collect-only", "-q")
-    assert collected(everything) == ["test_utility_recovery[privbayes-banknote]", *on_gpu]
+    assert collected(everything) == [
+        "test_fresh_noise[privbayes-banknote]",
+        "test_utility_recovery[privbayes-banknote]",
+        *on_gpu,
+    ]
     assert collected(project.pytest("--collect-only", "-q", "-m", "gpu")) == on_gpu
     assert not (project.root / "reports" / "evidence.json").exists()
 
@@ -51,7 +58,7 @@ SELECT = '[[tool.synthgate.select]]\nsynthesizer = "example"\ndataset = "{}"\nau
     [
         (["--audit-synthesizer=privbays"], None, "Did you mean 'privbayes'?"),
         (["--audit-jobs=0"], None, "not a whole number above zero"),
-        (["--audit-timeout=nan"], None, "not a number of seconds"),
+        (["--audit-timeout=nan"], None, "not a number above zero"),
         (["--audit-dataset=iris", "--audit-report=conftest.py"], None, "--audit-report"),
         ([], SELECT.format("iris", "utility_recovry"), "Did you mean 'utility_recovery'?"),
         ([], SELECT.format("typo", "contract"), "Did you mean 'outcome'?"),
@@ -163,7 +170,7 @@ def audit():
 def test_nothing_is_loaded(audit, pytestconfig):
     assert audit == "our own"
     ours = {name for name in sys.modules if name.startswith("synthgate")}
-    assert ours == {"synthgate", "synthgate.pytest_plugin"}
+    assert ours == {"synthgate", "synthgate.pytest_plugin", "synthgate._option_types"}
     assert not {"numpy", "pandas", "pydantic", "torch"} & sys.modules.keys()
     assert not any(marker.startswith("gpu") for marker in pytestconfig.getini("markers"))
 """

@@ -53,6 +53,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--synthesizer", default="dp-vae", metavar="NAME", help="to improve (default: dp-vae)")
     add("--marginal", default="privbayes", metavar="NAME", help="to compare (default: privbayes)")
 
+    report = commands.add_parser("report", help="render a report again, from its evidence alone")
+    report.set_defaults(run=_report)
+    add = report.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--history", type=Path, nargs="+", default=[], metavar="FILE", help="earlier evidence")
+
+    verify = commands.add_parser("verify", help="recompute every verdict, and check the hashes")
+    verify.set_defaults(run=_verify)
+    add = verify.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--signers", type=Path, metavar="FILE", help="require a signature by one of these keys")
+
     calibrate = commands.add_parser("calibrate", help="measure each audit's error rates")
     calibrate.set_defaults(run=_calibrate)
     add = calibrate.add_argument
@@ -75,6 +87,19 @@ def _advise(options: argparse.Namespace) -> None:
     from ._advice.command import advise
 
     advise(options)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from ._publishing import render_again
+
+    render_again(options.folder, options.history)
+    print(f"Wrote {options.folder / 'report.html'}")
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from ._verifying import verify
+
+    return verify(options.folder, options.signers)
 
 
 def _calibrate(options: argparse.Namespace) -> int:

@@ -12,6 +12,7 @@ from ._cards.models import Selected, Waiver
 from ._cards.workspace import Workspace
 from ._errors import InputError, suggest
 
+GATE = "no_regression"
 _TEST_NAME = re.compile(rb"^\s*def test_(\w+)", re.MULTILINE)
 
 
@@ -33,7 +34,10 @@ class Selection:
         synthesizers: Sequence[str],
         datasets: Sequence[str],
         profile: str | None = None,
+        *,
+        has_baseline: bool = False,
     ) -> None:
+        self._has_baseline = has_baseline
         self._workspace = workspace
         self._profile = profile
         self._entries = workspace.settings.select
@@ -53,8 +57,14 @@ class Selection:
                 self._profile or entry.profile or self._workspace.settings.profile
             )
             for entry in self._entries
-            if entry.audits is None or audit in entry.audits
+            if entry.audits is None
+            or audit in entry.audits
+            or (audit == GATE and self._is_gated(entry.synthesizer))
         }
+
+    def _is_gated(self, synthesizer: str) -> bool:
+        """Asking for a gate selects it, or it would pass by never running."""
+        return self._has_baseline or bool(self._workspace.synthesizer(synthesizer).card.upgrade_of)
 
     def waiver_for(self, audit: str, pair: Pair, arguments: Mapping[str, Any]) -> Waiver | None:
         for waiver in self._workspace.settings.waivers:
@@ -63,6 +73,10 @@ class Selection:
                 return waiver
         return None
 
+    def known_audits(self) -> set[str]:
+        files = (self._workspace.root / "audits").rglob("*.py")
+        return {name.decode() for path in files for name in _TEST_NAME.findall(path.read_bytes())}
+
     def check(self, collected: Iterable[str]) -> None:
         """A misspelt audit would otherwise never run, and never be missed."""
         if not self.pairs:
@@ -70,9 +84,7 @@ class Selection:
                 "Nothing is selected. Give --audit-synthesizer and --audit-dataset, or add "
                 "[[tool.synthgate.select]] to pyproject.toml."
             )
-        files = (self._workspace.root / "audits").rglob("*.py")
-        known = {name.decode() for path in files for name in _TEST_NAME.findall(path.read_bytes())}
-        known.update(collected)
+        known = self.known_audits().union(collected)
         for audit in (audit for entry in self._entries for audit in entry.audits or ()):
             if audit not in known:
                 raise InputError(

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from joblib import cpu_count
 
+from ._bench import Predecessor
 from ._cards.workspace import Workspace
 from ._data.dataset import load_dataset
 from ._data.splits import Splits
-from ._evidence import Entry, dataset_entry, synthesizer_entry
+from ._errors import InputError
+from ._evidence.baseline import Baseline, changes
+from ._evidence.entries import Entry, dataset_entry, synthesizer_entry
 from ._finding import Finding
 from ._folders import cache_folder
 from ._plan import PROFILES
 from ._runner.environments import resolve
-from ._runner.live import LiveBench
+from ._runner.live import LiveBench, Previous, subject_of
 from ._runner.runner import Progress, Runner
 from ._selection import Pair
+from .claims import no_regression
 from .claims._running import Claim, run_claim
 
 
@@ -28,12 +34,20 @@ class Options:
     jobs: int = field(default_factory=cpu_count)
     device: str = "auto"
     timeout: float = 3600
+    budget: float = float("inf")
+    baseline: Path | None = None
+    accept_baseline: bool = False
+
+    def __post_init__(self) -> None:
+        if self.accept_baseline and not self.baseline:
+            raise InputError("--audit-accept-baseline needs --audit-baseline to name the file.")
 
 
 class Session:
     def __init__(self, workspace: Workspace, options: Options, progress: Progress) -> None:
         self.options = options
         self._progress = progress
+        self._deadline = time.monotonic() + options.budget
         self._max_replicates = workspace.settings.max_replicates
         self.synthesizer = cache(workspace.synthesizer)
         self._splits = cache(
@@ -42,38 +56,64 @@ class Session:
         self.environment = cache(
             lambda name: resolve(self.synthesizer(name), options.device, progress.say)
         )
+        self._baseline = cache(Baseline)
+        self._previous = cache(self._find_previous)
 
     @cached_property
     def runner(self) -> Runner:
         options = self.options
-        return Runner(
+        runner = Runner(
             cache_folder(), jobs=options.jobs, timeout=options.timeout, progress=self._progress
         )
+        runner.deadline = self._deadline
+        return runner
 
-    def prepare(self, pair: Pair) -> dict[str, Entry]:
+    def prepare(self, pair: Pair, gate_profile: str | None = None) -> dict[str, Entry]:
         """Raises InputError for anything wrong with the pair, or describes it for the evidence."""
         self.runner  # noqa: B018 - opens the store, which may be unwritable
+        dataset = dataset_entry(self._splits(pair.dataset).dataset)
+        environments = [self.environment(pair.synthesizer)]
+        if gate_profile and (previous := self._previous(pair, gate_profile)):
+            environments += [previous.environment] if previous.environment else []
         return {
-            "synthesizers": {
-                pair.synthesizer: synthesizer_entry(self.environment(pair.synthesizer))
-            },
-            "datasets": {pair.dataset: dataset_entry(self._splits(pair.dataset).dataset)},
+            "synthesizers": {e.synthesizer.name: synthesizer_entry(e) for e in environments},
+            "datasets": {pair.dataset: dataset},
         }
 
     def judge(
         self, pair: Pair, profile: str, claim: Claim, arguments: Mapping[str, Any]
     ) -> Finding:
-        return run_claim(claim, self.bench(pair, profile), arguments)
+        previous = self._previous(pair, profile) if claim is no_regression else None
+        return run_claim(claim, self.bench(pair, profile, previous), arguments)
 
-    def bench(self, pair: Pair, profile: str) -> LiveBench:
+    def bench(self, pair: Pair, profile: str, previous: Previous | None = None) -> LiveBench:
         plan = PROFILES[profile]
         if limit := self._max_replicates:
             plan = replace(
                 plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
             )
         environment, splits = self.environment(pair.synthesizer), self._splits(pair.dataset)
-        return LiveBench(self.runner, environment, splits, plan)
+        return LiveBench(self.runner, environment, splits, plan, previous)
 
     def close(self) -> None:
         if "runner" in vars(self):
             self.runner.close()
+
+    def _find_previous(self, pair: Pair, profile: str) -> Previous | None:
+        """A baseline comes before `upgrade_of`, since its point is not to need the old version."""
+        new, splits = (
+            synthesizer_entry(self.environment(pair.synthesizer)),
+            self._splits(pair.dataset),
+        )
+        if self.options.accept_baseline:
+            return Previous(Predecessor("the baseline", being_replaced=True))
+        if path := self.options.baseline:
+            subjects = new, dataset_entry(splits.dataset)
+            return self._baseline(path).previous(
+                (pair.synthesizer, pair.dataset), subjects, profile
+            )
+        if not (name := new["upgrade_of"]):
+            return None
+        old = self.environment(name)
+        moved = changes(synthesizer_entry(old), new)
+        return Previous(Predecessor(name, moved, subject_of(old, splits)), old)

@@ -37,6 +37,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--audit-jobs", type=count, metavar="N", help="fits at once (default: one per core)")
     add("--audit-device", choices=["auto", "cpu", "cuda"], help="for GPU cards (default: auto)")
     add("--audit-timeout", type=positive, metavar="SECONDS", help="limit per fit (default: 3600)")
+    add(
+        "--audit-budget", type=positive, metavar="SECONDS", help="for the whole run; then undecided"
+    )
+    add("--audit-baseline", type=Path, metavar="EVIDENCE.json", help="gate against this run")
+    add("--audit-accept-baseline", action="store_true", help="make this run the --audit-baseline")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -92,6 +92,36 @@ def crashing(train, schema, *, rows, seed, **_):
     return table(train, schema, rows, seed, useful=True)
 
 
+def choking(train, schema, **settings):
+    """A correct histogram that raises on a gap."""
+    from _synthgate_adapters.planted import histogram
+
+    if train.isna().any(axis=None):
+        raise ValueError("planted: cannot handle gaps")
+    return histogram(train, schema, flaw="none", **settings)
+
+
+def seeded_on_import(train, schema, *, seed, **settings):
+    """Its generator moves on from fit to fit, but starts alike in every process."""
+    from _synthgate_adapters.planted import histogram
+
+    generator = vars(np).setdefault("planted_generator", np.random.default_rng(0))
+    return histogram(train, schema, flaw="none", seed=int(generator.integers(99999)), **settings)
+
+
+def uniform(train, schema, *, rows, seed, **_):
+    """Ignores the rows, so it is perfectly private with no noise at all."""
+    rng = np.random.default_rng(seed)
+    columns = schema["columns"].items()
+    return type(train)({name: rng.choice(c["categories"], rows) for name, c in columns})
+
+
+def reporting(train, schema, *, epsilon, rows, seed, shares, low=0, **_):
+    """Reports each key of `shares` as that share of ε."""
+    frame = table(train, schema, rows, seed, useful=epsilon >= low)
+    return frame, {key: share * epsilon for key, share in shares.items()}
+
+
 def faulty(train, schema, *, rows, seed, fault, marker=None, **_):
     frame = table(train, schema, rows, seed, useful=True)
     if fault == "extra row":

@@ -113,7 +113,8 @@ def _with_builtin_adapter(keys: dict[str, Any], path: Path) -> dict[str, Any]:
     if builtin is None or (function and path.parent != _BUILTIN_SYNTHESIZERS):
         return keys
     inherited = _with_builtin_adapter(read_toml(builtin), builtin)
-    adapter = f"{inherited['adapter']}:{function}" if function else inherited["adapter"]
+    module = inherited["adapter"].partition(":")[0]
+    adapter = f"{module}:{function}" if function else inherited["adapter"]
     merged = _overlay(inherited, keys, "params") | {"adapter": adapter}
     params = keys.get("params")
     # A built-in that lists no parameters passes any on to its library.

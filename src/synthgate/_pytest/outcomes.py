@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from .._bench import ANSWERED
-from .._evidence import Entry
+from .._evidence.entries import Entry
 from .._finding import Finding, Verdict
 from .._selection import Pair
 from .._session import Session

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shlex
 import signal
 from collections.abc import Generator
 from datetime import UTC, datetime
@@ -14,9 +15,13 @@ from typing import Any
 
 import pytest
 
-from .._evidence import FORMAT, Entry, replace_text, write_evidence
-from .._report import render
+from .._evidence.conclusions import conclusions
+from .._evidence.entries import Entry
+from .._evidence.files import FILE_NAME, FORMAT, sealed, write_evidence
+from .._publishing import publish, rendered
+from .._report import standing
 from .._runner.scoring import evaluator
+from .._selection import GATE
 from .running import Auditor
 
 _LABELS = {
@@ -35,7 +40,10 @@ class Recorder:
         default = auditor.workspace.root / "reports"
         self._folder = config.invocation_params.dir / chosen if chosen else default
         self._started = datetime.now(UTC), monotonic()
-        self._planned = auditor.planned
+        self._command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
+        self._planned, self._deselected = auditor.planned, auditor.deselected
+        self._files: dict[str, bytes] = {}
+        self._decisions: Entry = {}
         self._findings: list[Entry] = []
         self._fitted: set[str] = set()
         self._used: set[str] = set()
@@ -76,7 +84,8 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         output = getattr(node, "workeroutput", {})
-        self._planned = output.get("synthgate_planned", self._planned)
+        own = self._planned, self._deselected
+        self._planned, self._deselected = output.get("synthgate_planned", own)
         self._problem = output.get("synthgate_error", self._problem)
 
     @pytest.hookimpl(wrapper=True)
@@ -102,10 +111,17 @@ class Recorder:
         if not self._recording:
             return
         self._absorb(self._auditor.totals())
-        self._write(finished=not interrupted)
-        decided = any(finding["verdict"] in ("pass", "fail") for finding in self._findings)
-        if not decided and session.exitstatus == pytest.ExitCode.OK:
-            self._problem = "No audit reached a pass or a fail, so this run is no evidence."
+        evidence = self._write(finished=not interrupted)
+        self._decisions = evidence["decisions"]
+        options = self._auditor.session.options
+        if options.accept_baseline and options.baseline:
+            succeeded = self._accept(evidence, options.baseline)
+        else:
+            succeeded = any(finding["verdict"] in ("pass", "fail") for finding in self._findings)
+        if not succeeded and session.exitstatus == pytest.ExitCode.OK:
+            self._problem = (
+                self._problem or "No audit reached a pass or a fail, so this run is no evidence."
+            )
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -119,6 +135,8 @@ class Recorder:
                     write(f"  Caveat: {finding['caveats'][0]}")
                 if _is_waived(finding):
                     write(f"  Waived: {finding['waiver']}")
+            for name, decision in self._decisions.items():
+                write(f"{name}: {standing(decision)}", bold=True)
             write(
                 f"{len(self._fitted)} fits run and {len(self._used - self._fitted)} reused, on the "
                 f"{'GPU' if self._device() == 'cuda' else 'CPU'}. "
@@ -157,11 +175,11 @@ class Recorder:
         for kind, entries in self._auditor.subjects.items():
             entries |= totals[kind]
 
-    def _write(self, *, finished: bool, with_report: bool = True) -> None:
-        subjects = self._auditor.subjects
+    def _write(self, *, finished: bool, with_report: bool = True) -> Entry:
+        settings = self._auditor.workspace.settings
         reached = {finding["test"] for finding in self._findings}
         started, clock = self._started
-        evidence = {
+        head = {
             "format": FORMAT,
             "run": {
                 "fits": len(self._fitted),
@@ -172,15 +190,35 @@ class Recorder:
                 "device": self._device(),
                 "evaluator": evaluator(),
                 "synthgate": version("synthgate"),
+                "command": self._command,
+                "owner": settings.owner,
+                "intended_use": settings.intended_use,
             },
+        }
+        body = {
             "findings": self._findings,
             "not_run": [heading for heading in self._planned if heading["test"] not in reached],
-            **subjects,
+            "deselected": self._deselected,
+            "waivers": [waiver.model_dump() for waiver in settings.waivers],
+            **self._auditor.subjects,
         }
-        self._folder.mkdir(parents=True, exist_ok=True)
-        write_evidence(self._folder, evidence)
-        if with_report:
-            replace_text(self._folder / "report.html", render(evidence))
+        evidence = sealed(head | conclusions(head | body) | body)
+        if with_report:  # charts take too long to draw after every finding
+            self._files = rendered(self._folder, evidence, with_history=finished)
+        return publish(self._folder, evidence, self._files)
+
+    def _accept(self, evidence: Entry, path: Path) -> bool:
+        gates = [finding for finding in self._findings if finding["audit"] == GATE]
+        if evidence["not_run"] or any(gate["verdict"] != "not_applicable" for gate in gates):
+            self._problem = f"{path} is left as it was, since this run is incomplete."
+            return False
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_evidence(path / FILE_NAME if path.is_dir() else path, evidence)
+        except OSError as error:
+            self._problem = f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
+            return False
+        return True
 
 
 def _is_waived(finding: Entry) -> bool:

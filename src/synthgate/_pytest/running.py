@@ -5,6 +5,7 @@ Findings travel on the reports so that they also reach the controller under pyte
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Generator
 from dataclasses import fields, replace
@@ -14,10 +15,10 @@ import pytest
 
 from .._cards.workspace import Workspace
 from .._errors import InputError
-from .._evidence import Entry, finding_entry
+from .._evidence.entries import Entry, finding_entry
 from .._finding import Finding, Verdict
 from .._progress import ProgressDisplay
-from .._selection import Pair, Selection
+from .._selection import GATE, Pair, Selection
 from .._session import Options, Session
 from .outcomes import Audit, ClaimRefuted
 
@@ -30,6 +31,7 @@ class Auditor:
         self.workspace = workspace
         self.is_xdist_worker = hasattr(config, "workerinput")
         self.planned: list[Entry] = []
+        self.deselected: list[Entry] = []
         self.subjects: dict[str, Entry] = {"synthesizers": {}, "datasets": {}}
         option = config.getoption
         self._selection = Selection(
@@ -37,12 +39,15 @@ class Auditor:
             option("audit_synthesizer") or [],
             option("audit_dataset") or [],
             option("audit_profile"),
+            has_baseline=bool(option("audit_baseline")),
         )
         for pair in self._selection.pairs:
             workspace.synthesizer(pair.synthesizer)
             workspace.dataset_card(pair.dataset)
         sharers = getattr(config, "workerinput", {}).get("workercount", 1)
         given = {field.name: option(f"audit_{field.name}") for field in fields(Options)}
+        if given["baseline"]:
+            given["baseline"] = config.invocation_params.dir / given["baseline"]
         options = Options(**{name: value for name, value in given.items() if value})
         options = replace(options, jobs=max(1, options.jobs // sharers))
         # A copy of the terminal's descriptor, made before pytest starts to capture a test.
@@ -91,12 +96,14 @@ class Auditor:
         for item in items:
             if "audit" in _parameters(item):
                 self._plan(item)
+        self._note_deselected()
         for_controller = getattr(config, "workeroutput", {})
         try:
             self._selection.check(self.collected)
+            self._require_gate()
             if not config.option.collectonly:  # which must not download or build anything
                 self._prepare()
-            for_controller["synthgate_planned"] = self.planned
+            for_controller["synthgate_planned"] = self.planned, self.deselected
         except InputError as error:
             self.planned.clear()
             if not self.is_xdist_worker:
@@ -162,6 +169,7 @@ class Auditor:
             "dataset": pair.dataset,
             "profile": self._selection.pairs_for(name)[pair],
             "test": item.nodeid,
+            "audit_file_hash": hashlib.sha256(item.path.read_bytes()).hexdigest(),
             "statement": (item.function.__doc__ or "").strip().partition("\n")[0],
             "parameters": {key: str(value) for key, value in parameters.items() if key != "audit"},
             "caveats": self.session.synthesizer(pair.synthesizer).card.caveats,
@@ -169,10 +177,38 @@ class Auditor:
         }
         self.planned.append(item.stash[_HEADING])
 
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        for item in items:
+            if isinstance(item, pytest.Function) and (pair := _parameters(item).get("audit")):
+                heading = {"audit": item.originalname.removeprefix("test_")} | vars(pair)
+                self.deselected.append(heading | {"test": item.nodeid, "reason": "by the command"})
+
+    def _note_deselected(self) -> None:
+        """Audits that were not even collected count too, as when one file is named."""
+        listed = {
+            (e["audit"], e["synthesizer"], e["dataset"]) for e in self.planned + self.deselected
+        }
+        for audit in sorted(self._selection.known_audits() | self.collected):
+            for pair in self._selection.pairs:
+                if (audit, pair.synthesizer, pair.dataset) not in listed:
+                    selected = pair in self._selection.pairs_for(audit)
+                    reason = "by the command" if selected else "by the workspace's selection"
+                    self.deselected.append({"audit": audit} | vars(pair) | {"reason": reason})
+
+    def _require_gate(self) -> None:
+        if self.session.options.baseline and all(h["audit"] != GATE for h in self.planned):
+            raise InputError(
+                f"--audit-baseline needs test_{GATE}, which is not among the tests. Select it, or "
+                "run `synthgate init .` to add it."
+            )
+
     def _prepare(self) -> None:
         """Finds every fault in the input before the first fit."""
-        for pair in dict.fromkeys(Pair(h["synthesizer"], h["dataset"]) for h in self.planned):
-            for kind, entry in self.session.prepare(pair).items():
+        for pair, gate_profile in dict.fromkeys(
+            (Pair(h["synthesizer"], h["dataset"]), h["profile"] if h["audit"] == GATE else None)
+            for h in self.planned
+        ):
+            for kind, entry in self.session.prepare(pair, gate_profile).items():
                 self.subjects[kind] |= entry
 
 

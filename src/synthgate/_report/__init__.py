@@ -1,5 +1,7 @@
-"""Renders the evidence as one HTML file that works offline. It decides nothing."""
+"""Renders the evidence as a page that works offline, a summary and a table. It decides nothing."""
 
+from .exports import render_summary, render_trials
 from .page import render
+from .wording import standing
 
-__all__ = ["render"]
+__all__ = ["render", "render_summary", "render_trials", "standing"]

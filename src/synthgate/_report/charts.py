@@ -58,7 +58,7 @@ def _regions(axes: Axes, curve: Entry, reference_auc: float | None) -> None:
     axes.axhspan(bottom, threshold, color=BAD_GROUND, linewidth=0)
     beside = axes.get_yaxis_transform()
     for level, dashes, text in [
-        (1, ":", f"reference\nAUC {reference_auc:.3f}" if reference_auc else "real rows"),
+        (1, ":", f"reference\nAUC {reference_auc:.3f}" if reference_auc else "reference"),
         (threshold, "--", f"threshold {threshold:g}"),
         (0, ":", "chance\nAUC 0.5" if reference_auc else "chance"),
     ]:
@@ -122,4 +122,4 @@ def _legend(figure: Figure, curve: Entry, handles: list[Line2D], has_scouts: boo
         )
     names = [series["name"] for series in curve["series"]]
     labels, markers = zip(*zip(names, handles, strict=True), *keys, strict=True)
-    figure.legend(markers, labels, loc="outside lower center", ncols=7, frameon=False)
+    figure.legend(markers, labels, loc="outside lower center", ncols=5, frameon=False)

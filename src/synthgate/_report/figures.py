@@ -16,6 +16,7 @@ _REFERENCES = {
     "real": "training on the real rows",
     "mixed": "the synthesizer's peak without privacy, or the real rows where that was too weak",
 }
+_RUNS_DRAWN = 6
 _MEANS = "Points are means over runs, and bars are one standard deviation."
 
 
@@ -41,6 +42,15 @@ def of_finding(finding: Entry) -> list[Chart]:
         svg = lines.draw_cost(measures, f"{anchor}-cost")
         drawn.append(Chart("Rows needed against noise", Markup(svg), caption))
     return drawn
+
+
+def of_timeline(timeline: Entry, name: str) -> list[Chart]:
+    steps = [step for step in timeline["steps"] if step["curve"]][-_RUNS_DRAWN:]
+    if not steps:
+        return []
+    series = [step["curve"]["series"][0] | {"name": step["label"]} for step in steps]
+    svg = charts.draw(steps[-1]["curve"] | {"series": series}, None, name)
+    return [Chart("Recovery in each run", Markup(svg), "Each run is against its own reference.")]
 
 
 def across(findings: list[Entry]) -> list[Chart]:

@@ -1,4 +1,4 @@
-"""The real decision code on simulated trials with a known truth."""
+"""Searches, references and wording, on simulated trials with a known truth."""
 
 from collections import Counter
 from dataclasses import replace
@@ -61,72 +61,6 @@ def crossing_at(a, b=None, c=None, steepness=2):
     return lambda point: 0.5 + 0.45 * np.tanh(steepness * log(point.rows / rows[point.size]))
 
 
-CLOSE_CALLS = {
-    "just not viable": (claims.viable_at_ratio, lambda _: 0.499, Verdict.PASS),
-    "just viable": (claims.viable_at_ratio, lambda _: 0.501, Verdict.FAIL),
-    "gain just too small": (claims.utility_recovery, over_epsilon(*[0.7] * 5, 0.799), Verdict.PASS),
-    "neither high nor gaining": (
-        claims.utility_recovery,
-        over_epsilon(*[0.899] * 5, 0.998),
-        Verdict.PASS,
-    ),
-    "drop just too large": (
-        claims.utility_recovery,
-        over_epsilon(0, 0, 0, 0.901, 0, 0.8),
-        Verdict.PASS,
-    ),
-    "every part just true": (
-        claims.utility_recovery,
-        over_epsilon(0.4, *[0.6] * 4, 0.501),
-        Verdict.FAIL,
-    ),
-    "flat just under": (claims.viability_boundary, lambda _: 0.499, Verdict.PASS),
-    "boundary just inside": (claims.viability_boundary, crossing_at(29_900), Verdict.FAIL),
-    "sizes just apart": (claims.model_size_invariance, crossing_at(4000, 6000, 8020), Verdict.PASS),
-    "sizes just together": (
-        claims.model_size_invariance,
-        crossing_at(4000, 6000, 7980),
-        Verdict.FAIL,
-    ),
-}
-
-
-@pytest.mark.parametrize("case", CLOSE_CALLS)
-def test_close_calls_are_rarely_wrong(case):
-    claim, truth, wrong = CLOSE_CALLS[case]
-    assert Counter(finding.verdict for finding in findings(claim, truth))[wrong] <= TOO_MANY
-
-
-CLEAR_CASES = {
-    "rising": (claims.utility_recovery, over_epsilon(0, 0.2, 0.4, 0.6, 0.7, 0.9), Verdict.PASS),
-    "flat at chance": (claims.utility_recovery, lambda _: 0, Verdict.FAIL),
-    "flat but viable": (claims.utility_recovery, lambda _: 0.65, Verdict.FAIL),
-    "falling yet viable": (
-        claims.utility_recovery,
-        over_epsilon(0, 0.5, 1, 0.9, 0.8, 0.65),
-        Verdict.FAIL,
-    ),
-    "high throughout": (claims.utility_recovery, lambda _: 1.05, Verdict.PASS),
-    "boundary": (claims.viability_boundary, crossing_at(12_000), Verdict.PASS),
-    "boundary on a rung": (claims.viability_boundary, crossing_at(10_000), Verdict.PASS),
-    "no boundary": (claims.viability_boundary, crossing_at(60_000), Verdict.FAIL),
-    "sizes alike": (claims.model_size_invariance, crossing_at(4000, 4500, 5200), Verdict.PASS),
-    "sizes apart": (claims.model_size_invariance, crossing_at(3000, 4000, 11_000), Verdict.FAIL),
-    "one size never viable": (
-        claims.model_size_invariance,
-        crossing_at(3000, 4000, 1e6),
-        Verdict.FAIL,
-    ),
-}
-
-
-@pytest.mark.parametrize("case", CLEAR_CASES)
-def test_clear_cases_are_decided(case):
-    claim, truth, right = CLEAR_CASES[case]
-    verdicts = Counter(finding.verdict for finding in findings(claim, truth, noise=0.05))
-    assert verdicts[right] >= 0.9 * RUNS, verdicts
-
-
 @pytest.mark.parametrize("boundary", [9950, 10_050])
 def test_the_bracket_holds_the_boundary(boundary):
     found = findings(claims.viability_boundary, crossing_at(boundary), noise=0.2)
@@ -137,6 +71,18 @@ def test_the_bracket_holds_the_boundary(boundary):
 def test_sizes_that_straddle_a_rung_are_still_decided():
     steps = crossing_at(2800, 3000, 3300, steepness=1000)
     assert run_claim(claims.model_size_invariance, PlantedBench(steps), {}).verdict is Verdict.PASS
+
+
+def test_one_size_that_is_never_viable_shifts_the_boundary():
+    bench = PlantedBench(crossing_at(3000, 4000, 1e6), noise=0.05)
+    assert run_claim(claims.model_size_invariance, bench, {}).verdict is Verdict.FAIL
+
+
+def test_a_rung_that_its_level_cannot_decide_costs_no_replicate():
+    bench = PlantedBench(crossing_at(10_000), noise=0.05)
+    bench.profile = replace(bench.profile, max_replicates=6)
+    run_claim(claims.viability_boundary, bench, {})
+    assert len({p.rows for p, index in bench.trials if p.epsilon and index < FIRST_SCOUT}) <= 3
 
 
 def test_sizes_that_are_never_viable_are_not_called_invariant():

@@ -1,20 +1,18 @@
-"""The evidence file: everything that the report shows. It never holds a row or a label."""
+"""Findings, synthesizers and datasets as they stand in the evidence."""
 
 from __future__ import annotations
 
 import json
-import os
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from ._data.dataset import Dataset
-from ._data.splits import training_rows
-from ._data.table import encoded_width
-from ._finding import Finding
-from ._runner.environments import Environment
+from .._data.dataset import Dataset, class_training_rows
+from .._data.splits import training_rows
+from .._data.table import encoded_width
+from .._finding import Finding
+from .._runner.environments import Environment
 
-FORMAT = 1
 Entry = dict[str, Any]
 
 
@@ -50,7 +48,9 @@ def dataset_entry(dataset: Dataset) -> Entry:
         "rows": len(table),
         "training_rows": training_rows(dataset),
         "dimension": table.dimension,
+        "holdout_rows": len(table) - int(class_training_rows(table, card.train_fraction).sum()),
         "target": card.target,
+        "unit": card.unit,
         "columns": {
             name: {
                 "kind": column["kind"],
@@ -61,19 +61,6 @@ def dataset_entry(dataset: Dataset) -> Entry:
         },
         "notes": list(dataset.notes),
     }
-
-
-def write_evidence(folder: Path, evidence: Entry) -> None:
-    replace_text(
-        folder / "evidence.json", json.dumps(evidence, indent=1, ensure_ascii=False) + "\n"
-    )
-
-
-def replace_text(path: Path, text: str) -> None:
-    """A run that is killed midway leaves the old file or the new one, never half of either."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-    draft.replace(path)
 
 
 def _plain(value: Any) -> object:

@@ -1,0 +1,1 @@
+"""The evidence file: everything that the report shows. It never holds a row."""

@@ -1,0 +1,57 @@
+"""A small, seeded version of `synthgate calibrate`, and the games' arithmetic."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from synthgate import claims
+from synthgate._calibration import command
+from synthgate._calibration.cases import CASES
+from synthgate._cli import main
+from synthgate._stats.games import best_guesser, epsilon_bound
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.claim.__name__}: {case.name}")
+def test_no_rate_is_too_high(case):
+    rates = command.measure(case, 8 if case.clear else 100)
+    assert rates.acceptable, rates
+
+
+def test_every_claim_with_an_error_rate_has_true_and_false_cases_near_and_far():
+    covered = {(case.claim.__name__, case.holds, case.clear) for case in CASES}
+    assert len(covered) == 4 * len(set(claims.__all__) - {"contract"})
+
+
+def test_the_command_exits_1_on_a_rate_that_is_too_high(monkeypatch, capsys):
+    arguments = ["calibrate", "--audit", "viable_at_ratio", "--runs", "20", "--json"]
+    assert main(arguments) == 0
+    assert json.loads(capsys.readouterr().out.splitlines()[0])["runs"] == 20
+    monkeypatch.setattr(command, "CASES", [replace(c, holds=not c.holds) for c in CASES])
+    assert main(arguments) == 1
+
+
+@pytest.mark.parametrize(("runs", "epsilon"), [(12, 1), (30, 2), (204, 4)])
+def test_runs_needed_to_refute_an_epsilon(runs, epsilon):
+    assert (
+        epsilon_bound(runs - 1, 0, runs - 1, 0, 0.05)
+        < epsilon
+        < epsilon_bound(runs, 0, runs, 0, 0.05)
+    )
+
+
+@pytest.mark.parametrize("alarm_rate", [0.01, 0.1, 1 / (1 + np.e)])
+def test_the_bound_is_exact_for_a_mechanism_at_its_limit(alarm_rate):
+    counts, delta = np.arange(151), 1e-3
+    hit_rate = min(np.e * alarm_rate + delta, 1 - (1 - alarm_rate - delta) / np.e)
+    chances = np.outer(binom.pmf(counts, 150, hit_rate), binom.pmf(counts, 150, alarm_rate))
+    assert chances[epsilon_bound(counts[:, None], counts, 150, delta, 0.05) > 1].sum() <= 0.05
+
+
+def test_the_guesser_finds_the_telling_feature_in_either_direction():
+    absent, present = np.random.default_rng(0).random((2, 10, 3))
+    present[:, 1] -= 2
+    guesser = best_guesser(absent, present)
+    assert (guesser.feature, guesser.count(present), guesser.count(absent)) == (1, 10, 0)

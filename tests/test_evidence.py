@@ -1,0 +1,171 @@
+"""The evidence file, `synthgate verify` and `synthgate report`."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from conftest import MARKUP
+from synthgate._cli import main
+from synthgate._evidence.conclusions import _decision
+from synthgate._evidence.files import sealed
+from synthgate._runner.store import Store
+from synthgate.claims._running import PRIVACY_CLAIMS
+
+FORMAT_1 = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture
+def reports(audited, tmp_path):
+    return Path(shutil.copytree(audited.root / "reports", tmp_path / "reports"))
+
+
+def test_a_fresh_run_verifies_with_no_data_store_or_synthesizer(reports, capsys, tmp_path):
+    assert main(["verify", str(reports)]) == 0
+    assert "consistency only" in capsys.readouterr().out
+    page = (reports / "report.html").read_bytes()
+    (reports / "report.html").unlink()
+    assert main(["report", str(reports)]) == 0
+    assert (reports / "report.html").read_bytes() == page
+    assert not (tmp_path / "cache").exists()
+
+
+def test_the_evidence_says_what_was_run_and_what_was_not(audited):
+    evidence = audited.evidence()
+    assert "error" not in {finding["verdict"] for finding in evidence["findings"]}
+    assert evidence["run"]["command"].startswith("pytest audits/")
+    assert [entry["audit"] for entry in evidence["deselected"]] == ["recovery_is_general"]
+    audit_file = (audited.root / "audits" / "test_contract.py").read_bytes()
+    assert evidence["findings"][0]["audit_file_hash"] == hashlib.sha256(audit_file).hexdigest()
+    statement = evidence["privacy"][MARKUP]
+    assert statement["budgets"][0]["epsilon_spent"] == "unknown"
+    assert statement["domain"]["clinic"].startswith("read from the private rows")
+    assert evidence["decisions"][MARKUP]["decision"] == "refuted"
+
+
+def scored(evidence):
+    return next(f for f in evidence["findings"] if f["audit"] == "utility_recovery")
+
+
+def private(evidence):
+    return next(t for t in scored(evidence)["trials"] if t["role"] == "private")
+
+
+EDITS = {
+    "verdict": lambda e: scored(e).update(verdict="fail"),
+    "privacy verdict": lambda e: e["findings"][4].update(verdict="pass"),
+    "score": lambda e: private(e).update(auc=private(e)["auc"] - 0.001),
+    "removed trial": lambda e: scored(e)["trials"].remove(private(e)),
+    "repeated trial": lambda e: scored(e)["trials"].append(private(e)),
+    "threshold": lambda e: scored(e)["arguments"].update(min_signal=0.1),
+    "summary": lambda e: scored(e).update(summary="All is well."),
+    "decision": lambda e: e["decisions"][MARKUP].update(decision="supported"),
+    "removed claim": lambda e: scored(e).pop("claim"),
+    "removed subject": lambda e: scored(e).pop("subject"),
+    "removed key": lambda e: e.pop("run"),
+}
+
+
+@pytest.mark.parametrize("resealed", [False, True])
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_is_caught_even_if_the_hashes_are_redone(audited, tmp_path, edit, resealed):
+    evidence = audited.evidence()
+    EDITS[edit](evidence)
+    (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence) if resealed else evidence))
+    assert main(["verify", str(tmp_path)]) == 1
+
+
+def test_a_removed_finding_and_an_edited_page_are_caught(audited, reports, capsys):
+    page = reports / "report.html"
+    page.write_text(page.read_text().replace("speaks against", "speaks for"))
+    assert main(["verify", str(reports)]) == 1
+    assert "report.html was not rendered from this evidence" in capsys.readouterr().out
+    evidence = audited.evidence()
+    del evidence["findings"][0]
+    (reports / "evidence.json").write_text(json.dumps(evidence))
+    assert main(["report", str(reports)]) == 2
+    assert "was changed after its run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["verify", "report"])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "cannot be read"), ("{", "is not JSON"), ('{"format": 2}', "later synthgate")],
+)
+def test_bad_input_exits_2(tmp_path, capsys, command, content, message):
+    if content:
+        (tmp_path / "evidence.json").write_text(content)
+    assert main([command, str(tmp_path)]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
+def test_a_signature_names_who_vouches_for_it(tmp_path, capsys):
+    evidence, key, signers = (tmp_path / name for name in ("evidence.json", "key", "signers"))
+    shutil.copy(FORMAT_1 / "evidence.json", evidence)
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    signers.write_text(f"ci {key.with_suffix('.pub').read_text()}")
+    verify = ["verify", str(tmp_path), "--signers", str(signers)]
+    assert main(verify) == 1
+    subprocess.run(["ssh-keygen", "-Y", "sign", "-n", "synthgate", "-f", key, evidence], check=True)
+    assert main(verify) == 0
+    assert "signed by ci" in capsys.readouterr().out
+    evidence.write_bytes(evidence.read_bytes() + b" ")
+    assert main(verify) == 1
+
+
+def test_a_series_of_runs_shows_how_the_findings_moved(project):
+    for folder, needs in [("first", 120), ("second", 9999)]:
+        project.plant("mine", "by_rows", needs=needs)
+        project.pytest(
+            "-k", "utility_recovery or boundary", f"--audit-report={folder}", on=["mine"]
+        )
+    second = project.root / "second"
+    assert main(["report", str(second), "--history", str(project.root / "first")]) == 0
+    page = (second / "report.html").read_text()
+    moved = page[page.index("Across versions") : page.index("<h2>Comparison")]
+    for before, after in [("badge pass", "badge fail"), ("(100, 150]", "above 1,200")]:
+        assert moved.index(before) < moved.index(after)
+    assert "<svg" in moved
+    assert main(["verify", str(second)]) == 0
+
+
+PRIVATE = dict.fromkeys(PRIVACY_CLAIMS, "pass")
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "decision"),
+    [
+        (PRIVATE | {"utility_recovery": "pass", "viable_at_ratio": "not_applicable"}, "supported"),
+        ({"utility_recovery": "pass"}, "incomplete"),
+        (PRIVATE | {"contract": "pass"}, "incomplete"),
+        (PRIVATE | {"utility_recovery": "pass", "fresh_noise": "not_applicable"}, "incomplete"),
+        (PRIVATE | {"utility_recovery": "pass", "contract": "error"}, "incomplete"),
+        (PRIVATE | {"utility_recovery": "fail", "contract": "error"}, "refuted"),
+    ],
+)
+def test_only_privacy_and_utility_together_support_a_synthesizer(verdicts, decision):
+    entries = [{"audit": a, "verdict": v, "waiver": None} for a, v in verdicts.items()]
+    assert _decision(entries)["decision"] == decision
+
+
+def test_format_1_evidence_still_verifies_and_renders(tmp_path):
+    shutil.copy(FORMAT_1 / "evidence.json", tmp_path)
+    assert main(["report", str(tmp_path)]) == 0
+    assert main(["verify", str(tmp_path)]) == 0
+
+
+def test_a_format_1_store_still_opens_whole(tmp_path):
+    with tarfile.open(FORMAT_1 / "store.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    records = [(path.parts[-3], path.stem) for path in tmp_path.glob("trials-v1/*/*/*.json")]
+    store = Store(tmp_path)
+    assert {kind for kind, _ in records} == {"fits", "scores"}
+    for kind, key in records:
+        record = store.read(kind, key)
+        assert record
+        assert "table" not in record or store.read_table(key).shape == (120, 5)

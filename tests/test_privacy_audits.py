@@ -1,0 +1,82 @@
+"""The privacy audits, with real fits of planted synthesizers and of DataSynthesizer."""
+
+import pytest
+
+from synthgate import Verdict, claims
+
+
+@pytest.mark.parametrize(
+    ("name", "claim"),
+    [
+        ("planted-no-noise", claims.empirical_epsilon),
+        ("planted-noise-over-n", claims.empirical_epsilon),
+        ("planted-fixed-seed", claims.fresh_noise),
+        ("planted-data-domain", claims.no_domain_leak),
+        ("planted-overspender", claims.budget_respected),
+    ],
+)
+def test_every_planted_bug_is_caught(project, name, claim):
+    assert project.judge(name, claim).verdict is Verdict.FAIL
+
+
+def test_the_copier_is_refuted_within_a_hundred_fits(project):
+    finding = project.judge("planted-copier", claims.empirical_epsilon, profile="standard")
+    assert finding.verdict is Verdict.FAIL
+    assert finding.measures["epsilon_lower_bound"] > 1
+    assert project.fits <= 100
+    seeds = [trial["seed"] for trial in finding.details["trials"]]
+    assert len(set(seeds)) == len(seeds)
+
+
+@pytest.mark.parametrize("claim", [claims.no_domain_leak, claims.empirical_epsilon])
+def test_the_worked_example_is_not_accused(project, claim):
+    finding = project.judge("example", claim)
+    assert finding.verdict is Verdict.PASS
+    assert "no violation found; these runs could have shown ε up to" in finding.summary
+
+
+def test_an_epsilon_beyond_the_games_reach_is_no_pass(project):
+    finding = project.judge("planted-copier", claims.empirical_epsilon, epsilon=4)
+    assert finding.verdict is Verdict.INCONCLUSIVE
+    assert finding.measures["epsilon_detectable"] < 4
+
+
+def test_a_crash_on_one_record_is_a_leak_and_a_crash_on_all_is_an_error(project):
+    project.plant("choking", "choking")
+    project.plant("broken", "faulty", fault="exits")
+    leak = project.judge("choking", claims.no_domain_leak)
+    assert "gives away a missing value at ε=0.5: a crash pointed to" in leak.summary
+    for claim in (claims.no_domain_leak, claims.empirical_epsilon):
+        assert project.judge("broken", claim).verdict is Verdict.ERROR
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict"), [("seeded_on_import", "fail"), ("uniform", "not_applicable")]
+)
+def test_noise_is_judged_as_in_separate_runs(project, function, verdict):
+    project.plant("mine", function)
+    assert project.judge("mine", claims.fresh_noise).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("shares", "verdict"),
+    [
+        ({"epsilon_spent": 0.7, "preprocessing_epsilon": 0.3}, "pass"),
+        ({"epsilon_spent": 0.8, "preprocessing_epsilon": 0.3}, "fail"),
+        ({"epsilon_spent": 1, "delta_spent": 1e-4}, "fail"),
+        ({"epsilon_spent": -1}, "inconclusive"),
+        ({}, "inconclusive"),
+    ],
+)
+def test_the_whole_spend_counts_and_an_unknown_one_is_no_pass(project, shares, verdict):
+    keys = "\n".join(f"shares.{key} = {share}" for key, share in shares.items()) or "shares = {}"
+    project.write("synthesizers/mine.toml", f'adapter = "planted.py:reporting"\n[params]\n{keys}')
+    assert project.judge("mine", claims.budget_respected).verdict == verdict
+
+
+def test_datasynthesizer_repeats_its_noise_and_leaks_its_domain(project):
+    noise = project.judge("privbayes-defaults", claims.fresh_noise)
+    assert noise.verdict is Verdict.FAIL
+    assert "the library's own defaults. Pass a secret random seed" in noise.summary
+    leak = project.judge("privbayes-defaults", claims.no_domain_leak)
+    assert "gives away a rare label, an extreme value" in leak.summary

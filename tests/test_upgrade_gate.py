@@ -1,0 +1,135 @@
+"""`no_regression` in both forms, through real pytest runs."""
+
+import json
+import shutil
+
+import pytest
+
+from synthgate import Verdict, claims
+from synthgate._cli import main
+
+GATE = ("-k", "no_regression")
+BASELINE = "--audit-baseline=baseline.json"
+
+
+def curve(project, name, keys="", **params):
+    lines = [f"params.{key} = {json.dumps(value)}" for key, value in params.items()]
+    project.write(
+        f"synthesizers/{name}.toml", "\n".join(['adapter = "planted-curve"', keys, *lines])
+    )
+
+
+def test_side_by_side(project):
+    curve(project, "old")
+    curve(project, "same", 'upgrade_of = "old"', noise="skewed", scale=0.02)
+    curve(project, "worse", 'upgrade_of = "old"', loss=0.5)
+
+    run = project.pytest(*GATE, "--junitxml=junit.xml", on=["same", "worse", "old"])
+
+    assert run.returncode == 1, run.stdout
+    findings = project.findings()
+    verdicts = {name: finding["verdict"] for name, finding in findings.items()}
+    assert verdicts == {"same": "pass", "worse": "fail", "old": "not_applicable"}
+    assert findings["worse"]["measures"]["changes"] == ["loss 0.0 → 0.5"]
+    assert "utility_recovery went from pass to" in findings["worse"]["summary"]
+    assert [s["name"] for s in findings["worse"]["curves"][0]["series"]] == ["old", "candidate"]
+    assert 'failures="1"' in (project.root / "junit.xml").read_text()
+    assert main(["verify", str(project.root / "reports")]) == 0
+
+
+def test_against_a_baseline_without_the_old_version(project, tmp_path):
+    curve(project, "mine")
+    accepted = project.pytest(*GATE, BASELINE, "--audit-accept-baseline", on=["mine"])
+    assert accepted.returncode == 0, accepted.stdout
+    shutil.rmtree(tmp_path / "cache")
+
+    curve(project, "mine", scale=0.04)
+    assert project.pytest(*GATE, BASELINE, on=["mine"]).returncode == 0
+    curve(project, "mine", loss=0.5)
+    assert project.pytest(*GATE, BASELINE, on=["mine"]).returncode == 1
+    assert project.findings()["mine"]["verdict"] == "fail"
+    assert main(["verify", str(project.root / "reports")]) == 0
+
+    def refusal(*arguments):
+        run = project.pytest(BASELINE, *arguments, on=["mine"])
+        assert run.returncode == pytest.ExitCode.USAGE_ERROR, run.stdout
+        return run.stdout
+
+    assert "needs test_no_regression" in refusal("-k", "contract")
+    curve(project, "mine", "delta = 1e-3")
+    project.clinic[1:].to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+    message = refusal("--audit-profile=standard")
+    for difference in ("the table's hash", "δ 1e-05 → 0.001", "the profile quick → standard"):
+        assert difference in message
+    baseline = project.root / "baseline.json"
+    baseline.write_text(baseline.read_text().replace('"auc": 0.9', '"auc": 0.5'))
+    assert "was changed after its run" in refusal()
+
+
+def test_any_run_serves_as_a_baseline_and_its_passes_must_hold(project):
+    project.plant("mine", "by_rows", needs=0)
+    project.write(
+        "audits/test_mine.py",
+        "from synthgate import claims\n"
+        "def test_few_rows(audit):\n    audit.require(claims.viable_at_ratio, ratio=10)\n",
+    )
+    project.pytest("-k", "utility_recovery or few_rows", "--audit-report=before", on=["mine"])
+    project.plant("mine", "by_rows", needs=1000)
+
+    project.pytest(*GATE, "--audit-baseline=before/evidence.json", on=["mine"])
+
+    assert project.findings()["mine"]["measures"]["worse"] == [
+        "viable_at_ratio went from pass to fail"
+    ]
+
+
+def gate(project, old, new):
+    for name, (function, params), keys in [("old", old, ""), ("new", new, 'upgrade_of = "old"')]:
+        card = f'adapter = "planted.py:{function}"\n{keys}\n[params]\n{params}'
+        project.write(f"synthesizers/{name}.toml", card)
+    return project.judge("new", claims.no_regression, verdicts=[])
+
+
+WORKS, CRASHES = ("by_epsilon", ""), ("crashing", "")
+HONEST = ("reporting", "shares.epsilon_spent = 1")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "words"),
+    [
+        (WORKS, CRASHES, "fail", "it newly fails at"),
+        (CRASHES, WORKS, "not_applicable", "cannot be compared with old"),
+        (CRASHES, CRASHES, "error", "gave no usable table"),
+        (("accounting", ""), ("accounting", "refuses = [0.1]"), "fail", "now refuses ε=0.1"),
+        (("accounting", "refuses = [0.1]"), ("accounting", ""), "pass", "no regression"),
+        (HONEST, ("reporting", "shares.epsilon_spent = 1.5"), "fail", "spends 6, and spent 4"),
+        (("reporting", "shares.epsilon_spent = 0.5"), HONEST, "pass", "no regression"),
+        (HONEST, WORKS, "fail", "spends an unknown ε"),
+    ],
+)
+def test_crashes_refusals_and_spending(project, old, new, verdict, words):
+    finding = gate(project, old, new)
+    assert finding.verdict == verdict, finding.summary
+    assert words in finding.summary
+
+
+def test_a_privacy_fix_is_shown_beside_the_utility_that_it_cost(project):
+    leaky = "reporting", "shares.epsilon_spent = 3"
+    finding = gate(project, leaky, ("reporting", "shares.epsilon_spent = 1\nlow = 2"))
+    assert finding.verdict is Verdict.FAIL
+    assert "Its privacy improved: at ε=0.1 it spends 0.1, and spent 0.3" in finding.summary
+    assert "--audit-accept-baseline" in finding.summary
+
+
+def test_a_time_budget_ends_as_inconclusive_and_accepts_no_baseline(project, tmp_path):
+    project.plant("stuck", "faulty", fault="hangs", marker=str(tmp_path))
+    arguments = "--audit-budget=5", BASELINE, "--audit-accept-baseline"
+
+    run = project.pytest("-k", "no_regression or contract", *arguments, on=["stuck"])
+
+    assert run.returncode == 1
+    evidence = project.evidence()
+    assert [finding["verdict"] for finding in evidence["findings"]] == ["inconclusive"] * 2
+    assert not evidence["run"]["interrupted"]
+    assert not (project.root / "baseline.json").exists()
+    assert main(["verify", str(project.root / "reports")]) == 0
