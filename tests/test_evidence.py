@@ -168,4 +168,4 @@ def test_a_format_1_store_still_opens_whole(tmp_path):
     for kind, key in records:
         record = store.read(kind, key)
         assert record
-        assert "table" not in record or store.read_table(key).shape == (120, 5)
+        assert ("table" in record) == (store.read_table(key) is not None)

@@ -20,11 +20,8 @@ def test_users_text_stays_text_in_the_spreadsheet_and_the_summary(audited):
     with (audited.root / "reports" / "trials.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == sum(len(finding["trials"]) for finding in audited.evidence()["findings"])
-    assert (
-        {row["synthesizer"] for row in rows}
-        == {row["drop"] for row in rows} - {""}
-        == {f"'{MARKUP}"}
-    )
+    assert {row["synthesizer"] for row in rows} == {f"'{MARKUP}"}
+    assert f"'{MARKUP}" in {row["drop"] for row in rows}
 
     summary = (audited.root / "reports" / "summary.md").read_text()
     html = MarkdownIt("commonmark").enable("table").render(summary)

@@ -48,7 +48,7 @@ class Session:
         self.options = options
         self._progress = progress
         self._deadline = time.monotonic() + options.budget
-        self._max_replicates = workspace.settings.max_replicates
+        self._settings = workspace.settings
         self.synthesizer = cache(workspace.synthesizer)
         self._splits = cache(
             lambda name: Splits(load_dataset(name, workspace.dataset_card(name), progress.say))
@@ -88,7 +88,8 @@ class Session:
 
     def bench(self, pair: Pair, profile: str, previous: Previous | None = None) -> LiveBench:
         plan = PROFILES[profile]
-        if limit := self._max_replicates:
+        own = {Pair(e.synthesizer, e.dataset): e.max_replicates for e in self._settings.select}
+        if limit := own.get(pair) or self._settings.max_replicates:
             plan = replace(
                 plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
             )

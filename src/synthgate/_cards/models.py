@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 Label = str | bool | int | float
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+ReplicateLimit = Annotated[int, Field(ge=5, le=500)]
 ProfileName = Literal["quick", "standard", "paper"]
 
 _SET_BY_SYNTHGATE = {"train", "schema", "epsilon", "delta", "rows", "seed"}
@@ -126,6 +127,7 @@ class Selected(Keys):
     dataset: Text
     audits: Annotated[list[str], Field(min_length=1)] | None = None
     profile: ProfileName | None = None
+    max_replicates: ReplicateLimit | None = None
 
 
 class Waiver(Keys):
@@ -142,7 +144,7 @@ class Settings(Keys):
     profile: ProfileName = "standard"
     select: list[Selected] = []
     waivers: list[Waiver] = []
-    max_replicates: Annotated[int, Field(ge=5, le=500)] | None = None
+    max_replicates: ReplicateLimit | None = None
     allow_inconclusive: bool = False
     owner: str = ""
     intended_use: str = ""

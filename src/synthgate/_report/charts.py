@@ -122,4 +122,6 @@ def _legend(figure: Figure, curve: Entry, handles: list[Line2D], has_scouts: boo
         )
     names = [series["name"] for series in curve["series"]]
     labels, markers = zip(*zip(names, handles, strict=True), *keys, strict=True)
-    figure.legend(markers, labels, loc="outside lower center", ncols=5, frameon=False)
+    fits_one_line = len(labels) <= 7 and sum(map(len, labels)) < 60
+    columns = len(labels) if fits_one_line else 4
+    figure.legend(markers, labels, loc="outside lower center", ncols=columns, frameon=False)

@@ -30,8 +30,8 @@ def draw(strips: dict[str, Any], name: str) -> str:
         below, above = sides if strips["passes"] == "below" else reversed(sides)
         top = axes.get_xaxis_transform()
         for (word, ink, ground), end, text, align in [
-            (below, left, "◀ {}  ", "right"),
-            (above, right, "  {} ▶", "left"),
+            (below, left, "◀ {}\u00a0\u00a0", "right"),
+            (above, right, "\u00a0\u00a0{} ▶", "left"),
         ]:
             axes.axvspan(threshold, end, color=ground, linewidth=0, zorder=0)
             axes.text(threshold, 1.02, text.format(word), transform=top, ha=align, color=ink)

@@ -203,7 +203,7 @@ def _point(signals: Signals, point: Point, x: float) -> dict[str, Any]:
 
 def _check(reading: Reading) -> dict[str, Any]:
     return {
-        "statement": reading.check.statement[0].upper() + reading.check.statement[1:],
+        "statement": reading.check.statement,
         "verdict": reading.verdict.value,
         "median": reading.estimate,
         "interval": _finite(reading.interval),

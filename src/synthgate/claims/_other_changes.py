@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from statistics import median
 from typing import Any
 
-from .._bench import Bench, OutOfTime, PastVerdict, Predecessor, TrialRecord, View
+from .._bench import Bench, OutOfTime, Predecessor, TrialRecord, View
 from .._errors import InputError, suggest
 from .._finding import Verdict
 from ._running import PRIVACY_CLAIMS, Claim, run_claim
@@ -22,6 +22,13 @@ class Changes:
     worse: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
     more_private: list[str] = field(default_factory=list)
+
+    def add_verdict(self, claim: str, before: Verdict, now: Verdict) -> None:
+        moved = f"{claim} went from {before} to {now.replace('_', ' ')}"
+        if before is Verdict.PASS and now is not Verdict.PASS:
+            (self.worse if now is Verdict.FAIL else self.undecided).append(moved)
+        elif (before, now) == (Verdict.FAIL, Verdict.PASS) and claim in PRIVACY_CLAIMS:
+            self.more_private.append(moved)
 
 
 def comparable_claims() -> dict[str, Claim]:
@@ -58,24 +65,20 @@ def _spent(trials: list[TrialRecord]) -> float:
 
 
 def verdict_changes(
-    bench: Bench, old: Predecessor, names: Sequence[str], grid: list[Any], changes: Changes
-) -> None:
-    past = list(old.verdicts)
-    if old.subject:
-        for name in names:
-            arguments = {"epsilons": grid} if "recovery" in name else {}
-            verdict = _judge(View(bench, old.subject, previous=True), name, arguments)
-            past.append(PastVerdict(name, arguments, verdict))
-    for before in past:
-        was_violated = before.verdict == Verdict.FAIL and before.claim in PRIVACY_CLAIMS
-        if before.verdict != Verdict.PASS and not was_violated:
-            continue
-        now = _judge(View(bench, bench.subject, previous=False), before.claim, before.arguments)
-        moved = f"{before.claim} went from {before.verdict} to {now.replace('_', ' ')}"
-        if was_violated:
-            changes.more_private += [moved] if now is Verdict.PASS else []
-        elif now is not Verdict.PASS:
-            (changes.worse if now is Verdict.FAIL else changes.undecided).append(moved)
+    bench: Bench, old: Predecessor, names: Sequence[str], grid: list[Any], *, fell: bool
+) -> Iterator[tuple[str, Verdict, Verdict]]:
+    """Old and new verdicts of claims that may have lost a pass, or explain why utility `fell`."""
+    candidate = View(bench, bench.subject, previous=False)
+    for past in old.verdicts:
+        before, may_explain = Verdict(past.verdict), fell and past.claim in PRIVACY_CLAIMS
+        if before is Verdict.PASS or (may_explain and before is Verdict.FAIL):
+            yield past.claim, before, _judge(candidate, past.claim, past.arguments)
+    for name in names if old.subject else ():
+        assert old.subject
+        arguments = {"epsilons": grid} if "recovery" in name else {}
+        now = _judge(candidate, name, arguments)
+        if now is not Verdict.PASS or (fell and name in PRIVACY_CLAIMS):
+            yield name, _judge(View(bench, old.subject, previous=True), name, arguments), now
 
 
 def _judge(bench: Bench, name: str, arguments: dict[str, Any]) -> Verdict:

@@ -102,7 +102,9 @@ def _compare(
     outcome = decide(paired, all_of(whole, all_of(*each)), limit=limit)
     for point in paired.points:
         spending_changes(signals.trials(_before(point)), signals.trials(point), changes)
-    verdict_changes(bench, old, verdicts, [point.epsilon for point in asked], changes)
+    grid, fell = [point.epsilon for point in asked], outcome.verdict is not Verdict.PASS
+    for moved in verdict_changes(bench, old, verdicts, grid, fell=fell):
+        changes.add_verdict(*moved)
 
     overall = outcome.reading(whole)
     cited = overall if overall.verdict is outcome.verdict else outcome.decisive[0]
