@@ -3,9 +3,10 @@
 import argparse
 import json
 
+import loading
 import step
 
-BENCHMARKS = {"step": step.measure}
+BENCHMARKS = {"step": step.measure, "loading": loading.measure}
 
 
 def main() -> None:

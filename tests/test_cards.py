@@ -41,7 +41,7 @@ def test_another_version_of_a_builtins_library_keeps_its_other_requirements(proj
         (MINE + 'gpu = "yes"', "gpu: Input should be a valid boolean"),
         (MINE + "[params]\nepsilon = 0", "synthgate sets 'epsilon'"),
         (MINE + "[sizes]\na.bins = 1\nb.bins = 1", "two sizes have the same parameters"),
-        (MINE + 'upgrade_of = "old"', "no upgrade gate"),
+        (MINE + 'upgrade_of = "bad"', "names this card"),
         (MINE + f'requires = ["numpy<1"]\npython = "{sys.executable}"', "pip install 'numpy<1'"),
         (MINE + 'python = "absent/python"', "does not run"),
     ],

@@ -141,11 +141,12 @@ def test_max_rows_limits_the_training_rows_and_not_the_holdout(load):
 
 
 def test_gaps_stay_missing_and_unlabelled_rows_are_left_out(load):
-    dataset = load(CLEAN + "n/a,,00123,NA,1\n9.5,Peru,00123,1,\n")
+    dataset = load(CLEAN + "n/a,,00123,?,1\n9.5,Peru,00123,1,\n")
     last = to_frame(dataset.table.values, dataset.table.schema).iloc[-1]
     assert last.isna().tolist() == [True, True, False, True, False]
     assert dataset.table.schema["columns"]["country"]["categories"] == ["Curaçao", "NA"]
-    assert dataset.notes == ("1 rows have no 'y' and are left out.",)
+    assert "NA is read as a label" in dataset.notes[0]
+    assert dataset.notes[1] == "1 rows have no 'y' and are left out."
 
 
 @pytest.mark.parametrize("form", ["-{}", "−{}", "({})", "{}-"])
@@ -159,16 +160,16 @@ def test_negative_numbers_as_ledgers_write_them(load, form):
     [(["Male", "MALE", "F"] * 20, "only in case"), ([f"{i % 20} kg" for i in range(60)], "units")],
 )
 def test_doubtful_labels_are_pointed_out(load, cells, note):
-    (found,) = load(with_column("odd", cells)).notes
+    found, *_ = load(with_column("odd", cells), missing=[]).notes
     assert note in found
 
 
 def test_a_declared_domain_is_applied(load):
     columns = {"dose": {"bounds": [0, 70]}, "y": {"categories": [True, False]}}
-    dataset = load(CLEAN, columns=columns, drop=["zip"])
+    dataset = load(CLEAN, columns=columns, drop=["zip"], missing=[])
     assert dataset.table.values[:, 0].max() == 70
     assert dataset.table.classes[[0, -1]].tolist() == [1, 0]
-    assert dataset.notes == ("3 values of 'dose' are clipped to its bounds.",)
+    assert dataset.notes[0] == "3 values of 'dose' are clipped to its bounds."
     assert dataset.table.dimension == 11 + 2 + 4 + 2
 
 
@@ -187,6 +188,7 @@ def test_a_declared_domain_is_applied(load):
         (CLEAN, {"columns": {"country": {"categories": ["NA"]}}}, "line 3: .* not among its"),
         (CLEAN, {"columns": {"y": {"bounds": [0, 1]}}}, "needs categories"),
         (CLEAN, {"subgroups": ["dose"]}, "holds numbers. Give it cuts"),
+        (CLEAN, {"subgroups": ["zip"], "drop": ["zip"]}, "which is left out"),
         (CLEAN + "secret,NA,00123,1,1", {}, "line 62: the value in column 'dose' is not a finite"),
         (CLEAN + "inf,NA,00123,1,1", {}, "line 62"),
         (CLEAN + "secret,1", {}, "line 62 has 2 fields"),
@@ -195,6 +197,7 @@ def test_a_declared_domain_is_applied(load):
         (CLEAN.replace("zip", "dose"), {}, "two columns named 'dose'"),
         ("x;y\n" + "1,234;0\n2,500;1\n" * 20, {}, "Set decimal ="),
         (b"PK\x03\x04", {}, "Save the table as CSV"),
+        (b"PAR1\0PAR1", {}, "damaged Parquet"),
         (gzip.compress(CLEAN.encode())[:50], {}, "damaged gzip"),
     ],
     ids=lambda value: "" if len(value) > 55 or not isinstance(value, str) else None,

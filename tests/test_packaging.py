@@ -37,6 +37,8 @@ LAYERS = [
     "_progress",
     "_session",
     "_starter_workspace",
+    "_api",
+    "_housekeeping",
     "_advice",
     "_calibration",
     "_publishing",
@@ -108,7 +110,9 @@ def test_init_on_a_file_exits_2(tmp_path, capsys):
 
 def test_the_public_names():
     assert [getattr(synthgate, name).__name__ for name in synthgate.__all__] == [
+        "Audit",
         "Finding",
+        "InputError",
         "Verdict",
         "synthgate.claims",
     ]

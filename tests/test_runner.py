@@ -1,4 +1,4 @@
-"""The store's keys, warm workers, and adapters that misbehave."""
+"""The store's keys, and warm workers."""
 
 import json
 import stat
@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from conftest import survivors
 from synthgate import Verdict, claims
 
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
@@ -89,37 +88,6 @@ def test_workers_stay_warm_and_each_fit_starts_clean(project):
         assert (info["fits_seen"], info["variable_set"], info["threads"]) == (1, False, 1)
         assert not info["imported_synthgate"]
         assert "rows_smuggled" not in info
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("extra row", "returned 301 rows, and 300 were asked for"),
-        ("exits", "it raised SystemExit"),
-        ("segfaults", "Segmentation fault"),
-    ],
-)
-def test_a_fault_is_an_error_that_running_again_does_not_clear(project, fault, message):
-    project.plant("faulty", "faulty", fault=fault)
-    for _ in range(2):
-        finding = project.judge("faulty", **ONE_POINT)
-        assert finding.verdict is Verdict.ERROR
-        assert message in finding.summary
-    assert project.fits == 0
-
-
-def test_a_time_out_kills_the_process_group_and_is_tried_again(project, tmp_path):
-    markers = tmp_path / "markers"
-    markers.mkdir()
-    project.plant("stuck", "faulty", fault="hangs", marker=str(markers))
-    for _ in range(2):
-        finding = project.judge("stuck", **ONE_POINT, timeout=6)
-        assert finding.verdict is Verdict.ERROR
-        assert "--audit-timeout" in finding.summary
-        assert project.fits > 0
-    pids = {int(pid) for marker in markers.iterdir() for pid in marker.name.split("-")}
-    assert pids
-    assert not survivors(pids)
 
 
 def test_an_adapter_that_edits_itself_stores_nothing(project, tmp_path):

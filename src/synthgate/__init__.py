@@ -1,7 +1,7 @@
 """Audits of differentially private tabular synthesizers.
 
-The public names are `synthgate.claims`, `Finding` and `Verdict`. They load on first use, because
-pytest imports this package in every project that has it installed.
+The public names load on first use, because pytest imports this package in every project that has
+it installed.
 """
 
 from __future__ import annotations
@@ -11,14 +11,23 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import claims
+    from ._api import Audit
+    from ._errors import InputError
     from ._finding import Finding, Verdict
 
-__all__ = ["Finding", "Verdict", "claims"]
+__all__ = ["Audit", "Finding", "InputError", "Verdict", "claims"]
+
+_HOMES = {
+    "Audit": "._api",
+    "Finding": "._finding",
+    "InputError": "._errors",
+    "Verdict": "._finding",
+}
 
 
 def __getattr__(name: str) -> object:
     if name == "claims":
         return import_module(".claims", __name__)
-    if name in __all__:
-        return getattr(import_module("._finding", __name__), name)
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ._errors import InputError
-from ._option_types import count, positive
+from ._option_types import count, days, positive
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -65,6 +65,10 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", type=Path, metavar="DIR")
     add("--signers", type=Path, metavar="FILE", help="require a signature by one of these keys")
 
+    store = commands.add_parser("store", help="show the trial store's size, or prune it")
+    store.set_defaults(run=_store)
+    store.add_argument("--prune", type=days, metavar="DAYS", help="remove trials unused that long")
+
     calibrate = commands.add_parser("calibrate", help="measure each audit's error rates")
     calibrate.set_defaults(run=_calibrate)
     add = calibrate.add_argument
@@ -100,6 +104,12 @@ def _verify(options: argparse.Namespace) -> int:
     from ._verifying import verify
 
     return verify(options.folder, options.signers)
+
+
+def _store(options: argparse.Namespace) -> None:
+    from ._housekeeping import show_store
+
+    show_store(options.prune)
 
 
 def _calibrate(options: argparse.Namespace) -> int:

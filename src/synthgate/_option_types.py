@@ -18,3 +18,7 @@ def positive(text: str) -> float:
     if not 0 < number < math.inf:
         raise ArgumentTypeError(f"{text!r} is not a number above zero")
     return number
+
+
+def days(text: str) -> float:
+    return 0 if text == "0" else positive(text)

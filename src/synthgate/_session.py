@@ -9,11 +9,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import psutil
 from joblib import cpu_count
 
 from ._bench import Predecessor
 from ._cards.workspace import Workspace
-from ._data.dataset import load_dataset
+from ._data.dataset import Dataset, load_dataset
 from ._data.splits import Splits
 from ._errors import InputError
 from ._evidence.baseline import Baseline, changes
@@ -24,9 +25,13 @@ from ._plan import PROFILES
 from ._runner.environments import resolve
 from ._runner.live import LiveBench, Previous, subject_of
 from ._runner.runner import Progress, Runner
+from ._runner.workers import Limits
 from ._selection import Pair
 from .claims import no_regression
 from .claims._running import Claim, run_claim
+
+_MEMORY_SHARE = 0.8  # of the machine's, for all fits together
+_LEAST_MEMORY_MB = 2048
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Options:
     jobs: int = field(default_factory=cpu_count)
     device: str = "auto"
     timeout: float = 3600
+    memory: int | None = None
     budget: float = float("inf")
     baseline: Path | None = None
     accept_baseline: bool = False
@@ -50,9 +56,8 @@ class Session:
         self._deadline = time.monotonic() + options.budget
         self._settings = workspace.settings
         self.synthesizer = cache(workspace.synthesizer)
-        self._splits = cache(
-            lambda name: Splits(load_dataset(name, workspace.dataset_card(name), progress.say))
-        )
+        self._dataset_card = workspace.dataset_card
+        self._loaded: dict[str, Splits] = {}
         self.environment = cache(
             lambda name: resolve(self.synthesizer(name), options.device, progress.say)
         )
@@ -62,11 +67,15 @@ class Session:
     @cached_property
     def runner(self) -> Runner:
         options = self.options
-        runner = Runner(
-            cache_folder(), jobs=options.jobs, timeout=options.timeout, progress=self._progress
-        )
+        share = int(_MEMORY_SHARE * psutil.virtual_memory().total / options.jobs) >> 20
+        limits = Limits(options.timeout, options.memory or max(share, _LEAST_MEMORY_MB))
+        runner = Runner(cache_folder(), jobs=options.jobs, limits=limits, progress=self._progress)
         runner.deadline = self._deadline
         return runner
+
+    def add(self, dataset: Dataset) -> None:
+        """For a table that has no card in the workspace."""
+        self._loaded[dataset.name] = Splits(dataset)
 
     def prepare(self, pair: Pair, gate_profile: str | None = None) -> dict[str, Entry]:
         """Raises InputError for anything wrong with the pair, or describes it for the evidence."""
@@ -99,6 +108,11 @@ class Session:
     def close(self) -> None:
         if "runner" in vars(self):
             self.runner.close()
+
+    def _splits(self, name: str) -> Splits:
+        if name not in self._loaded:
+            self.add(load_dataset(name, self._dataset_card(name), self._progress.say))
+        return self._loaded[name]
 
     def _find_previous(self, pair: Pair, profile: str) -> Previous | None:
         """A baseline comes before `upgrade_of`, since its point is not to need the old version."""

@@ -36,6 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--audit-report", type=Path, metavar="DIR", help="where to write (default: reports/)")
     add("--audit-jobs", type=count, metavar="N", help="fits at once (default: one per core)")
     add("--audit-device", choices=["auto", "cpu", "cuda"], help="for GPU cards (default: auto)")
+    add("--audit-memory", type=count, metavar="MB", help="limit per fit (default: an even share)")
     add("--audit-timeout", type=positive, metavar="SECONDS", help="limit per fit (default: 3600)")
     add(
         "--audit-budget", type=positive, metavar="SECONDS", help="for the whole run; then undecided"

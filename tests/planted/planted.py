@@ -122,7 +122,7 @@ def reporting(train, schema, *, epsilon, rows, seed, shares, low=0, **_):
     return frame, {key: share * epsilon for key, share in shares.items()}
 
 
-def faulty(train, schema, *, rows, seed, fault, marker=None, **_):
+def faulty(train, schema, *, rows, seed, fault, marker=None, escapes=False, **_):
     frame = table(train, schema, rows, seed, useful=True)
     if fault == "extra row":
         return table(train, schema, rows + 1, seed, useful=True)
@@ -133,15 +133,40 @@ def faulty(train, schema, *, rows, seed, fault, marker=None, **_):
     if fault == "quotes a row":
         print(train.to_csv())
         raise ValueError(f"cannot use {train.iloc[0].tolist()} in\n{train.head()}")
+    if fault == "changes its input":
+        train.iloc[0, 0] += 1
+    if fault == "returns gaps":
+        frame.iloc[0, 0] = np.nan
+    if fault == "invents a label":
+        frame[schema["target"]] = "invented"
+    if fault == "returns an array":
+        return frame.to_numpy()
+    if fault == "forks" and (child := os.fork()):
+        os.waitpid(child, 0)
+    if fault == "floods":
+        while True:
+            print("x" * 100_000)
+    if fault == "eats memory":
+        hoard = [np.ones(10**7) for _ in range(10)]
+        time.sleep(len(hoard) * 10)
     if fault == "exits":
         sys.exit(0)
     if fault == "segfaults":
         os.kill(os.getpid(), signal.SIGSEGV)
     if fault == "hangs":
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+        child = subprocess.Popen(
+            [sys.executable, "-c", "import time; time.sleep(120)"], start_new_session=escapes
+        )
         Path(marker, f"{os.getpid()}-{child.pid}").touch()
         time.sleep(120)
     return frame
+
+
+def logging_calls(train, schema, *, rows, seed, **_):
+    with open(os.environ["PLANTED_CALLS"], "a") as log:
+        print(seed, file=log)
+    time.sleep(0.03)
+    return table(train, schema, rows, seed, useful=True)
 
 
 def observing(train, schema, *, rows, seed, **_):

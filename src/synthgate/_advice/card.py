@@ -27,7 +27,8 @@ def write_card(path: Path, dataset: Dataset) -> None:
     columns = tomlkit.table(is_super_table=True)
     for name, column in dataset.table.schema["columns"].items():
         own = card.columns.get(name)
-        columns[name] = own.model_dump(exclude_defaults=True) if own else {"kind": column["kind"]}
+        kind = "date" if column.get("date") else column["kind"]
+        columns[name] = own.model_dump(exclude_defaults=True) if own else {"kind": kind}
     document["columns"] = columns
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

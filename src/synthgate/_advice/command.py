@@ -31,6 +31,8 @@ def advise(options: Namespace) -> None:
     dataset = load_dataset(Path(options.file).name, _card(options), progress.say)
     if not dataset.card.subgroups:
         dataset = _with_usual_subgroups(dataset)
+    for note in dataset.notes:  # about the file, and so not part of the advice on its table
+        progress.say(f"Note: {note}")
     advice = apply_rule(dataset, options.epsilon)
     if options.write_card:
         write_card(options.write_card, dataset)
@@ -58,6 +60,7 @@ def _card(options: Namespace) -> DatasetCard:
     given = {"target": options.target, "subgroups": options.subgroup, "decimal": options.decimal}
     keys |= {key: value for key, value in given.items() if value}
     keys["drop"] = keys.get("drop", []) + (options.drop or [])
+    keys["subgroups"] = [name for name in keys.get("subgroups", []) if name not in keys["drop"]]
     return parse(DatasetCard, keys | ({"header": False} if options.no_header else {}), path)
 
 

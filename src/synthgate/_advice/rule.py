@@ -39,7 +39,6 @@ def apply_rule(dataset: Dataset, epsilon: float) -> dict[str, Any]:
             for g in groups
         ],
         "limits": _limits(dimension, epsilon),
-        "notes": list(dataset.notes),
     }
 
 

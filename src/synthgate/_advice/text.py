@@ -46,8 +46,8 @@ def print_advice(advice: dict[str, Any]) -> None:
     if groups := advice["subgroups"][:_GROUPS_SHOWN]:
         table(["Smallest subgroups", "Rows", "N/d", "Zone"], (list(g.values()) for g in groups))
     say()
-    for line in advice["limits"] + advice["notes"]:
-        say(_printable(line))
+    for line in advice["limits"]:
+        say(line)
     if not (measured := advice.get("measured")):
         say("To measure remedies on this table, add --measure.")
         return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -32,15 +33,27 @@ class ColumnCard(Keys):
     categories: Annotated[list[Label], Field(min_length=1)] | None = None
     other: Text | None = None
     cuts: Annotated[list[float], Field(min_length=1)] | None = None
-    kind: Literal["categorical", "numeric"] | None = None
+    kind: Literal["categorical", "numeric", "date"] | None = None
+    date_format: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _dates_as_days(cls, keys: Any) -> Any:
+        bounds = keys.get("bounds") if isinstance(keys, dict) else None
+        if isinstance(bounds, list) and bounds and all(isinstance(end, date) for end in bounds):
+            days = [end.toordinal() - date(1970, 1, 1).toordinal() for end in bounds]
+            return {"kind": "date"} | keys | {"bounds": days}
+        return keys
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        implied = "categorical" if self.categories or self.cuts else "numeric"
+        kinds = ["categorical"] if self.categories or self.cuts else ["numeric", "date"]
+        kind = "date" if self.date_format else self.kind
         given = sum(bool(key) for key in (self.bounds, self.categories, self.cuts))
-        if given > 1 or (self.kind not in (None, implied) if given else not self.kind):
+        if given > 1 or (kind not in (None, *kinds) if given else not kind):
             raise ValueError(
-                "give either bounds = [low, high] or categories = [...], or else cuts or kind"
+                "give either bounds = [low, high] or categories = [...], or else cuts, kind or "
+                "date_format"
             )
         if self.other and (not self.categories or self.other in self.categories):
             raise ValueError("other goes with categories, and must not be one of them")
@@ -63,6 +76,8 @@ class DatasetCard(Keys):
     train_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.8
     max_rows: Annotated[int, Field(ge=50)] | None = None
     header: bool | Annotated[list[Text], Field(min_length=2)] = True
+    sheet: Text | None = None
+    missing: list[str] | None = None
     decimal: Literal[".", ","] | None = None
     description: str = ""
     credit: str = ""

@@ -15,13 +15,16 @@ from numpy.typing import NDArray
 
 from .._cards.models import ColumnCard, Label
 from .._errors import InputError
-from .numbers import to_number
+from . import limits
+from .cautions import names_an_identifier
+from .dates import look_like_dates, to_days
+from .numbers import MISSING_NUMBER, sign_of, to_number
 from .text_table import TextTable
 
 MAX_INTEGER_LABELS = 10  # whole numbers with no more distinct values than this are codes
 MAX_CLASSES = 50
 _MOSTLY_NUMBERS = 0.9
-_IDENTIFIER_MIN_LABELS = 50
+_IDENTIFYING = ((20, 0.9), (50, 1 / 3))  # more labels than this, and than this share of the rows
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 
 
@@ -38,9 +41,12 @@ class ColumnReader:
         self._name = name
         self._column = text.columns[name]
         self._numbers = {cell: to_number(cell, mark) for cell in self._column.cells}
+        self._present = [cell for cell in self._numbers if cell.lower() not in MISSING_NUMBER]
 
     def declared(self, card: ColumnCard) -> Column | str:
         """The column, or why it is left out."""
+        if card.kind == "date" or card.date_format:
+            return self._dates(card)
         if card.categories is not None:
             return self._declared_labels(card.categories, card.other)
         if card.kind == "categorical":
@@ -48,26 +54,24 @@ class ColumnReader:
             return self._declared_labels(labels) if labels else "it is empty"
         self._require_numbers("Correct it, or leave the cell empty.")
         values = self._lookup(self._numbers)
-        if card.cuts:
-            return _binned(values, card.cuts)
-        if not card.bounds and np.isnan(values).all():
-            return "it is empty"
-        low, high = card.bounds or (float(np.nanmin(values)), float(np.nanmax(values)))
-        outside = int(((values < low) | (values > high)).sum())
-        note = f"{outside:,} values of {self._name!r} are clipped to its bounds." if outside else ""
-        return Column(_numeric_schema(values, low, high), values.clip(low, high), note)
+        return _binned(values, card.cuts) if card.cuts else self._bounded(values, card.bounds)
 
     def inferred(self, *, is_target: bool) -> Column | str:
         """The column, or why it is left out."""
         numbers = sorted({n for n in self._numbers.values() if n is not None and not math.isnan(n)})
+        if not is_target and look_like_dates(self._present):
+            return self._dates(ColumnCard(kind="date"))
+        rows = int(self._column.where(set(self._present).__contains__).sum())
+        if not is_target and names_an_identifier(self._name, len(self._present), rows):
+            return "it is named like an identifier"
         if self._holds_labels(numbers):
             labels = self._own_labels()
             if not labels:
                 return "it is empty"
             if is_target:
                 self._require_classes(len(labels) <= MAX_CLASSES)
-            elif len(labels) > max(_IDENTIFIER_MIN_LABELS, len(self._column) / 2):
-                return "most rows have their own label, as with identifiers, dates and free text"
+            elif any(len(labels) > max(least, share * rows) for least, share in _IDENTIFYING):
+                return "few rows share a label, as with identifiers and free text"
             return replace(self._declared_labels(labels), note=self._doubt(labels))
 
         self._require_numbers('Correct it, or give the column kind = "categorical" in the card.')
@@ -78,12 +82,32 @@ class ColumnReader:
             return self._declared_labels(self._own_labels())
         if whole and len(numbers) == len(self._column) == numbers[-1] - numbers[0] + 1:
             return "it numbers the rows"
-        values = self._lookup(self._numbers)
-        return Column(_numeric_schema(values, numbers[0], numbers[-1]), values)
+        return self._bounded(self._lookup(self._numbers), None)
+
+    def _bounded(self, values: NDArray[np.float64], bounds: Sequence[float] | None) -> Column | str:
+        if not bounds and np.isnan(values).all():
+            return "it is empty"
+        low, high = bounds or (float(np.nanmin(values)), float(np.nanmax(values)))
+        outside = int(((values < low) | (values > high)).sum())
+        note = f"{outside:,} values of {self._name!r} are clipped to its bounds." if outside else ""
+        return Column(_numeric_schema(values, low, high), values.clip(low, high), note)
+
+    def _dates(self, card: ColumnCard) -> Column | str:
+        days = to_days(self._name, self._present, card.date_format) if self._present else []
+        read = dict.fromkeys(self._numbers, math.nan) | dict(zip(self._present, days, strict=True))
+        column = self._bounded(self._lookup(read), card.bounds)
+        return (
+            column
+            if isinstance(column, str)
+            else replace(column, schema=column.schema | {"date": True})
+        )
 
     def _own_labels(self) -> list[Label]:
         """As numbers if all are numbers, so that 1 and 1.0 are one label."""
         numbers = {n for n in self._numbers.values() if n is not None and not math.isnan(n)}
+        words = {cell.lower() for cell in self._numbers} - {""}
+        if words <= {"false", "true"}:
+            return [word == "true" for word in sorted(words)]
         if None in self._numbers.values() or not numbers:
             return [*sorted(self._numbers.keys() - {""})]
         whole = all(number.is_integer() for number in numbers)
@@ -117,6 +141,11 @@ class ColumnReader:
         return ""
 
     def _declared_labels(self, labels: list[Label], other: str | None = None) -> Column:
+        if len(labels) > limits.MAX_LABELS:
+            raise InputError(
+                f"column {self._name!r} has {len(labels):,} labels, and the limit is "
+                f"{limits.MAX_LABELS:,}. Drop it, or merge rare labels with categories and other."
+            )
         by_text = {label: code for code, label in enumerate(labels) if isinstance(label, str)}
         by_value = {label: code for code, label in enumerate(labels) if not isinstance(label, str)}
         codes: dict[str, float | None] = {}
@@ -145,6 +174,9 @@ class ColumnReader:
 
     def _require_numbers(self, fix: str) -> None:
         self._refuse_unread(self._numbers, "is not a finite number", fix)
+        signs = {sign_of(cell) for cell in self._present if self._numbers[cell]}
+        if len(signs - {""}) > 1 or {"%", ""} <= signs:
+            raise InputError(f"column {self._name!r} mixes units. Give all its numbers in one.")
 
     def _refuse_unread(self, read: Mapping[str, float | None], problem: str, fix: str) -> None:
         if None in read.values():

@@ -9,8 +9,10 @@ import numpy as np
 
 from .._cards.models import DatasetCard
 from .._errors import InputError, suggest
+from .cautions import cautions
 from .columns import Column, ColumnReader
-from .delimited import read_delimited
+from .formats import read_file
+from .gaps import blank_gaps
 from .numbers import decimal_mark
 from .sources import read_builtin
 from .table import Table
@@ -27,13 +29,18 @@ class Dataset:
     notes: tuple[str, ...]
 
 
-def load_dataset(name: str, card: DatasetCard, say: Callable[[str], None] = print) -> Dataset:
+def load_dataset(
+    name: str, card: DatasetCard, say: Callable[[str], None] = print, frame: object = None
+) -> Dataset:
+    """A DataFrame in `frame` takes the place of the card's file."""
     try:
-        if card.builtin and (card.path is None or card.path.is_dir()):
+        if frame is not None:
+            text = TextTable.of_frame("the DataFrame", frame)
+        elif card.builtin and (card.path is None or card.path.is_dir()):
             text = read_builtin(card.builtin, card.path, say)
         else:
             assert card.path
-            text = read_delimited(card.path, card.target, card.header)
+            text = read_file(card.path, card)
         table, notes = _build_table(text, card)
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
@@ -42,8 +49,10 @@ def load_dataset(name: str, card: DatasetCard, say: Callable[[str], None] = prin
 
 def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
     _check_names(text, card)
+    _check_rows(len(text))
     names = [name for name in text.columns if name not in card.drop]
     mark = card.decimal or decimal_mark(text, names)
+    text = blank_gaps(text, card, names, mark)
     notes = list(text.notes)
 
     def read(name: str) -> Column | str:
@@ -76,7 +85,7 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)
-    return table, notes
+    return table, [*notes, *cautions(text, table)]
 
 
 def _check_names(text: TextTable, card: DatasetCard) -> None:
@@ -100,15 +109,21 @@ def _check_subgroups(table: Table, card: DatasetCard) -> None:
         column = table.schema["columns"].get(name)
         if name == card.target:
             raise InputError(f"subgroups names the target {name!r}; remove it there.")
-        if column and column["kind"] != "categorical":
+        if column is None:
+            raise InputError(f"subgroups names {name!r}, which is left out; remove it there.")
+        if column["kind"] != "categorical":
             raise InputError(
                 f"the subgroup column {name!r} holds numbers. Give it cuts = [...] in the card."
             )
 
 
+def _check_rows(rows: int) -> None:
+    if rows < _MIN_ROWS:
+        raise InputError(f"the table has {rows} rows; an audit needs at least {_MIN_ROWS}.")
+
+
 def _check_size(table: Table, card: DatasetCard) -> None:
-    if len(table) < _MIN_ROWS:
-        raise InputError(f"the table has {len(table)} rows; an audit needs at least {_MIN_ROWS}.")
+    _check_rows(len(table))
     counts = np.bincount(table.classes)
     training = class_training_rows(table, card.train_fraction)
     if ((training > 0) & (training < counts)).sum() < 2:

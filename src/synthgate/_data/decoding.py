@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._errors import InputError
+from . import limits
 
-_OTHER_FORMATS = {b"PK\x03\x04": "a workbook or zip file", b"PAR1": "a Parquet file"}
+_CHUNK = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,7 @@ class TextFile:
     encoding: str
 
     @classmethod
-    def open(cls, path: Path) -> TextFile:
-        content = read_bytes(path)
-        if other := _OTHER_FORMATS.get(content[:4]):
-            raise InputError(f"{path} is {other}. Save the table as CSV.")
+    def decode(cls, path: Path, content: bytes) -> TextFile:
         is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         for encoding in ["utf-16"] if is_wide else ["utf-8-sig", "cp1252"]:
             with contextlib.suppress(UnicodeDecodeError):
@@ -40,8 +38,13 @@ class TextFile:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        content = path.read_bytes()
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        limits.require_bytes(path, path.stat().st_size)
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            content = io.BytesIO()
+            while content.write(stream.read(_CHUNK)):
+                limits.require_bytes(path, content.tell())
+        return content.getvalue()
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path} is a damaged gzip file. Copy or compress it again.") from None
     except OSError as error:

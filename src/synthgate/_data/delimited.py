@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -12,26 +11,31 @@ from pathlib import Path
 import numpy as np
 
 from .._errors import InputError, suggest
-from .decoding import TextFile
+from . import limits
+from .decoding import TextFile, read_bytes
 from .records import Body, any_body, regular_body, wrong_width
-from .text_table import TextTable
+from .text_table import TextTable, clean
 
 _SEPARATORS = ",;\t|"
-_HEADER_SEARCH_LINES = 30
+HEADER_SEARCH_LINES = 30
 
 
 def read_delimited(path: Path, target: str, header: bool | Sequence[str] = True) -> TextTable:
+    return split_text(TextFile.decode(path, read_bytes(path)), target, header)
+
+
+def split_text(file: TextFile, target: str, header: bool | Sequence[str]) -> TextTable:
     """The header is the first line that names the target, so titles above it do no harm.
 
     For a file that has none, `header` is False or the columns' names.
     """
-    file = TextFile.open(path)
-    candidates = _first_lines(file)
+    path, candidates = file.path, _first_lines(file)
     if header is True:
         separator, skip, names = _find_header(path, candidates, target)
     else:
         separator, _, first = max(candidates, key=lambda found: len(found[2]))
         skip, names = 0, list(header or (f"column_{n + 1}" for n in range(len(first))))
+    limits.require_shape(path, file.content.count(b"\n"), len(names))
     body = regular_body(file, separator, skip, len(names)) or any_body(file, separator, skip, names)
     return _table(path, separator, names, body, may_have_row_names=header is True)
 
@@ -39,7 +43,7 @@ def read_delimited(path: Path, target: str, header: bool | Sequence[str] = True)
 def _table(
     path: Path, separator: str, header: list[str], body: Body, *, may_have_row_names: bool
 ) -> TextTable:
-    columns = [column.map(_clean) for column in body.columns]
+    columns = [column.map(clean) for column in body.columns]
     filled = np.logical_or.reduce([column.where(bool) for column in columns])
     if not filled.any():
         raise InputError(f"{path} has a header and no rows.")
@@ -67,23 +71,19 @@ def _table(
     return TextTable(path.name, separator, {n: c for n, c in named if n}, lines, notes)
 
 
-def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
-
-
 def _split_line(line: str, separator: str) -> list[str]:
     try:
         fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
-    return list(map(_clean, fields))
+    return list(map(clean, fields))
 
 
 def _first_lines(file: TextFile) -> list[tuple[str, int, list[str]]]:
     """Each way in which one of them splits into cells: the separator, its number and the cells."""
     candidates = [
         (separator, number, _split_line(line, separator))
-        for number, line in enumerate(islice(file.lines(), _HEADER_SEARCH_LINES), start=1)
+        for number, line in enumerate(islice(file.lines(), HEADER_SEARCH_LINES), start=1)
         for separator in _SEPARATORS
     ]
     candidates = [found for found in candidates if sum(map(bool, found[2])) > 1]

@@ -14,6 +14,7 @@ MISSING_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n",
 
 _GROUPING = {".": ",", ",": "."}
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_SIGNS = re.compile(r"(?:^|(?<=^[-+−]))[$€£¥]\s?|\s?[$€£¥%]$")
 _SPACES = " '\u00a0\u202f"
 
 
@@ -36,10 +37,16 @@ def to_number(cell: str, mark: str) -> float | None:
         return math.nan
     if negative := _LEDGER_NEGATIVE.fullmatch(cell):
         cell = "-" + (negative[1] or negative[2])
+    cell = _SIGNS.sub("", cell, count=1)
     if not _PATTERN[mark].fullmatch(cell):
         return None
     number = float(cell.translate(_TO_PLAIN[mark]))
     return number if math.isfinite(number) else None
+
+
+def sign_of(cell: str) -> str:
+    """Its currency or percent sign, which `to_number` drops."""
+    return found[0].strip() if (found := _SIGNS.search(cell.strip("()"))) else ""
 
 
 def decimal_mark(text: TextTable, names: Iterable[str]) -> str:

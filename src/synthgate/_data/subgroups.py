@@ -31,8 +31,7 @@ def members(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, NDArray
 
 
 def subgroup_columns(dataset: Dataset) -> tuple[str, ...]:
-    present = dataset.table.schema["columns"]
-    return tuple(name for name in dict.fromkeys(dataset.card.subgroups) if name in present)
+    return tuple(dict.fromkeys(dataset.card.subgroups))
 
 
 def subgroups(dataset: Dataset) -> list[Subgroup]:

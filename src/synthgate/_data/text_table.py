@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .._errors import InputError
+from . import limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,9 @@ class TextColumn:
         changed = TextColumn.of(map(change, self.cells))
         merged = len(changed.cells) < len(self.cells)
         return TextColumn(changed.cells, changed.codes[self.codes] if merged else self.codes)
+
+    def without(self, words: Container[str]) -> TextColumn:
+        return self.map(lambda cell: "" if cell in words else cell)
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """The rows whose cell passes `test`."""
@@ -59,13 +66,23 @@ class TextTable:
 
     @classmethod
     def of_frame(cls, name: str, frame: Any) -> TextTable:
-        """A DataFrame's cells as a CSV file would hold them."""
-        columns = {}
-        for title, values in frame.items():
-            codes, distinct = values.factorize()
-            cells = [str(value) for value in distinct] + [""] * bool((codes < 0).any())
+        """A DataFrame's cells as a CSV file would hold them. Its index is left out."""
+        limits.require_shape(name, *frame.shape)
+        columns: dict[str, TextColumn] = {}
+        for label, values in frame.items():
+            title = clean(str(label))
+            if title in columns:
+                raise InputError(f"{name} has two columns named {title!r}. Rename one.")
+            try:
+                codes, distinct = values.factorize()
+            except (TypeError, NotImplementedError):
+                raise InputError(
+                    f"{name}: column {title!r} holds lists or records. Remove it."
+                ) from None
+            cells = [*map(spell, distinct), *[""] * bool((codes < 0).any())]
             codes = (codes % max(len(cells), 1)).astype(np.int32)
-            columns[title] = TextColumn(cells, codes).map(_without_point_zero)
+            columns[title] = TextColumn(cells, codes).map(clean)
+        columns.pop("", None)
         return cls(name, ",", columns, np.arange(len(frame)) + 2)
 
     def __len__(self) -> int:
@@ -88,5 +105,11 @@ class TextTable:
         return content.hexdigest()
 
 
-def _without_point_zero(cell: str) -> str:
-    return cell.removesuffix(".0")
+def clean(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def spell(value: object) -> str:
+    if value is None:
+        return ""
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +64,6 @@ def dataset_entry(dataset: Dataset) -> Entry:
 
 def _plain(value: Any) -> object:
     """Claims' arguments may be numpy values or ranges."""
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if hasattr(value, "__iter__") else str(value)

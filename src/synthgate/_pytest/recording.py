@@ -78,7 +78,8 @@ class Recorder:
             self._findings += news["findings"]
             self._absorb(news)
             # Under xdist this is the first that the controller hears of any audit.
-            self._write(finished=False, with_report=not self._recording)
+            with contextlib.suppress(OSError):  # the last write will report a full disk
+                self._write(finished=False, with_report=not self._recording)
             self._recording = True
 
     @pytest.hookimpl(optionalhook=True)
@@ -111,7 +112,15 @@ class Recorder:
         if not self._recording:
             return
         self._absorb(self._auditor.totals())
-        evidence = self._write(finished=not interrupted)
+        try:
+            evidence = self._write(finished=not interrupted)
+        except OSError as error:
+            self._problem = (
+                f"{self._folder} cannot be written: {error.strerror}. Free some space and run "
+                "again; finished trials are reused."
+            )
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            return
         self._decisions = evidence["decisions"]
         options = self._auditor.session.options
         if options.accept_baseline and options.baseline:

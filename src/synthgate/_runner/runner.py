@@ -14,9 +14,10 @@ from statistics import fmean
 from typing import Protocol
 
 from .._bench import ends_batch
+from .._errors import InputError
 from .store import Store
 from .trials import Job, Result, perform, stored_result
-from .workers import WorkerPool
+from .workers import Limits, WorkerPool
 
 _LONG_BATCH = 50  # fits
 _TIMED_FITS = 6
@@ -50,14 +51,14 @@ class _Batch:
 
 
 class Runner:
-    def __init__(self, cache: Path, *, jobs: int, timeout: float, progress: Progress) -> None:
+    def __init__(self, cache: Path, *, jobs: int, limits: Limits, progress: Progress) -> None:
         self.store = Store(cache)
         self.fitted: set[str] = set()
         self.used: set[str] = set()
         self.deadline = math.inf  # on the monotonic clock; after it, only stored trials are served
         self._progress = progress
         self._jobs = jobs
-        self._pool = WorkerPool(jobs, cache, timeout)
+        self._pool = WorkerPool(jobs, cache, limits)
         # A thread waits for its worker and then scores, so `jobs` threads keep `jobs` cores busy.
         self._executor: Executor = ThreadPoolExecutor(jobs, thread_name_prefix="synthgate")
 
@@ -117,7 +118,14 @@ class Runner:
             wait(running)
 
     def _one(self, job: Job, cancelled: threading.Event) -> Result:
-        result = perform(job, self.store, self._pool, cancelled)
+        try:
+            result = perform(job, self.store, self._pool, cancelled)
+        except OSError as error:
+            raise InputError(
+                f"a trial cannot be written ({error.strerror}). Free some space, as with "
+                "`synthgate store --prune DAYS`, or move SYNTHGATE_CACHE and TMPDIR. Finished "
+                "trials are kept."
+            ) from None
         if result.fitted_now and result.fit_key:
             self.fitted.add(result.fit_key)
         return result

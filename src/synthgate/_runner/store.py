@@ -8,6 +8,8 @@ import io
 import json
 import os
 import tempfile
+import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +20,7 @@ from numpy.typing import NDArray
 from .._errors import InputError
 
 FORMAT = 1
+_DAY = 86_400
 Kind = Literal["fits", "scores"]
 Record = dict[str, Any]
 
@@ -32,6 +35,8 @@ class Store:
         try:
             # Synthetic rows and adapters' logs may hold real rows.
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if self._root.stat().st_mode & 0o077:  # a restored CI cache may have lost it
+                self._root.chmod(0o700)
             tempfile.TemporaryFile(dir=self._root).close()
         except OSError as error:
             raise InputError(
@@ -42,8 +47,11 @@ class Store:
     def read(self, kind: Kind, key: str) -> Record | None:
         """None if the record is absent or damaged."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            stored = json.loads(self._path(kind, key, ".json").read_bytes())
+            path = self._path(kind, key, ".json")
+            stored = json.loads(path.read_bytes())
             if stored["checksum"] == key_of([key, stored["record"]]):
+                with contextlib.suppress(OSError):
+                    path.touch()  # pruning goes by last use
                 return dict(stored["record"])
         return None
 
@@ -74,6 +82,20 @@ class Store:
         path = self._path("fits", key, ".lock")
         path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(path)
+
+    def prune(self, days: float) -> int:
+        """Removes the records that no run has used for that long, and returns their number."""
+        cutoff, removed = time.time() - days * _DAY, 0
+        by_key = defaultdict(list)
+        for path in self._root.glob("*/*/*"):
+            by_key[path.parent / path.stem].append(path)
+        for paths in by_key.values():
+            with contextlib.suppress(FileNotFoundError):  # another run may be at work
+                if max(path.stat().st_mtime for path in paths) < cutoff:
+                    removed += any(path.suffix == ".json" for path in paths)
+                    for path in paths:
+                        path.unlink()
+        return removed
 
     def _path(self, kind: Kind, key: str, suffix: str) -> Path:
         return self._root / kind / key[:2] / (key + suffix)

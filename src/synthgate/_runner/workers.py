@@ -6,10 +6,8 @@ import contextlib
 import json
 import os
 import select
-import shutil
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -24,10 +22,13 @@ from numpy.typing import NDArray
 from .._bench import ANSWERED
 from .._data.table import Table
 from .environments import LAUNCHER, Environment, adapter_address, worker_variables
+from .scratch import Scratch, sweep
 
 _POLL_SECONDS = 0.1
+_LOOK_SECONDS = 1  # looking for descendants reads every process on the machine
 _MAX_GROWTH = 512 << 20  # bytes gained since its first fit at which a worker is replaced
 _LOG_TAIL = 64 << 10
+_MAX_OUTPUT = 64 << 20
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
 
 
@@ -38,13 +39,22 @@ class Outcome:
     log: bytes
 
 
+@dataclass(frozen=True)
+class Limits:
+    """For one fit, with every process that it starts."""
+
+    seconds: float
+    memory_mb: int
+
+
 class WorkerPool:
     """Keeps at most `size` workers, for at most that many callers at once."""
 
-    def __init__(self, size: int, cache: Path, timeout: float) -> None:
+    def __init__(self, size: int, cache: Path, limits: Limits) -> None:
+        sweep()
         self._size = size
         self._cache = cache
-        self._timeout = timeout
+        self._limits = limits
         self._idle: list[_Worker] = []
         self._busy = 0
         self._lock = threading.Lock()
@@ -60,7 +70,7 @@ class WorkerPool:
         worker = self._take(environment, fresh=arguments["seed"] is None)
         reusable = False
         try:
-            outcome = worker.fit(train, arguments, self._timeout, cancelled)
+            outcome = worker.fit(train, arguments, self._limits, cancelled)
             reusable = outcome.record["status"] in ANSWERED and not worker.has_grown()
             return outcome
         finally:
@@ -92,7 +102,8 @@ class WorkerPool:
 class _Worker:
     def __init__(self, environment: Environment, cache: Path) -> None:
         self._environment = environment
-        self._scratch = Path(tempfile.mkdtemp(prefix="synthgate-"))
+        self._folder = Scratch()
+        self._scratch = self._folder.path
         self._settled_memory: int | None = None
         self._peak_memory = 0
         variables = worker_variables(environment.python)
@@ -109,6 +120,10 @@ class _Worker:
             env=variables,
             start_new_session=True,
         )
+        self._descendants: set[psutil.Process] = set()
+        self._looked = time.monotonic()
+        with contextlib.suppress(OSError):  # on a full disk, the fit will say so
+            self._folder.belongs_to(self._process.pid)
 
     def can_serve(self, environment: Environment) -> bool:
         """Cards that differ only in their parameters can share a worker."""
@@ -118,7 +133,7 @@ class _Worker:
         return same and address and self._process.poll() is None
 
     def fit(
-        self, train: Table, arguments: dict[str, Any], timeout: float, cancelled: threading.Event
+        self, train: Table, arguments: dict[str, Any], limits: Limits, cancelled: threading.Event
     ) -> Outcome:
         started = time.monotonic()
         self._log.truncate(0)
@@ -134,10 +149,12 @@ class _Worker:
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), b"\n")
-        record = self._await_reply(started + timeout, cancelled)
+        record = self._await_reply(started, limits, cancelled)
         record["seconds"] = round(time.monotonic() - started, 3)
         record["peak_memory_mb"] = max(self._peak_memory, self._memory()) >> 20
         values = None
+        if record["status"] == "ok" and (self._scratch / "forked").exists():
+            record |= {"status": "crashed", "message": "it forked, and returned in both processes"}
         if record["status"] == "ok":
             with np.load(self._scratch / "synthetic.npz") as stored:
                 values = stored["values"]
@@ -150,33 +167,69 @@ class _Worker:
         return memory - self._settled_memory > _MAX_GROWTH
 
     def stop(self) -> None:
+        self._look_for_descendants()
+        for process in self._descendants:  # some may have left the process group
+            with contextlib.suppress(psutil.Error):
+                process.kill()
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         with self._process, self._log:  # closes the pipes and reaps the process
             pass
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._folder.remove()
 
-    def _await_reply(self, deadline: float, cancelled: threading.Event) -> dict[str, Any]:
+    def _await_reply(
+        self, started: float, limits: Limits, cancelled: threading.Event
+    ) -> dict[str, Any]:
         assert self._process.stdout
         while not cancelled.is_set():
             if select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
                 if os.read(self._process.stdout.fileno(), 1):
-                    return dict(json.loads((self._scratch / "reply.json").read_text()))
+                    return self._flood() or json.loads((self._scratch / "reply.json").read_text())
                 time.sleep(_POLL_SECONDS)
             # A child that the adapter forked keeps the pipe open, so its end proves nothing.
             if (code := self._process.poll()) is not None:
                 return _death(code)
-            if time.monotonic() > deadline:
-                message = "it ran past the time limit; raise --audit-timeout if it needs longer"
-                return {"status": "timeout", "message": message, "transient": True}
-            self._peak_memory = max(self._peak_memory, self._memory())
+            if broken := self._flood() or self._over(limits, time.monotonic() - started):
+                return broken
         raise CancelledError
 
+    def _over(self, limits: Limits, seconds: float) -> dict[str, Any] | None:
+        if seconds > limits.seconds:
+            message = "it ran past the time limit; raise --audit-timeout if it needs longer"
+            return {"status": "timeout", "message": message, "transient": True}
+        if time.monotonic() - self._looked > _LOOK_SECONDS:
+            self._look_for_descendants()
+        self._peak_memory = max(self._peak_memory, self._memory())
+        if self._peak_memory >> 20 > limits.memory_mb:
+            message = (
+                f"it used over {limits.memory_mb:,} MB of memory; raise --audit-memory, or lower "
+                "--audit-jobs, if it needs more"
+            )
+            return {"status": "crashed", "message": message, "transient": True}
+        return None
+
+    def _flood(self) -> dict[str, Any] | None:
+        if os.fstat(self._log.fileno()).st_size <= _MAX_OUTPUT:
+            return None
+        message = f"it printed over {_MAX_OUTPUT >> 20} MB; turn its logging down"
+        return {"status": "crashed", "message": message}
+
+    def _look_for_descendants(self) -> None:
+        self._looked = time.monotonic()
+        with contextlib.suppress(psutil.Error):
+            self._descendants.update(psutil.Process(self._process.pid).children(recursive=True))
+
     def _memory(self) -> int:
-        try:
-            return int(psutil.Process(self._process.pid).memory_info().rss)
-        except psutil.Error:
-            return 0
+        """A forked child shares its parent's pages, so only its own count."""
+        total = 0
+        with contextlib.suppress(psutil.Error):
+            total = psutil.Process(self._process.pid).memory_info().rss
+        for process in list(self._descendants):
+            try:
+                total += process.memory_full_info().uss
+            except psutil.Error:
+                self._descendants.remove(process)
+        return total
 
 
 def _death(code: int) -> dict[str, Any]:

@@ -73,9 +73,11 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         with _own_global_state():
             _seed_globals(arguments["seed"])
             synthesize = _load(request["adapter"])
-            result = synthesize(
-                to_frame(train, schema), json.loads(json.dumps(schema)), **arguments
-            )
+            given = to_frame(train, schema)
+            with _only_this_process(scratch):
+                result = synthesize(given, json.loads(json.dumps(schema)), **arguments)
+        if not given.equals(to_frame(train, schema)):
+            raise InvalidTable("it changed the table that it was given; work on train.copy()")
         frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
         if not isinstance(info, dict):
             raise InvalidTable("the second thing that it returned is not a dict")
@@ -114,6 +116,20 @@ def _load(adapter: dict[str, Any]) -> Callable[..., object]:
         module = importlib.import_module(adapter["module"])
     function: Callable[..., object] = getattr(module, adapter["function"])
     return function
+
+
+@contextlib.contextmanager
+def _only_this_process(scratch: Path) -> Iterator[None]:
+    """A forked child that came back here would answer requests too."""
+    worker = os.getpid()
+    try:
+        yield
+    finally:
+        if os.getpid() != worker:
+            # A child that ends with sys.exit() has done its own work, and meant to stop.
+            if (ending := sys.exc_info()[1]) is None:
+                (scratch / "forked").touch()
+            os._exit(int(not isinstance(ending, SystemExit) or bool(ending.code)))
 
 
 @contextlib.contextmanager

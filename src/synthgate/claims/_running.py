@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any
 
@@ -38,13 +38,13 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, Any]) -> Findin
         finding = Finding(Verdict.INCONCLUSIVE, summary, {"out_of_time": True})
     except InputError as error:
         finding = Finding(Verdict.ERROR, f"The audit cannot run: {error}")
-        arguments = {}
+        arguments = {}  # which tells a verifier that no verdict was reached
     shared = {
         "claim": claim.__name__,
         "arguments": arguments,
         "topic": "privacy" if claim.__name__ in PRIVACY_CLAIMS else "utility",
-        "subject": bench.subject,
-        "plan": bench.profile,
+        "subject": asdict(bench.subject),
+        "plan": asdict(bench.profile),
         "trials": bench.trials,
     }
     return replace(finding, details=finding.details | shared)

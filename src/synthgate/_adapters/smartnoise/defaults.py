@@ -37,7 +37,7 @@ def synthesize(
     try:
         with accounting(algorithm, model, info):
             model.fit(
-                train,
+                train.copy(),
                 categorical_columns=[name for name in train if name not in numeric],
                 continuous_columns=numeric,
                 preprocessor_eps=preprocessor_share * epsilon if numeric else 0.0,

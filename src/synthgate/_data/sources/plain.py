@@ -90,9 +90,7 @@ def diabetes130(files: Files) -> TextTable:
     """Each diagnosis comes as its code and as its chapter. The card drops one or the other."""
     text = _DIABETES130.read(files)
     chapters = {f"diag_{n}_chapter": text.columns[f"diag_{n}"].map(_chapter) for n in (1, 2, 3)}
-    patients = len(text.columns["patient_nbr"].cells)
-    note = f"Its {len(text):,} stays belong to {patients:,} patients: ε protects a stay."
-    return replace(text, columns=text.columns | chapters, notes=(note,))
+    return replace(text, columns=text.columns | chapters)
 
 
 def _chapter(code: str) -> str:

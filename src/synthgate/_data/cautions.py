@@ -1,0 +1,61 @@
+"""What in a table would make an audit mislead, or its fits slow."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .table import Table
+from .text_table import TextTable
+
+_IDENTIFIER = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|mrn|ssn|seqn)$"
+    r"|^(?:patient|person|subject|customer|user|member|account)[\W_]?(?:id|nbr|no|num|number)$)"
+    r"|[a-z]I[Dd]$"
+)
+_ROWS_PER_PERSON = 50  # with more rows to each value, it is a code such as a ward's
+_GIVEN_AWAY = 0.9  # the share of a blind guess's errors that one column removes
+_ROWS_PER_LABEL = 5
+_SAMPLE_ROWS = 20_000
+_MANY_LABELS = 500
+
+
+def names_an_identifier(name: str, distinct: int, rows: int) -> bool:
+    return bool(_IDENTIFIER.search(name)) and distinct > max(20, rows / _ROWS_PER_PERSON)
+
+
+def cautions(text: TextTable, table: Table) -> Iterator[str]:
+    for name, column in text.columns.items():
+        distinct, rows = len(set(column.cells) - {""}), int(column.where(bool).sum())
+        if distinct < rows and names_an_identifier(name, distinct, rows):
+            yield (
+                f"Column {name!r} has {distinct:,} values in {rows:,} rows. If it names people, "
+                "they repeat: ε protects a row, not a person, and one person can be on both sides "
+                "of a split."
+            )
+    sample = table.take(np.arange(0, len(table), -(-len(table) // _SAMPLE_ROWS)))
+    blind_errors = len(sample) - np.bincount(sample.classes).max()
+    for name, width in table.widths.items():
+        if _errors(sample, name) < (1 - _GIVEN_AWAY) * blind_errors:
+            yield f"Column {name!r} nearly gives the target away. Drop it if it leaks it."
+        if width > _MANY_LABELS:
+            yield (
+                f"Column {name!r} has {width:,} labels, so fits may need much time and memory. "
+                "Drop it, or merge rare labels with categories and other."
+            )
+
+
+def _errors(table: Table, name: str) -> int:
+    """Of the best rule on this column alone: one class per label, or per side of one cut."""
+    _, codes = np.unique(np.nan_to_num(table.column(name), nan=-np.inf), return_inverse=True)
+    counts: NDArray[np.int64] = np.zeros((codes.max() + 1, table.classes.max() + 1), dtype=np.int64)
+    np.add.at(counts, (codes, table.classes), 1)
+    if table.schema["columns"][name]["kind"] == "numeric":
+        below = counts.cumsum(axis=0)
+        return len(table) - int((below.max(axis=1) + (below[-1] - below).max(axis=1)).max())
+    if len(counts) * _ROWS_PER_LABEL > len(table):
+        return len(table)
+    return len(table) - int(counts.max(axis=1).sum())
