@@ -20,6 +20,12 @@ from synthgate._starter_workspace import write_workspace
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
+# Otherwise each of the many pytest runs below would compile its plugins again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "empty_store: shares no scores with other tests")
 
 
 @pytest.fixture(autouse=True)
@@ -128,11 +134,15 @@ class Project:
 MARKUP = "=1+1<img src=x onerror=alert(1)>$a_$|@all"
 
 
+def shared_folder(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session")
 def audited(tmp_path_factory):
     """A finished run of every audit, with hostile names and an identifier. Do not change it."""
-    shared = tmp_path_factory.getbasetemp()
-    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+    shared = shared_folder(tmp_path_factory)
     with FileLock(shared / "audited.lock"), pytest.MonkeyPatch.context() as patch:
         project = Project(shared / "audited")
         table = project.clinic.rename(columns={"noise": MARKUP})
@@ -152,13 +162,24 @@ def audited(tmp_path_factory):
         )
         if not (project.root / "log").exists():
             patch.setenv("SYNTHGATE_CACHE", str(shared / "audited-cache"))
+            share_scores(shared / "audited-cache", tmp_path_factory)
             run = project.pytest("--junitxml=reports/junit.xml", "-k", "not general", on=[MARKUP])
             project.write("log", run.stdout)
     return project
 
 
+def share_scores(cache, tmp_path_factory):
+    """Tests score the same planted tables again and again. Fits stay each test's own."""
+    scores = shared_folder(tmp_path_factory) / "scores"
+    for folder in (scores, cache / "trials-v1"):
+        folder.mkdir(parents=True, exist_ok=True)
+    (cache / "trials-v1" / "scores").symlink_to(scores)
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, tmp_path_factory, request):
+    if not request.node.get_closest_marker("empty_store"):
+        share_scores(tmp_path / "cache", tmp_path_factory)
     project = Project(tmp_path / "work space")
     yield project
     for session in project.sessions:

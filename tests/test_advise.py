@@ -36,6 +36,7 @@ def test_the_rule_on_adult(advise):
     assert "for DP-SGD" in limit
 
 
+@pytest.mark.empty_store
 def test_the_rules_limits_are_stated_and_nothing_is_trained(advise, tmp_path):
     text = advise("--epsilon", "1", "--subgroup", "ward")
     for part in ("N = 1,500 rows, d = 27", "outside the range", "not ε=1", "ward = Quince"):

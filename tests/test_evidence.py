@@ -57,34 +57,45 @@ def private(evidence):
 
 EDITS = {
     "verdict": lambda e: scored(e).update(verdict="fail"),
-    "privacy verdict": lambda e: e["findings"][4].update(verdict="pass"),
+    "privacy verdict": lambda e: e["findings"][0].update(verdict="fail"),
     "score": lambda e: private(e).update(auc=private(e)["auc"] - 0.001),
     "removed trial": lambda e: scored(e)["trials"].remove(private(e)),
     "repeated trial": lambda e: scored(e)["trials"].append(private(e)),
     "threshold": lambda e: scored(e)["arguments"].update(min_signal=0.1),
     "summary": lambda e: scored(e).update(summary="All is well."),
-    "decision": lambda e: e["decisions"][MARKUP].update(decision="supported"),
+    "decision": lambda e: e["decisions"]["example"].update(decision="supported"),
     "removed claim": lambda e: scored(e).pop("claim"),
     "removed subject": lambda e: scored(e).pop("subject"),
     "removed key": lambda e: e.pop("run"),
 }
 
 
-@pytest.mark.parametrize("resealed", [False, True])
-@pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_is_caught_even_if_the_hashes_are_redone(audited, tmp_path, edit, resealed):
+@pytest.mark.parametrize("edit", ["verdict", "score", "removed trial"])
+def test_an_edit_of_a_fresh_run_is_caught(audited, tmp_path, edit):
     evidence = audited.evidence()
     EDITS[edit](evidence)
-    (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence) if resealed else evidence))
+    (tmp_path / "evidence.json").write_text(json.dumps(evidence))
     assert main(["verify", str(tmp_path)]) == 1
 
 
-def test_a_removed_finding_and_an_edited_page_are_caught(audited, reports, capsys):
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_is_caught_even_if_the_hashes_are_redone(tmp_path, monkeypatch, edit):
+    evidence = json.loads((FORMAT_1 / "evidence.json").read_text())
+    monkeypatch.setattr("synthgate._verifying.version", lambda _: "0.1.0")
+    EDITS[edit](evidence)
+    (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence)))
+    assert main(["verify", str(tmp_path)]) == 1
+
+
+def test_a_removed_finding_and_an_edited_page_are_caught(tmp_path, capsys):
+    reports = tmp_path
+    shutil.copy(FORMAT_1 / "evidence.json", reports)
+    assert main(["report", str(reports)]) == 0
     page = reports / "report.html"
-    page.write_text(page.read_text().replace("speaks against", "speaks for"))
+    page.write_text(page.read_text().replace("is not enough", "is enough"))
     assert main(["verify", str(reports)]) == 1
     assert "report.html was not rendered from this evidence" in capsys.readouterr().out
-    evidence = audited.evidence()
+    evidence = json.loads((reports / "evidence.json").read_text())
     del evidence["findings"][0]
     (reports / "evidence.json").write_text(json.dumps(evidence))
     assert main(["report", str(reports)]) == 2

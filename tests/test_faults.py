@@ -12,7 +12,7 @@ import time
 import psutil
 import pytest
 
-from conftest import survivors
+from conftest import share_scores, survivors
 from synthgate import Verdict, claims
 from synthgate._cli import main
 from synthgate._runner.scratch import Scratch, sweep
@@ -41,6 +41,7 @@ def test_each_fault_is_an_error_for_its_own_finding_that_running_again_does_not_
         "from synthgate import claims\n"
         "def test_mine(audit):\n    audit.require(claims.viable_at_ratio, ratio=10)\n",
     )
+    trials = []
     for _ in range(2):
         project.pytest("-k", "mine", "--audit-memory=500", "--audit-jobs=1", on=[*FAULTS, "none"])
         findings = project.findings()
@@ -48,8 +49,9 @@ def test_each_fault_is_an_error_for_its_own_finding_that_running_again_does_not_
         for fault, cause in FAULTS.items():
             assert findings[fault]["verdict"] == "error"
             assert cause in findings[fault]["summary"]
-            assert findings[fault]["trials"][-1]["seconds"] > 0
-    assert project.evidence()["run"]["fits"] == 1  # more memory might help, so that one is retried
+        trials.append({fault: findings[fault]["trials"] for fault in FAULTS})
+    assert all(own[-1]["seconds"] > 0 for own in trials[0].values())
+    assert [fault for fault in FAULTS if trials[0][fault] != trials[1][fault]] == ["eats memory"]
 
 
 def test_a_time_out_kills_the_process_group_and_is_tried_again(project, tmp_path):
@@ -66,6 +68,7 @@ def test_a_time_out_kills_the_process_group_and_is_tried_again(project, tmp_path
     assert not survivors(pids)
 
 
+@pytest.mark.empty_store
 def test_a_full_disk_is_an_error_that_loses_no_finished_trial(project, monkeypatch):
     project.plant("mine", "by_epsilon")
     write, written = Store.write, []
@@ -98,6 +101,7 @@ def test_the_next_start_clears_what_a_killed_run_left_and_nothing_else(tmp_path,
     assert (live.path.exists(), left.path.exists()) == (True, False)
 
 
+@pytest.mark.empty_store
 def test_the_store_shows_its_size_and_prunes_by_last_use(project, tmp_path, capsys):
     for name, low in [("used", 0), ("unused", 1)]:
         project.plant(name, "by_epsilon", low=low)
@@ -122,7 +126,7 @@ KILLS = 20
 
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_run_killed_at_random_moments_resumes_to_the_same_finding(
-    project, tmp_path, monkeypatch, first
+    project, tmp_path, tmp_path_factory, monkeypatch, first
 ):
     project.plant("mine", "logging_calls")
 
@@ -130,6 +134,7 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_finding(
         folder = tmp_path / str(name)
         (folder / "tmp").mkdir(parents=True)
         (folder / "calls").touch()
+        share_scores(folder / "cache", tmp_path_factory)
         for variable, path in [
             ("SYNTHGATE_CACHE", "cache"),
             ("PLANTED_CALLS", "calls"),

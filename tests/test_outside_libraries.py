@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from synthgate import claims
 from synthgate._plan import Point
 from synthgate._selection import Pair
 
@@ -14,7 +15,6 @@ from synthgate._selection import Pair
 @pytest.fixture
 def fit(project, tmp_path, pytestconfig):
     """Trials are fresh each time, but the environments are kept: they take minutes to build."""
-    (tmp_path / "cache").mkdir()
     kept = Path(pytestconfig.cache.mkdir("environments"))
     (tmp_path / "cache" / "environments").symlink_to(kept)
     table = project.clinic[["marker", "outcome"]].assign(code=project.clinic["ward"].str.len())
@@ -67,6 +67,24 @@ def test_marginal_synthesizers_learn(fit, name):
     (trial,) = fit(name, 10, rows=1000)
     assert trial["auc"] > 0.75
     assert trial["epsilon_spent"] == (pytest.approx(10) if name == "mwem" else "unknown")
+
+
+@pytest.mark.parametrize("name", ["dp-ctgan-defaults", "pate-ctgan-defaults"])
+def test_left_to_its_defaults_a_gan_pays_for_bounds_and_picks_its_own_delta(project, fit, name):
+    narrow = project.clinic[["outcome"]].assign(dose=np.linspace(8.5, 15.5, len(project.clinic)))
+    narrow.to_csv(project.root / "fixtures" / "narrow.csv", index=False)
+    project.write(
+        "fixtures/narrow.toml",
+        'path = "narrow.csv"\ntarget = "outcome"\ncolumns.dose.bounds = [8, 16]',
+    )
+    (trial,) = fit(name, 1, rows=1000, dataset="narrow")
+    assert trial["info"]["preprocessing_epsilon"] == pytest.approx(0.3)
+    assert trial["delta_spent"] == pytest.approx(1000**-1.5)
+    assert trial["flags"] == ["overspent"]
+
+
+def test_dp_ctgan_fails_its_budget(project, fit):
+    assert project.judge("dp-ctgan", claims.budget_respected, epsilons=[0.5]).verdict == "fail"
 
 
 def test_limits_are_refused_up_front(fit):

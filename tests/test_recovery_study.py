@@ -47,6 +47,7 @@ def test_a_search_stays_above_the_cards_smallest_table(project):
     assert min(trial["rows"] for trial in finding.details["trials"]) == 300
 
 
+@pytest.mark.empty_store
 def test_more_classifiers_and_metrics_refit_nothing(project):
     project.plant("mine", "by_epsilon", low=0.5)
     project.judge("mine", claims.utility_recovery)

@@ -58,6 +58,7 @@ def test_only_a_change_to_the_fit_refits(project, tmp_path, monkeypatch):
     assert project.fits == 0
 
 
+@pytest.mark.empty_store
 def test_damaged_records_are_recomputed_and_the_store_is_private(project, tmp_path):
     project.plant("mine", "by_epsilon")
     before = project.judge("mine", **ONE_POINT)

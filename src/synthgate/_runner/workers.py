@@ -71,7 +71,8 @@ class WorkerPool:
         reusable = False
         try:
             outcome = worker.fit(train, arguments, self._limits, cancelled)
-            reusable = outcome.record["status"] in ANSWERED and not worker.has_grown()
+            returned = outcome.record["status"] in (*ANSWERED, "invalid")
+            reusable = returned and not worker.has_grown()
             return outcome
         finally:
             with self._lock:
