@@ -116,6 +116,12 @@ def test_crashes_refusals_and_spending(project, old, new, verdict, words):
     assert words in finding.summary
 
 
+def test_needing_more_rows_than_there_are_is_a_new_refusal(project):
+    project.plant("old", "by_epsilon")
+    project.plant("new", "by_epsilon", 'upgrade_of = "old"\nmin_rows = 5000')
+    assert project.judge("new", claims.no_regression).verdict is Verdict.FAIL
+
+
 def test_a_privacy_fix_is_shown_beside_the_utility_that_it_cost(project):
     leaky = "reporting", "shares.epsilon_spent = 3"
     finding = gate(project, leaky, ("reporting", "shares.epsilon_spent = 1\nlow = 2"))

@@ -15,9 +15,10 @@ from typing import Protocol
 
 from .._bench import ends_batch
 from .._errors import InputError
+from .pool import WorkerPool
 from .store import Store
 from .trials import Job, Result, perform, stored_result
-from .workers import Limits, WorkerPool
+from .workers import Limits
 
 _LONG_BATCH = 50  # fits
 _TIMED_FITS = 6

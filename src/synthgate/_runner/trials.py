@@ -14,9 +14,9 @@ from filelock import Timeout
 from .._data.splits import Subset
 from .._data.table import Table
 from .environments import Environment
+from .pool import WorkerPool
 from .scoring import evaluator, score
 from .store import Record, Store, key_of
-from .workers import WorkerPool
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,11 @@ def no_regression(
         raise NotApplicable(
             "has nothing to be compared with. Give --audit-baseline, or upgrade_of in its card."
         )
+    subject = bench.subject
+    used_to_fit = old.recorded or (old.subject and old.subject.min_rows <= subject.full_rows)
+    if used_to_fit and subject.min_rows > subject.full_rows:
+        worse = f"it now refuses tables of under {subject.min_rows:,} rows"
+        return Finding(Verdict.FAIL, f"{subject} regressed: {worse}.", {"worse": [worse]})
     paired = _Paired(bench, [Point(epsilon, bench.subject.full_rows) for epsilon in grid])
     if old.being_replaced:
         limit = bench.profile.max_replicates
