@@ -1,6 +1,7 @@
 """Loading and preparing a table of ten times Adult's rows, against Adult's own."""
 
 import gzip
+import re
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -24,13 +25,18 @@ def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
         small.write_bytes(header + b"\n" + rows)
-        large.write_bytes(header + b"\n" + rows * FACTOR)
+        large.write_bytes(header + b"\n" + b"".join(_varied(rows, n) for n in range(FACTOR)))
         memory = [_peak_bytes(path) for path in (small, small, large)]  # the first imports
         ratios = [_seconds(large) / _seconds(small) for _ in range(ROUNDS)]
     return {
         "loading_time_at_10x_rows": round(median(ratios), 2),
         "loading_memory_at_10x_rows": round(memory[2] / memory[1], 2),
     }
+
+
+def _varied(rows: bytes, digit: int) -> bytes:
+    """With new weights: each distinct cell is parsed once, so plain copies would flatter."""
+    return re.sub(rb"(?m)^[^,]*,[^,]*,[0-9]+", rb"\g<0>%d" % digit, rows)
 
 
 def _prepare(path: Path) -> str:

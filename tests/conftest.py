@@ -26,6 +26,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "empty_store: shares no scores with other tests")
+    config.addinivalue_line("markers", "slow: left out of `make test`, and run by `make test-all`")
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +63,7 @@ class Project:
     def __init__(self, root):
         self.root = root
         self.sessions = []
+        self.jobs = 1  # tests already run on every core, and each worker takes a second to start
         self.progress = Listener()
         write_workspace(root)
         shutil.copy(Path(__file__).parent / "planted" / "planted.py", root / "synthesizers")
@@ -93,7 +95,15 @@ class Project:
         names = [f"--audit-synthesizer={name}" for name in on]
         names += [f"--audit-dataset={dataset}"] if on else []
         names += ["--audit-profile=quick"] if on else []
-        return [sys.executable, "-m", "pytest", "audits/", *names, *arguments]
+        return [
+            sys.executable,
+            "-m",
+            "pytest",
+            "audits/",
+            f"--audit-jobs={self.jobs}",
+            *names,
+            *arguments,
+        ]
 
     def pytest(self, *arguments, **selection):
         """A real pytest run, in a process of its own."""
@@ -117,7 +127,7 @@ class Project:
         return {finding["synthesizer"]: finding for finding in self.evidence()["findings"]}
 
     def session(self, timeout=120):
-        options = Options(jobs=2, device="cpu", timeout=timeout)
+        options = Options(jobs=self.jobs, device="cpu", timeout=timeout)
         self.sessions.append(Session(Workspace.open(self.root), options, self.progress))
         return self.sessions[-1]
 
@@ -145,6 +155,7 @@ def audited(tmp_path_factory):
     shared = shared_folder(tmp_path_factory)
     with FileLock(shared / "audited.lock"), pytest.MonkeyPatch.context() as patch:
         project = Project(shared / "audited")
+        project.jobs = 2
         table = project.clinic.rename(columns={"noise": MARKUP})
         table["patient"] = [f"Patient-{number:05}" for number in range(len(table))]
         table["site"] = np.resize([MARKUP, "north"], len(table))

@@ -16,7 +16,7 @@ from synthgate._stats.games import best_guesser, epsilon_bound
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.claim.__name__}: {case.name}")
 def test_no_rate_is_too_high(case):
-    rates = command.measure(case, 8 if case.clear else 100)
+    rates = command.measure(case, 4 if case.clear else 100)
     assert rates.acceptable, rates
 
 

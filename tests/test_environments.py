@@ -56,6 +56,7 @@ def test_an_environment_is_built_once_and_shares_torch(cache):
     assert built_python(["planted-deep"], cache, pytest.fail) == python
 
 
+@pytest.mark.slow
 def test_an_interrupted_or_killed_build_leaves_nothing_half_made(cache):
     def interrupt(line):
         if "Installing" in line:

@@ -52,7 +52,12 @@ def test_dp_ctgan_can_train_without_privacy(project, fit):
 
 
 @pytest.mark.parametrize(
-    ("name", "rows"), [("pate-ctgan", 200), ("pate-gan", 1000), ("dp-gan", 200)]
+    ("name", "rows"),
+    [
+        ("pate-ctgan", 200),
+        pytest.param("pate-gan", 1000, marks=pytest.mark.slow),
+        pytest.param("dp-gan", 200, marks=pytest.mark.slow),
+    ],
 )
 def test_a_small_epsilon_is_refused_and_a_larger_one_is_accounted(fit, name, rows):
     refused, trained = fit(name, 0.01, 0.5, rows=rows)
@@ -69,7 +74,9 @@ def test_marginal_synthesizers_learn(fit, name):
     assert trial["epsilon_spent"] == (pytest.approx(10) if name == "mwem" else "unknown")
 
 
-@pytest.mark.parametrize("name", ["dp-ctgan-defaults", "pate-ctgan-defaults"])
+@pytest.mark.parametrize(
+    "name", ["dp-ctgan-defaults", pytest.param("pate-ctgan-defaults", marks=pytest.mark.slow)]
+)
 def test_left_to_its_defaults_a_gan_pays_for_bounds_and_picks_its_own_delta(project, fit, name):
     narrow = project.clinic[["outcome"]].assign(dose=np.linspace(8.5, 15.5, len(project.clinic)))
     narrow.to_csv(project.root / "fixtures" / "narrow.csv", index=False)
@@ -83,6 +90,7 @@ def test_left_to_its_defaults_a_gan_pays_for_bounds_and_picks_its_own_delta(proj
     assert trial["flags"] == ["overspent"]
 
 
+@pytest.mark.slow
 def test_dp_ctgan_fails_its_budget(project, fit):
     assert project.judge("dp-ctgan", claims.budget_respected, epsilons=[0.5]).verdict == "fail"
 
@@ -93,6 +101,7 @@ def test_limits_are_refused_up_front(fit):
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm 0.1.9 needs Python 3.11")
+@pytest.mark.slow
 def test_the_worked_card_for_dpmm(fit):
     (trial,) = fit("dpmm-mst", 10, rows=1000)
     assert trial["auc"] > 0.75

@@ -27,6 +27,7 @@ def junit(project):
 
 
 def test_each_curve_gets_its_verdict_and_a_second_run_fits_nothing(project):
+    project.jobs = 2
     project.plant("recovering", "by_epsilon", low=0.5)
     project.plant("late", "by_epsilon", low=3)
     project.plant("flat", "by_epsilon", low=99)

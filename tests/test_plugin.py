@@ -121,6 +121,7 @@ def test_xdist_gives_the_same_findings_without_fitting_twice(project, monkeypatc
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_evidence_and_no_process(project, tmp_path, stop):
+    project.jobs = 2
     markers, scratch = tmp_path / "markers", tmp_path / "scratch"
     markers.mkdir()
     scratch.mkdir()

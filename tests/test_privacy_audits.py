@@ -74,9 +74,13 @@ def test_the_whole_spend_counts_and_an_unknown_one_is_no_pass(project, shares, v
     assert project.judge("mine", claims.budget_respected).verdict == verdict
 
 
-def test_datasynthesizer_repeats_its_noise_and_leaks_its_domain(project):
+def test_datasynthesizer_repeats_its_noise(project):
     noise = project.judge("privbayes-defaults", claims.fresh_noise)
     assert noise.verdict is Verdict.FAIL
     assert "the library's own defaults. Pass a secret random seed" in noise.summary
+
+
+@pytest.mark.slow
+def test_datasynthesizer_leaks_its_domain(project):
     leak = project.judge("privbayes-defaults", claims.no_domain_leak)
     assert "gives away a rare label, an extreme value" in leak.summary

@@ -104,6 +104,7 @@ def test_metrics_agree_with_scikit_learn_and_chance_with_shuffling(classes):
 
 
 def test_a_long_run_is_announced_once_with_its_fits_and_time(project):
+    project.jobs = 2
     project.plant("mine", "by_epsilon", low=0.5)
     for _ in range(2):
         project.judge("mine", claims.utility_recovery, epsilons=np.arange(1, 13) / 3)

@@ -79,6 +79,7 @@ def test_damaged_records_are_recomputed_and_the_store_is_private(project, tmp_pa
 
 
 def test_workers_stay_warm_and_each_fit_starts_clean(project):
+    project.jobs = 2
     project.plant("observer", "observing")
 
     found = [trial["info"] for trial in fits(project.judge("observer", **ONE_POINT))]

@@ -47,7 +47,7 @@ def synthesize(
     k: int,
     histogram_bins: int,
     speed_patch: bool,
-    own_defaults: bool,
+    own_defaults: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """With `own_defaults` the library gets no domain and no seed, as in its own examples."""
     if not 0 < epsilon < math.inf:

@@ -8,11 +8,11 @@ import json
 import math
 import os
 import random
+import select
 import shutil
 import signal
 import sys
 import threading
-import time
 import traceback
 import types
 import warnings
@@ -27,6 +27,7 @@ from .redaction import Redactor
 
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
+_WATCH_MILLISECONDS = 500
 _MAX_INFO_KEYS = 40
 _KNOWN_KEYS = (
     "epsilon_spent",
@@ -45,7 +46,7 @@ def main() -> None:
     # The adapter's own prints and prompts must not touch the protocol.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    threading.Thread(target=_watch_parent, args=(os.getppid(), scratch), daemon=True).start()
+    threading.Thread(target=_watch_parent, args=(requests.fileno(), scratch), daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         for _ in requests:
             reply = _fit(json.loads((scratch / "request.json").read_text()), scratch)
@@ -54,9 +55,12 @@ def main() -> None:
     _vanish(scratch)
 
 
-def _watch_parent(parent: int, scratch: Path) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+def _watch_parent(requests: int, scratch: Path) -> None:
+    """A parent that died while this process was starting shows only in its closed pipe."""
+    parent, pipe = os.getppid(), select.poll()
+    pipe.register(requests, select.POLLHUP)
+    while os.getppid() == parent and not pipe.poll(_WATCH_MILLISECONDS):
+        pass
     _vanish(scratch)
 
 

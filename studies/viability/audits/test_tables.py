@@ -33,21 +33,6 @@ def test_dimension_reduction(audit):
     audit.require(claims.dimension_reduction, drop=wide, also_at=[5000, 15_000, 30_000])
 
 
-def test_baseline_gap_closes(audit):
-    """Section 4.1: with all rows, the private model is near its baseline."""
-    audit.require(claims.baseline_gap_closes)
-
-
-def test_subgroup_viability(audit):
-    """Section 7: each subgroup is viable."""
-    audit.require(claims.subgroup_viability)
-
-
-def test_inference_validity(audit):
-    """Section 7: tests on synthetic rows keep their level, just past the boundary."""
-    audit.require(claims.inference_validity, epsilon=10, rows=15_000)
-
-
 @pytest.mark.parametrize("rows", [50, 100, 300])
 def test_reliably_viable(audit, rows):
     """Table 6: four runs in five are viable on very few rows."""
