@@ -15,7 +15,10 @@ from synthgate._worker.exchange import to_frame
 pytestmark = pytest.mark.filterwarnings("ignore:The copy keyword", "ignore:The inplace keyword")
 
 
-@pytest.mark.parametrize("name", ["dp-vae", "dp-vae-opacus", "privbayes", "example"])
+@pytest.mark.parametrize(
+    "name",
+    ["dp-vae", pytest.param("dp-vae-opacus", marks=pytest.mark.slow), "privbayes", "example"],
+)
 def test_keeps_the_contract_on_a_table_with_gaps(project, name):
     if name.startswith("dp-vae"):
         project.write(f"synthesizers/{name}.toml", f'adapter = "{name}"\n[params]\nepochs = 1')
