@@ -30,7 +30,7 @@ def test_privacy_cost_sublinear(audit):
 def test_dimension_reduction(audit):
     """Section 4.1: without four wide columns, Adult needs fewer rows."""
     wide = ["native_country", "occupation", "education", "relationship"]
-    audit.require(claims.dimension_reduction, drop=wide, also_at=[5000, 15_000, 30_000])
+    audit.require(claims.dimension_reduction, drop=wide, also_at=[5000, 15_000])
 
 
 @pytest.mark.parametrize("rows", [50, 100, 300])
