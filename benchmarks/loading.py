@@ -16,7 +16,7 @@ from synthgate._data.dataset import load_dataset
 from synthgate._data.splits import Splits, training_rows
 
 FACTOR = 10
-ROUNDS = 5
+ROUNDS = 3
 ADULT = Path(synthgate._data.__file__).parent / "embedded" / "adult.csv.gz"
 
 
