@@ -64,6 +64,7 @@ class Project:
         self.root = root
         self.sessions = []
         self.jobs = 1  # tests already run on every core, and each worker takes a second to start
+        self.options = {}  # for sessions without pytest
         self.progress = Listener()
         write_workspace(root)
         shutil.copy(Path(__file__).parent / "planted" / "planted.py", root / "synthesizers")
@@ -127,7 +128,7 @@ class Project:
         return {finding["synthesizer"]: finding for finding in self.evidence()["findings"]}
 
     def session(self, timeout=120):
-        options = Options(jobs=self.jobs, device="cpu", timeout=timeout)
+        options = Options(**{"jobs": self.jobs, "device": "cpu", "timeout": timeout} | self.options)
         self.sessions.append(Session(Workspace.open(self.root), options, self.progress))
         return self.sessions[-1]
 
@@ -185,6 +186,33 @@ def share_scores(cache, tmp_path_factory):
     for folder in (scores, cache / "trials-v1"):
         folder.mkdir(parents=True, exist_ok=True)
     (cache / "trials-v1" / "scores").symlink_to(scores)
+
+
+@pytest.fixture
+def planted_gpus(project, tmp_path, monkeypatch):
+    """Processes started from here on find a driver with two GPUs, and a PyTorch that agrees."""
+    if sys.platform != "linux" or not shutil.which("cc"):
+        pytest.skip("the planted driver needs Linux and a C compiler")
+    source = Path(__file__).parent / "planted" / "driver.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "libcuda.so.1", source], check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    torch = tmp_path / "stand-ins" / "torch.py"
+    torch.parent.mkdir()
+    torch.write_text("class cuda:\n    is_available = lambda: True\n")
+    monkeypatch.setenv("PYTHONPATH", str(torch.parent), prepend=os.pathsep)
+    project.options["device"] = "auto"
+
+
+def most_at_once(trials):
+    """By GPU, from the times that `on_planted_gpu` reports."""
+    spans = [trial["info"] for trial in trials if "info" in trial]
+    most = {}
+    for own in spans:
+        beside = [s for s in spans if s["gpu"] == own["gpu"] and s["began"] <= own["began"]]
+        running = sum(span["ended"] > own["began"] for span in beside)
+        most[own["gpu"]] = max(running, most.get(own["gpu"], 0))
+    return most
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ LAYERS = [
     "_plan",
     "_bench",
     "_runner",
+    "_cluster",
     "_stats",
     "claims",
     "_evidence",

@@ -50,7 +50,7 @@ class Audit:
         if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
             raise InputError(f"jobs is {jobs!r}; set it to a whole number above zero.")
         self._progress = ProgressDisplay(sys.stderr)
-        self._session = Session(opened, Options(jobs) if jobs else Options(), self._progress)
+        self._session = Session(opened, Options(jobs), self._progress)
         self._pair = Pair(synthesizer, dataset if isinstance(dataset, str) else _FRAME)
         if isinstance(dataset, str) and card:
             raise InputError(f"{next(iter(card))} is for a DataFrame. Put it in {dataset}'s card.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from joblib import cpu_count
 
 from ._bench import Predecessor
 from ._cards.workspace import Workspace
+from ._cluster import cluster_site
 from ._data.dataset import Dataset, load_dataset
 from ._data.splits import Splits
 from ._errors import InputError
@@ -22,27 +23,24 @@ from ._evidence.entries import Entry, dataset_entry, synthesizer_entry
 from ._finding import Finding
 from ._folders import cache_folder
 from ._plan import PROFILES
-from ._runner.environments import resolve
 from ._runner.live import LiveBench, Previous, subject_of
 from ._runner.runner import Progress, Runner
-from ._runner.workers import Limits
+from ._runner.sites import LocalSite, Site
 from ._selection import Pair
 from .claims import no_regression
 from .claims._running import Claim, run_claim
 
-_MEMORY_SHARE = 0.8  # of the machine's, for all fits together
-_LEAST_MEMORY_MB = 2048
-
 
 @dataclass(frozen=True)
 class Options:
-    jobs: int = field(default_factory=cpu_count)
+    jobs: int | None = None
     device: str = "auto"
     timeout: float = 3600
     memory: int | None = None
     budget: float = float("inf")
     baseline: Path | None = None
     accept_baseline: bool = False
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if self.accept_baseline and not self.baseline:
@@ -50,7 +48,11 @@ class Options:
 
 
 class Session:
-    def __init__(self, workspace: Workspace, options: Options, progress: Progress) -> None:
+    def __init__(
+        self, workspace: Workspace, options: Options, progress: Progress, sharers: int = 1
+    ) -> None:
+        """`sharers` is the number of sessions that divide this machine's cores."""
+        self._sharers = sharers
         self.options = options
         self._progress = progress
         self._deadline = time.monotonic() + options.budget
@@ -59,17 +61,22 @@ class Session:
         self._dataset_card = workspace.dataset_card
         self._loaded: dict[str, Splits] = {}
         self.environment = cache(
-            lambda name: resolve(self.synthesizer(name), options.device, progress.say)
+            lambda name: self.site.resolve(self.synthesizer(name), options.device, progress.say)
         )
         self._baseline = cache(Baseline)
         self._previous = cache(self._find_previous)
 
     @cached_property
-    def runner(self) -> Runner:
+    def site(self) -> Site:
         options = self.options
-        share = int(_MEMORY_SHARE * psutil.virtual_memory().total / options.jobs) >> 20
-        limits = Limits(options.timeout, options.memory or max(share, _LEAST_MEMORY_MB))
-        runner = Runner(cache_folder(), jobs=options.jobs, limits=limits, progress=self._progress)
+        if options.scheduler:
+            return cluster_site(options.scheduler, options.jobs, options.timeout, options.memory)
+        slots = max(1, (options.jobs or cpu_count()) // self._sharers)
+        return LocalSite(slots, options.timeout, options.memory, psutil.virtual_memory().total)
+
+    @cached_property
+    def runner(self) -> Runner:
+        runner = Runner(cache_folder(), self.site, self._progress)
         runner.deadline = self._deadline
         return runner
 
@@ -106,8 +113,9 @@ class Session:
         return LiveBench(self.runner, environment, splits, plan, previous)
 
     def close(self) -> None:
-        if "runner" in vars(self):
-            self.runner.close()
+        for part in ("runner", "site"):
+            if part in vars(self):
+                getattr(self, part).close()
 
     def _splits(self, name: str) -> Splits:
         if name not in self._loaded:

@@ -1,5 +1,6 @@
 """Synthesizers with planted behaviour, for testing verdicts. None of them is private."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -167,6 +168,32 @@ def logging_calls(train, schema, *, rows, seed, **_):
         print(seed, file=log)
     time.sleep(0.03)
     return table(train, schema, rows, seed, useful=True)
+
+
+def waiting(train, schema, *, rows, seed, folder, **_):
+    """Says that it has begun, and goes on once the file `go` exists."""
+    Path(folder, f"began-{seed}-{os.getpid()}-{os.getppid()}").touch()
+    while not Path(folder, "go").exists():
+        time.sleep(0.02)
+    return table(train, schema, rows, seed, useful=True)
+
+
+def on_planted_gpu(train, schema, *, rows, seed, device, opens=True, error=None, meets=None, **_):
+    """Reports when it ran and on which GPU. With `meets`, it waits for that many to have begun."""
+    began = time.time()
+    if opens and device == "cuda":
+        ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxRetain(None, 0)
+    if error:
+        raise RuntimeError(error)
+    if meets:
+        folder, count = Path(meets[0]), meets[1]
+        (folder / str(seed)).touch()
+        while len(list(folder.iterdir())) < count:
+            time.sleep(0.02)
+    time.sleep(0.1)
+    gpu = int(os.environ["CUDA_VISIBLE_DEVICES"] or -1)
+    frame = table(train, schema, rows, seed, useful=True)
+    return frame, {"gpu": gpu, "began": began, "ended": time.time()}
 
 
 def observing(train, schema, *, rows, seed, **_):

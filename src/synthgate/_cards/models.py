@@ -103,6 +103,7 @@ class SynthesizerCard(Keys):
     params: dict[str, Any] = {}
     delta: Annotated[float, Field(ge=0, lt=1)] = 1e-5
     gpu: bool = False
+    fits_per_gpu: Annotated[int, Field(ge=1, le=64)] = 1
     baseline: bool = False
     seedable: bool = False
     min_rows: Annotated[int, Field(ge=0)] = 0

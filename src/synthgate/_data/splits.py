@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,10 @@ class Subset:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self.whole.take(self.rows[:0]).without(self.drop).schema
 
     def load(self) -> Table:
         table = self.whole.take(self.rows).without(self.drop)

@@ -37,6 +37,18 @@ def synthesizer_entry(environment: Environment) -> Entry:
     }
 
 
+def devices_used(findings: list[Entry], synthesizer: str) -> list[str]:
+    """The GPUs' models, and "CPU", that its own trials ran on."""
+    trials = (t for f in findings if f["synthesizer"] == synthesizer for t in f["trials"])
+    return sorted(
+        {
+            trial.get("gpu", "GPU") if trial["device"] == "cuda" else "CPU"
+            for trial in trials
+            if "device" in trial and not trial.get("previous")
+        }
+    )
+
+
 def dataset_entry(dataset: Dataset) -> Entry:
     """Leaves out bounds and labels: inferred ones are private values."""
     table, card = dataset.table, dataset.card

@@ -1,4 +1,4 @@
-"""Gathers findings from pytest's reports into the evidence, the report and the terminal."""
+"""Gathers findings from pytest's reports into the evidence and the report."""
 
 from __future__ import annotations
 
@@ -16,21 +16,13 @@ from typing import Any
 import pytest
 
 from .._evidence.conclusions import conclusions
-from .._evidence.entries import Entry
+from .._evidence.entries import Entry, devices_used
 from .._evidence.files import FILE_NAME, FORMAT, sealed, write_evidence
 from .._publishing import publish, rendered
-from .._report import standing
 from .._runner.scoring import evaluator
 from .._selection import GATE
+from . import terminal
 from .running import Auditor
-
-_LABELS = {
-    "pass": (".", "PASS", "green"),
-    "fail": ("F", "FAIL", "red"),
-    "inconclusive": ("?", "INCONCLUSIVE", "yellow"),
-    "error": ("E", "ERROR", "red"),
-    "not_applicable": ("s", "NOT APPLICABLE", "yellow"),
-}
 
 
 class Recorder:
@@ -43,7 +35,7 @@ class Recorder:
         self._command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
         self._planned, self._deselected = auditor.planned, auditor.deselected
         self._files: dict[str, bytes] = {}
-        self._decisions: Entry = {}
+        self._evidence: Entry = {}
         self._findings: list[Entry] = []
         self._fitted: set[str] = set()
         self._used: set[str] = set()
@@ -51,7 +43,9 @@ class Recorder:
         self._recording = False
 
     def pytest_report_collectionfinish(self) -> list[str]:
-        return self._setting_lines()
+        auditor = self._auditor
+        lines = terminal.setting_lines(self._planned, auditor.subjects, auditor.session)
+        return [f"synthgate: {line}" for line in lines] if self._planned else []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -93,15 +87,7 @@ class Recorder:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
         status = yield
         news = getattr(report, "synthgate", None)
-        if not news:
-            return status
-        finding = news["findings"][-1]
-        letter, word, colour = _LABELS[finding["verdict"]]
-        if _is_waived(finding):
-            letter, word, colour = "x", "FAIL (waived)", "yellow"
-        elif finding["verdict"] == "pass" and report.failed:
-            letter, word, colour = "F", "PASS (remove its waiver)", "red"
-        return status[0], letter, (word, {colour: True})
+        return (status[0], *terminal.label(news["findings"][-1], report)) if news else status
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._problem:
@@ -121,7 +107,6 @@ class Recorder:
             )
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
             return
-        self._decisions = evidence["decisions"]
         options = self._auditor.session.options
         if options.accept_baseline and options.baseline:
             succeeded = self._accept(evidence, options.baseline)
@@ -134,49 +119,15 @@ class Recorder:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        write = terminalreporter.write_line
         if self._recording:
-            terminalreporter.section("synthgate")
-            for finding in self._findings:
-                _, word, colour = _LABELS[finding["verdict"]]
-                write(f"{word} {finding['audit']}: {finding['summary']}", **{colour: True})
-                if finding["verdict"] == "pass" and finding["caveats"]:
-                    write(f"  Caveat: {finding['caveats'][0]}")
-                if _is_waived(finding):
-                    write(f"  Waived: {finding['waiver']}")
-            for name, decision in self._decisions.items():
-                write(f"{name}: {standing(decision)}", bold=True)
-            write(
-                f"{len(self._fitted)} fits run and {len(self._used - self._fitted)} reused, on the "
-                f"{'GPU' if self._device() == 'cuda' else 'CPU'}. "
-                f"Report: {os.path.relpath(self._folder / 'report.html')}"
-            )
+            report_path = os.path.relpath(self._folder / "report.html")
+            terminal.summarize(terminalreporter, self._evidence, report_path)
         if self._problem:
-            write(f"ERROR: {self._problem}", red=True)
+            terminalreporter.write_line(f"ERROR: {self._problem}", red=True)
 
     def _runs_audits(self, session: pytest.Session) -> bool:
         option = session.config.option
         return bool(self._auditor.collected) and not (option.collectonly or option.setuponly)
-
-    def _setting_lines(self) -> list[str]:
-        subjects, options = self._auditor.subjects, self._auditor.session.options
-        if not self._planned:
-            return []
-        profiles = " and ".join(dict.fromkeys(heading["profile"] for heading in self._planned))
-        lines = [f"synthgate: {profiles} profile, {options.jobs} fits at once"]
-        for name, synthesizer in subjects["synthesizers"].items():
-            if synthesizer["device"] == "cuda":
-                lines.append(f"synthgate: {name} runs on the GPU (CUDA)")
-            elif synthesizer["gpu"]:
-                why = "as asked" if options.device == "cpu" else "since no GPU was found"
-                lines.append(f"synthgate: {name} runs on the CPU, {why}")
-        for name, dataset in subjects["datasets"].items():
-            lines += [f"synthgate: {name}: {note}" for note in dataset["notes"]]
-        return lines
-
-    def _device(self) -> str:
-        synthesizers = self._auditor.subjects["synthesizers"].values()
-        return "cuda" if any(entry["device"] == "cuda" for entry in synthesizers) else "cpu"
 
     def _absorb(self, totals: Entry) -> None:
         self._fitted.update(totals["fitted"])
@@ -188,6 +139,11 @@ class Recorder:
         settings = self._auditor.workspace.settings
         reached = {finding["test"] for finding in self._findings}
         started, clock = self._started
+        synthesizers = {
+            name: entry | {"ran_on": devices_used(self._findings, name)}
+            for name, entry in self._auditor.subjects["synthesizers"].items()
+        }
+        devices = {device for entry in synthesizers.values() for device in entry["ran_on"]}
         head = {
             "format": FORMAT,
             "run": {
@@ -196,7 +152,7 @@ class Recorder:
                 "interrupted": not finished,
                 "started": started.isoformat(timespec="seconds"),
                 "seconds": round(monotonic() - clock, 1),
-                "device": self._device(),
+                "device": "cuda" if devices - {"CPU"} else "cpu",
                 "evaluator": evaluator(),
                 "synthgate": version("synthgate"),
                 "command": self._command,
@@ -209,9 +165,10 @@ class Recorder:
             "not_run": [heading for heading in self._planned if heading["test"] not in reached],
             "deselected": self._deselected,
             "waivers": [waiver.model_dump() for waiver in settings.waivers],
-            **self._auditor.subjects,
+            "synthesizers": synthesizers,
+            "datasets": self._auditor.subjects["datasets"],
         }
-        evidence = sealed(head | conclusions(head | body) | body)
+        evidence = self._evidence = sealed(head | conclusions(head | body) | body)
         if with_report:  # charts take too long to draw after every finding
             self._files = rendered(self._folder, evidence, with_history=finished)
         return publish(self._folder, evidence, self._files)
@@ -228,7 +185,3 @@ class Recorder:
             self._problem = f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
             return False
         return True
-
-
-def _is_waived(finding: Entry) -> bool:
-    return bool(finding["waiver"]) and finding["verdict"] == "fail"

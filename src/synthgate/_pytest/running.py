@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Generator
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import pytest
@@ -49,11 +49,10 @@ class Auditor:
         if given["baseline"]:
             given["baseline"] = config.invocation_params.dir / given["baseline"]
         options = Options(**{name: value for name, value in given.items() if value})
-        options = replace(options, jobs=max(1, options.jobs // sharers))
         # A copy of the terminal's descriptor, made before pytest starts to capture a test.
         terminal = None if self.is_xdist_worker else os.fdopen(os.dup(2), "w", errors="replace")
         self._progress = ProgressDisplay(terminal)
-        self.session = Session(workspace, options, self._progress)
+        self.session = Session(workspace, options, self._progress, sharers)
         if terminal:
             config.add_cleanup(terminal.close)
         config.add_cleanup(self.session.close)

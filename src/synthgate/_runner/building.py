@@ -27,7 +27,9 @@ _NEWS = ("Collecting", "Building wheels", "Installing collected")
 _LOG_LINES = 8
 
 
-def built_python(requires: Sequence[str], cache: Path, say: Callable[[str], None]) -> Path:
+def built_python(
+    requires: Sequence[str], cache: Path, say: Callable[[str], None], pins: Sequence[str] = ()
+) -> Path:
     """The interpreter of an environment that has `requires`, built on first use."""
     heavy = {
         _name(each): each for each in metadata.distributions() if _HEAVY.fullmatch(_name(each))
@@ -47,7 +49,7 @@ def built_python(requires: Sequence[str], cache: Path, say: Callable[[str], None
             draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.draft-", dir=folder.parent))
             try:
                 say(f"Building an environment for {', '.join(requires)}, once, in {folder}")
-                _build(draft, requires, heavy.values(), folder.with_suffix(".log"), say)
+                _build(draft, requires, pins, heavy.values(), folder.with_suffix(".log"), say)
                 draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
@@ -63,6 +65,7 @@ def _is_whole(folder: Path) -> bool:
 def _build(
     draft: Path,
     requires: Sequence[str],
+    pins: Sequence[str],
     heavy: Iterable[metadata.Distribution],
     log: Path,
     say: Callable[[str], None],
@@ -74,7 +77,9 @@ def _build(
     site = Path(sysconfig.get_path("purelib", "venv", vars={"base": str(draft)}))
     shared = [name for distribution in heavy for name in _share(distribution, site)]
     pip = [str(draft / "bin" / "python"), "-m", "pip"]
-    _run([*pip, "install", "--no-input", "--progress-bar=off", *requires], log, say)
+    (draft / "pins.txt").write_text("\n".join(pins))
+    options = ["--no-input", "--progress-bar=off", f"--constraint={draft / 'pins.txt'}"]
+    _run([*pip, "install", *options, *requires], log, say)
     if shared and not _needs_heavy(requires, site):
         _run([*pip, "uninstall", "--yes", *shared], log, say)
 

@@ -8,7 +8,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,7 @@ class Environment:
     sources: tuple[Path, ...]
     source_digest: str
     device: str
+    gpus: dict[str, str]  # the model of each that it may use, by its selector
 
     def source_changed(self) -> bool:
         try:
@@ -66,6 +67,8 @@ def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
 def worker_variables(python: Path) -> dict[str, str]:
     """One thread per fit, since the runner already has a fit on every core."""
     variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    # Dask sets this. It makes glibc hand back each large block, which slows training by a quarter.
+    variables.pop("MALLOC_TRIM_THRESHOLD_", None)
     search_path = variables.pop("PYTHONPATH", "")
     if search_path and python == Path(sys.executable):
         variables["PYTHONPATH"] = os.pathsep.join(
@@ -74,13 +77,18 @@ def worker_variables(python: Path) -> dict[str, str]:
     return variables | dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0"}
 
 
-def resolve(synthesizer: Synthesizer, device: str, say: Callable[[str], None]) -> Environment:
-    """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU."""
+def resolve(
+    synthesizer: Synthesizer, device: str, say: Callable[[str], None], pins: Sequence[str] = ()
+) -> Environment:
+    """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU.
+
+    An environment that has to be built gets the versions in `pins`.
+    """
     try:
-        python, found = _find_interpreter(synthesizer, device, say)
+        python, found = _find_interpreter(synthesizer, device, say, pins)
     except (InputError, OSError) as error:
         raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
-    if device == "cuda" and synthesizer.card.gpu and not found["cuda"]:
+    if device == "cuda" and synthesizer.card.gpu and not found["gpus"]:
         raise InputError(
             f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check the "
             "driver and that PyTorch is a CUDA build, or use --audit-device auto."
@@ -93,12 +101,13 @@ def resolve(synthesizer: Synthesizer, device: str, say: Callable[[str], None]) -
         found["packages"],
         sources,
         _digest(sources),
-        device="cuda" if found["cuda"] else "cpu",
+        device="cuda" if found["gpus"] else "cpu",
+        gpus=found["gpus"],
     )
 
 
 def _find_interpreter(
-    synthesizer: Synthesizer, device: str, say: Callable[[str], None]
+    synthesizer: Synthesizer, device: str, say: Callable[[str], None], pins: Sequence[str]
 ) -> tuple[Path, dict[str, Any]]:
     card = synthesizer.card
     requires = ["numpy", "pandas", *card.requires]
@@ -114,7 +123,7 @@ def _find_interpreter(
     # A version number cannot show that an address or an extra is satisfied.
     unverifiable = any(each.url or each.extras for each in map(Requirement, requires))
     if not card.python and (unmet or unverifiable):
-        python = built_python(requires, cache_folder(), say)
+        python = built_python(requires, cache_folder(), say, pins)
         found = _probe(python, synthesizer, device)
     return python, found
 

@@ -113,7 +113,7 @@ def _record(request: Request, job: Job, result: Result) -> TrialRecord:
         trial |= {"auc": scores["auc"], "one_class": scores["one_class"]}
     if job.environment and "info" in trial:
         trial |= spending(trial["info"], trial["epsilon"], job.arguments["delta"])
-        trial["device"] = job.environment.device
+        trial.setdefault("device", job.environment.device)  # older records do not say
     return trial
 
 

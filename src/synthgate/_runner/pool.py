@@ -9,8 +9,9 @@ from typing import Any
 from .._bench import ANSWERED
 from .._data.table import Table
 from .environments import Environment
+from .gpus import lease, share_of_gpu
 from .scratch import sweep
-from .workers import Limits, Outcome, Worker
+from .workers import Cancellation, Limits, Outcome, Worker
 
 
 class WorkerPool:
@@ -23,6 +24,7 @@ class WorkerPool:
         self._limits = limits
         self._idle: list[Worker] = []
         self._busy = 0
+        self._closed = False
         self._lock = threading.Lock()
 
     def fit(
@@ -30,37 +32,49 @@ class WorkerPool:
         environment: Environment,
         train: Table,
         arguments: dict[str, Any],
-        cancelled: threading.Event,
+        cancelled: Cancellation,
     ) -> Outcome:
-        # A library that seeds itself on import shows it only in a process's first fit.
-        worker = self._take(environment, fresh=arguments["seed"] is None)
-        reusable = False
-        try:
-            outcome = worker.fit(train, arguments, self._limits, cancelled)
-            returned = outcome.record["status"] in (*ANSWERED, "invalid")
-            reusable = returned and not worker.has_grown()
-            return outcome
-        finally:
+        def is_warm(gpu: str) -> bool:
             with self._lock:
-                self._busy -= 1
-                if reusable:
-                    self._idle.append(worker)
-                else:
-                    worker.stop()
+                return any(worker.can_serve(environment, gpu) for worker in self._idle)
+
+        share = share_of_gpu(environment.synthesizer.card.fits_per_gpu)
+        with lease(environment.gpus, share, cancelled, is_warm) as gpu:
+            # A library that seeds itself on import shows it only in a process's first fit.
+            worker = self._take(environment, gpu, fresh=arguments["seed"] is None)
+            reusable = False
+            try:
+                outcome = worker.fit(train, arguments, self._limits, cancelled)
+                returned = outcome.record["status"] in (*ANSWERED, "invalid")
+                reusable = returned and not worker.has_grown()
+            finally:
+                self._give_back(worker, reusable=reusable)
+        if environment.source_changed():  # the result may belong to either version
+            return Outcome.lost("its source changed during the run; run again")
+        return outcome
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             while self._idle:
                 self._idle.pop().stop()
 
-    def _take(self, environment: Environment, *, fresh: bool) -> Worker:
+    def _take(self, environment: Environment, gpu: str | None, *, fresh: bool) -> Worker:
         with self._lock:
-            worker = next((w for w in self._idle if not fresh and w.can_serve(environment)), None)
-            if worker:
+            suitable = (w for w in self._idle if not fresh and w.can_serve(environment, gpu))
+            if worker := next(suitable, None):
                 self._idle.remove(worker)
             else:
                 if self._idle and len(self._idle) + self._busy >= self._size:
                     self._idle.pop(0).stop()
-                worker = Worker(environment, self._cache)
+                worker = Worker(environment, gpu, self._cache)
             self._busy += 1
             return worker
+
+    def _give_back(self, worker: Worker, *, reusable: bool) -> None:
+        with self._lock:
+            self._busy -= 1
+            if reusable and not self._closed:
+                self._idle.append(worker)
+            else:
+                worker.stop()

@@ -1,4 +1,4 @@
-"""Runs batches of jobs: from the store where it can, on every core where it cannot."""
+"""Runs batches of jobs: from the store where it can, in every slot where it cannot."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import contextlib
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
@@ -15,13 +16,14 @@ from typing import Protocol
 
 from .._bench import ends_batch
 from .._errors import InputError
-from .pool import WorkerPool
+from .sites import Site
 from .store import Store
 from .trials import Job, Result, perform, stored_result
-from .workers import Limits
 
 _LONG_BATCH = 50  # fits
 _TIMED_FITS = 6
+_MAX_SLOTS = 800  # each holds a thread and an open lock file
+_RECOUNT_SECONDS = 1  # a cluster can grow in the middle of a batch
 
 
 class Progress(Protocol):
@@ -52,16 +54,14 @@ class _Batch:
 
 
 class Runner:
-    def __init__(self, cache: Path, *, jobs: int, limits: Limits, progress: Progress) -> None:
+    def __init__(self, cache: Path, site: Site, progress: Progress) -> None:
         self.store = Store(cache)
         self.fitted: set[str] = set()
         self.used: set[str] = set()
         self.deadline = math.inf  # on the monotonic clock; after it, only stored trials are served
         self._progress = progress
-        self._jobs = jobs
-        self._pool = WorkerPool(jobs, cache, limits)
-        # A thread waits for its worker and then scores, so `jobs` threads keep `jobs` cores busy.
-        self._executor: Executor = ThreadPoolExecutor(jobs, thread_name_prefix="synthgate")
+        self._site = site
+        self._threads = ThreadPoolExecutor(_MAX_SLOTS, thread_name_prefix="synthgate")
 
     def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
         """Results in the jobs' order; None for those not reached."""
@@ -75,8 +75,10 @@ class Runner:
         return batch.results
 
     def close(self) -> None:
-        self._executor.shutdown(cancel_futures=True)
-        self._pool.close()
+        self._threads.shutdown()
+
+    def _slots(self) -> int:
+        return min(self._site.slots(), _MAX_SLOTS)
 
     def _estimate(self, batch: _Batch) -> None:
         """Before a long batch, times a few fits from across it to say how long it will take."""
@@ -84,7 +86,8 @@ class Runner:
         fits = [i for i, key in keys.items() if key and self.store.read("fits", key) is None]
         if len(fits) < _LONG_BATCH:
             return
-        count = min(max(_TIMED_FITS, self._jobs), len(fits))
+        slots = self._slots()
+        count = min(max(_TIMED_FITS, slots), len(fits))
         self._progress.say(
             f"  {len(fits):,} fits to run, or more if undecided. Timing {count} of them."
         )
@@ -92,35 +95,36 @@ class Runner:
         self._perform(batch, timed)
         if batch.missing:
             each = fmean(result.fit["seconds"] for i in timed if (result := batch.results[i]))
-            rest = timedelta(seconds=round(each * (len(fits) - count) / self._jobs))
-            self._progress.say(
-                f"  The rest should take about {rest} (h:mm:ss), {self._jobs} at once."
-            )
+            rest = timedelta(seconds=round(each * (len(fits) - count) / slots))
+            self._progress.say(f"  The rest should take about {rest} (h:mm:ss), {slots} at once.")
 
     def _perform(self, batch: _Batch, chosen: list[int]) -> None:
         jobs = batch.jobs
-        chosen = sorted(chosen, key=lambda i: -_work(jobs[i]))  # so no long fit runs last, alone
+        # Longest first, so that no long fit runs last, alone.
+        waiting = deque(sorted(chosen, key=lambda index: -_work(jobs[index])))
+        running: dict[Future[Result], int] = {}
         cancelled = threading.Event()
-        futures = {self._executor.submit(self._one, jobs[i], cancelled): i for i in chosen}
-        left = self.deadline - time.monotonic()
         try:
-            for future in as_completed(futures, left if math.isfinite(left) else None):
-                try:
-                    result = batch.results[futures[future]] = future.result()
-                except CancelledError:
-                    continue
-                self._progress.finished(_work(jobs[futures[future]]))
-                if batch.is_ended_by(result):
-                    for other in futures:
-                        other.cancel()
+            while (waiting or running) and (left := self.deadline - time.monotonic()) > 0:
+                while waiting and len(running) < self._slots():
+                    index = waiting.popleft()
+                    running[self._threads.submit(self._one, jobs[index], cancelled)] = index
+                done, _ = wait(running, min(left, _RECOUNT_SECONDS), FIRST_COMPLETED)
+                for future in done:
+                    index = running.pop(future)
+                    result = batch.results[index] = future.result()
+                    self._progress.finished(_work(jobs[index]))
+                    if batch.is_ended_by(result):
+                        waiting.clear()
+            if waiting or running:
+                raise TimeoutError
         finally:
-            running = [future for future in futures if not future.cancel()]
             cancelled.set()
             wait(running)
 
     def _one(self, job: Job, cancelled: threading.Event) -> Result:
         try:
-            result = perform(job, self.store, self._pool, cancelled)
+            result = perform(job, self.store, self._site, cancelled)
         except OSError as error:
             raise InputError(
                 f"a trial cannot be written ({error.strerror}). Free some space, as with "

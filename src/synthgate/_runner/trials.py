@@ -11,11 +11,10 @@ from typing import Any
 
 from filelock import Timeout
 
-from .._data.splits import Subset
 from .._data.table import Table
 from .environments import Environment
-from .pool import WorkerPool
-from .scoring import evaluator, score
+from .scoring import evaluator
+from .sites import Rows, Scoring, Site
 from .store import Record, Store, key_of
 
 
@@ -23,8 +22,8 @@ from .store import Record, Store, key_of
 class Job:
     """With no `environment`, the real rows are scored as they are."""
 
-    train: Table | Subset
-    holdout: Table | Subset | None
+    train: Rows
+    holdout: Rows | None
     scorers: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     environment: Environment | None = None
@@ -72,9 +71,9 @@ def stored_result(job: Job, store: Store) -> Result | None:
     return Result(job.fit_key, fit, scores)
 
 
-def perform(job: Job, store: Store, pool: WorkerPool, cancelled: threading.Event) -> Result:
+def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> Result:
     if job.fit_key is None:
-        return Result(None, {}, _scores(job.train.load(), job, store))
+        return Result(None, {}, _scores(job.train, job, store, site, cancelled))
     lock = store.lock(job.fit_key)
     while not lock.is_locked:
         if cancelled.is_set():
@@ -83,10 +82,10 @@ def perform(job: Job, store: Store, pool: WorkerPool, cancelled: threading.Event
             lock.acquire(timeout=0.2)
     try:
         stored = _stored_fit(job, job.fit_key, store)
-        fit, synthetic = stored or _fit(job, job.fit_key, store, pool, cancelled)
+        fit, synthetic = stored or _fit(job, job.fit_key, store, site, cancelled)
     finally:
         lock.release()
-    scores = {} if synthetic is None else _scores(synthetic, job, store)
+    scores = {} if synthetic is None else _scores(synthetic, job, store, site, cancelled)
     return Result(job.fit_key, fit, scores, fitted_now=stored is None)
 
 
@@ -97,24 +96,20 @@ def _stored_fit(job: Job, key: str, store: Store) -> tuple[Record, Table | None]
     if fit["status"] != "ok":
         return fit, None
     values = store.read_table(key)
-    table = None if values is None else Table(job.train.load().schema, values)
+    table = None if values is None else Table(job.train.schema, values)
     return (fit, table) if table is not None and table.digest == fit["table"] else None
 
 
 def _fit(
-    job: Job, key: str, store: Store, pool: WorkerPool, cancelled: threading.Event
+    job: Job, key: str, store: Store, site: Site, cancelled: threading.Event
 ) -> tuple[Record, Table | None]:
     assert job.environment
-    train = job.train.load()
-    outcome = pool.fit(job.environment, train, job.arguments, cancelled)
+    outcome = site.fit(job.environment, job.train, job.arguments, cancelled)
     fit, table = outcome.record, None
-    if job.environment.source_changed():  # the result may belong to either version
-        message = "its source changed during the run; run again"
-        return {"status": "crashed", "message": message, "transient": True}, None
     if outcome.values is None:
         store.write_log(key, outcome.log)
     else:
-        table = Table(train.schema, outcome.values)
+        table = Table(job.train.schema, outcome.values)
         fit["table"] = table.digest
         store.write_table(key, table.values)
     # A crash is kept like any result: otherwise running again could turn a flaky adapter green.
@@ -123,13 +118,14 @@ def _fit(
     return fit, table
 
 
-def _scores(train: Table, job: Job, store: Store) -> dict[str, Record]:
+def _scores(
+    train: Rows, job: Job, store: Store, site: Site, cancelled: threading.Event
+) -> dict[str, Record]:
     scores = {}
     for scorer in job.scorers:
         key = _score_key(train.digest, job, scorer)
         if (record := store.read("scores", key)) is None:
-            holdout = None if job.holdout is None else job.holdout.load()
-            record = score(train, holdout, scorer, job.groups)
+            record = site.score(Scoring(train, job.holdout, scorer, job.groups), cancelled)
             store.write("scores", key, record)
         scores[scorer] = record
     return scores

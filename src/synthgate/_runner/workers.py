@@ -8,12 +8,11 @@ import os
 import select
 import signal
 import subprocess
-import threading
 import time
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import psutil
@@ -31,11 +30,20 @@ _MAX_OUTPUT = 64 << 20
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
 
 
+class Cancellation(Protocol):
+    def is_set(self) -> bool: ...
+
+
 @dataclass(frozen=True)
 class Outcome:
     record: dict[str, Any]
     values: NDArray[np.float64] | None
     log: bytes
+
+    @classmethod
+    def lost(cls, message: str) -> Outcome:
+        """A fit that says nothing about the adapter, so the next run tries it again."""
+        return cls({"status": "crashed", "message": message, "transient": True}, None, b"")
 
 
 @dataclass(frozen=True)
@@ -47,16 +55,16 @@ class Limits:
 
 
 class Worker:
-    def __init__(self, environment: Environment, cache: Path) -> None:
+    def __init__(self, environment: Environment, gpu: str | None, cache: Path) -> None:
         self._environment = environment
+        self._gpu = gpu
         self._folder = Scratch()
         self._scratch = self._folder.path
         self._settled_memory: int | None = None
         self._peak_memory = 0
         variables = worker_variables(environment.python)
         variables |= {"TMPDIR": str(self._scratch), "SYNTHGATE_CACHE": str(cache)}
-        if environment.device == "cpu":
-            variables["CUDA_VISIBLE_DEVICES"] = ""
+        variables["CUDA_VISIBLE_DEVICES"] = gpu or ""
         self._log = (self._scratch / "worker.log").open("a+b")
         self._process = subprocess.Popen(
             [environment.python, "-u", "-X", "faulthandler", LAUNCHER, "serve"],
@@ -72,15 +80,19 @@ class Worker:
         with contextlib.suppress(OSError):  # on a full disk, the fit will say so
             self._folder.belongs_to(self._process.pid)
 
-    def can_serve(self, environment: Environment) -> bool:
-        """Cards that differ only in their parameters can share a worker."""
+    def can_serve(self, environment: Environment, gpu: str | None) -> bool:
+        """Cards that differ only in their parameters can share a worker.
+
+        Not on a GPU: one card's use of it would show in the other's trials.
+        """
         own = self._environment
-        same = (environment.python, environment.device) == (own.python, own.device)
+        same = (environment.python, gpu) == (own.python, self._gpu)
+        same &= gpu is None or environment is own
         address = adapter_address(environment.synthesizer) == adapter_address(own.synthesizer)
         return same and address and self._process.poll() is None
 
     def fit(
-        self, train: Table, arguments: dict[str, Any], limits: Limits, cancelled: threading.Event
+        self, train: Table, arguments: dict[str, Any], limits: Limits, cancelled: Cancellation
     ) -> Outcome:
         started = time.monotonic()
         self._log.truncate(0)
@@ -90,6 +102,7 @@ class Worker:
             "adapter": adapter_address(self._environment.synthesizer),
             "schema": train.schema,
             "arguments": arguments,
+            "gpu": self._gpu and self._environment.gpus[self._gpu],
         }
         # The request goes in a file, so that a stuck worker can never block this write.
         (self._scratch / "request.json").write_text(json.dumps(request))
@@ -125,7 +138,7 @@ class Worker:
         self._folder.remove()
 
     def _await_reply(
-        self, started: float, limits: Limits, cancelled: threading.Event
+        self, started: float, limits: Limits, cancelled: Cancellation
     ) -> dict[str, Any]:
         assert self._process.stdout
         while not cancelled.is_set():

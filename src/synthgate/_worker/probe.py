@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import ctypes
 import hashlib
 import json
 import platform
@@ -18,6 +17,8 @@ from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from .cuda import visible_gpus
+
 
 def main() -> None:
     request = json.load(sys.stdin)
@@ -26,7 +27,7 @@ def main() -> None:
         "python": platform.python_version(),
         "packages": _packages(),
         "sources": sorted(map(str, _sources(request["file"], request["module"]))),
-        "cuda": request["look_for_gpu"] and _has_cuda(),
+        "gpus": _usable_gpus() if request["look_for_gpu"] else {},
     }
     print("\n" + json.dumps(description))
 
@@ -128,13 +129,9 @@ def _installed_places() -> set[Path]:
     return places
 
 
-def _has_cuda() -> bool:
+def _usable_gpus() -> dict[str, str]:
     """Asks the driver first, since importing PyTorch takes seconds."""
-    count = ctypes.c_int(0)
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
-        return False
-    return find_spec("torch") is None or bool(import_module("torch").cuda.is_available())
+    gpus = visible_gpus()
+    if gpus and find_spec("torch") and not import_module("torch").cuda.is_available():
+        return {}
+    return gpus

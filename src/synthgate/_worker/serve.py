@@ -8,6 +8,7 @@ import json
 import math
 import os
 import random
+import re
 import select
 import shutil
 import signal
@@ -22,11 +23,14 @@ from typing import Any
 
 import numpy as np
 
+from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 from .redaction import Redactor
 
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
+# PyTorch, cuBLAS and cuDNN, JAX and TensorFlow.
+_OUT_OF_MEMORY = re.compile(r"out ?of ?memory|_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED", re.I)
 _WATCH_MILLISECONDS = 500
 _MAX_INFO_KEYS = 40
 _KNOWN_KEYS = (
@@ -49,7 +53,8 @@ def main() -> None:
     threading.Thread(target=_watch_parent, args=(requests.fileno(), scratch), daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         for _ in requests:
-            reply = _fit(json.loads((scratch / "request.json").read_text()), scratch)
+            request = json.loads((scratch / "request.json").read_text())
+            reply = _fit(request, scratch) | _after_fit(request["gpu"])
             (scratch / "reply.json").write_text(json.dumps(reply))
             print(file=replies, flush=True)
     _vanish(scratch)
@@ -92,19 +97,41 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         return {"status": "invalid", "message": str(error)}
     except BaseException as error:  # sys.exit() in an adapter is a crash too
         traceback.print_exc()
-        redactor = Redactor(train, schema)
-        return {
-            "status": "crashed",
-            "message": "it raised " + redactor.headline(error).splitlines()[0],
-            "traceback": redactor.traceback(error),
-            "transient": isinstance(error, _TRANSIENT) or "out of memory" in str(error).lower(),
-        }
+        return _crash(error, Redactor(train, schema), request["gpu"])
     np.savez(scratch / "synthetic.npz", values=values)
     return {
         "status": "ok",
         "info": _reportable(info, train, schema),
         "outside_bounds": count_outside_bounds(values, schema),
     }
+
+
+def _crash(error: BaseException, redactor: Redactor, gpu: str | None) -> dict[str, Any]:
+    message = "it raised " + redactor.headline(error).splitlines()[0]
+    exhausted = bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
+    if exhausted and gpu and not isinstance(error, MemoryError):
+        message = (
+            f"it ran out of memory on the GPU ({gpu}); lower fits_per_gpu in its card, or use "
+            "--audit-device cpu"
+        )
+    elif exhausted or isinstance(error, MemoryError):
+        message = "it ran out of memory; lower --audit-jobs"
+    return {
+        "status": "crashed",
+        "message": message,
+        "traceback": redactor.traceback(error),
+        "transient": exhausted or isinstance(error, _TRANSIENT),
+    }
+
+
+def _after_fit(gpu: str | None) -> dict[str, str]:
+    """Names the device that really ran, and leaves its memory to the fits that share it."""
+    if not (gpu and has_used_gpu()):
+        return {"device": "cpu"}
+    if torch := sys.modules.get("torch"):
+        with contextlib.suppress(RuntimeError):  # a fit that broke the context has said so
+            torch.cuda.empty_cache()
+    return {"device": "cuda", "gpu": gpu}
 
 
 def _load(adapter: dict[str, Any]) -> Callable[..., object]:

@@ -1,0 +1,70 @@
+"""What pytest prints of a run: its setting, each verdict's label, and the closing summary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from .._evidence.entries import Entry
+from .._report import standing
+from .._session import Session
+
+_LABELS = {
+    "pass": (".", "PASS", "green"),
+    "fail": ("F", "FAIL", "red"),
+    "inconclusive": ("?", "INCONCLUSIVE", "yellow"),
+    "error": ("E", "ERROR", "red"),
+    "not_applicable": ("s", "NOT APPLICABLE", "yellow"),
+}
+
+
+def setting_lines(
+    planned: list[Entry], subjects: dict[str, Entry], session: Session
+) -> Iterator[str]:
+    profiles = " and ".join(dict.fromkeys(heading["profile"] for heading in planned))
+    yield f"{profiles} profile, {session.site.describe()}"
+    for name, synthesizer in subjects["synthesizers"].items():
+        if synthesizer["device"] == "cuda":
+            yield f"{name} runs on the GPU (CUDA)"
+        elif synthesizer["gpu"]:
+            why = "as asked" if session.options.device == "cpu" else "since no GPU was found"
+            yield f"{name} runs on the CPU, {why}"
+    for name, dataset in subjects["datasets"].items():
+        yield from (f"{name}: {note}" for note in dataset["notes"])
+
+
+def label(finding: Entry, report: pytest.TestReport) -> tuple[str, Any]:
+    """A letter, and a word with its colour."""
+    letter, word, colour = _LABELS[finding["verdict"]]
+    if _is_waived(finding):
+        letter, word, colour = "x", "FAIL (waived)", "yellow"
+    elif finding["verdict"] == "pass" and report.failed:
+        letter, word, colour = "F", "PASS (remove its waiver)", "red"
+    return letter, (word, {colour: True})
+
+
+def summarize(terminal: pytest.TerminalReporter, evidence: Entry, report_path: str) -> None:
+    write, run = terminal.write_line, evidence["run"]
+    terminal.section("synthgate")
+    for finding in evidence["findings"]:
+        _, word, colour = _LABELS[finding["verdict"]]
+        write(f"{word} {finding['audit']}: {finding['summary']}", **{colour: True})
+        if finding["verdict"] == "pass" and finding["caveats"]:
+            write(f"  Caveat: {finding['caveats'][0]}")
+        if _is_waived(finding):
+            write(f"  Waived: {finding['waiver']}")
+    for name, decision in evidence["decisions"].items():
+        write(f"{name}: {standing(decision)}", bold=True)
+    for name, synthesizer in evidence["synthesizers"].items():
+        if synthesizer["device"] == "cuda" and "CPU" in synthesizer["ran_on"]:
+            write(f"{name} was given a GPU, and ran fits on the CPU.", yellow=True)
+    write(
+        f"{run['fits']} fits run and {run['cached']} reused, on the "
+        f"{'GPU' if run['device'] == 'cuda' else 'CPU'}. Report: {report_path}"
+    )
+
+
+def _is_waived(finding: Entry) -> bool:
+    return bool(finding["waiver"]) and finding["verdict"] == "fail"

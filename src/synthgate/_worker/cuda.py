@@ -1,0 +1,45 @@
+"""Asks the CUDA driver itself, which is quick and holds for any library."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+_NAME_BYTES = 256
+
+
+def visible_gpus() -> dict[str, str]:
+    """Each GPU's model, by the value of CUDA_VISIBLE_DEVICES that selects it."""
+    driver, count = _driver(), ctypes.c_int(0)
+    if not driver or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return {}
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    gpus = {}
+    for index in range(count.value):
+        name = ctypes.create_string_buffer(_NAME_BYTES)
+        driver.cuDeviceGetName(name, _NAME_BYTES, _handle(driver, index))
+        selector = listed[index].strip() if listed[0] else str(index)
+        gpus[selector] = name.value.decode(errors="replace")
+    return gpus
+
+
+def has_used_gpu() -> bool:
+    """Whether this process has opened a context on its GPU, as any computation there must."""
+    flags, active = ctypes.c_uint(0), ctypes.c_int(0)
+    if driver := _driver():
+        state = ctypes.byref(flags), ctypes.byref(active)
+        driver.cuDevicePrimaryCtxGetState(_handle(driver, 0), *state)
+    return bool(active.value)
+
+
+def _driver() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+
+
+def _handle(driver: ctypes.CDLL, index: int) -> ctypes.c_int:
+    handle = ctypes.c_int(0)
+    driver.cuDeviceGet(ctypes.byref(handle), index)
+    return handle

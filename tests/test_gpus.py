@@ -1,0 +1,50 @@
+"""Sharing GPUs out and recording their use, on a planted driver. No GPU computes here."""
+
+import pytest
+
+from conftest import most_at_once
+from synthgate import Verdict, claims
+
+pytestmark = pytest.mark.usefixtures("planted_gpus")
+ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
+
+
+@pytest.mark.parametrize(
+    ("visible", "fits_per_gpu", "expected"), [("5,3", 1, {5: 1, 3: 1}), ("7", 2, {7: 2})]
+)
+def test_each_gpu_takes_as_many_fits_as_the_card_says(
+    project, tmp_path, monkeypatch, visible, fits_per_gpu, expected
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    (tmp_path / "met").mkdir()
+    keys = f"gpu = true\nfits_per_gpu = {fits_per_gpu}"
+    project.plant("mine", "on_planted_gpu", keys, meets=[str(tmp_path / "met"), 2])
+    project.jobs = 3
+    finding = project.judge("mine", **ONE_POINT)
+    assert finding.verdict is Verdict.PASS
+    assert most_at_once(finding.details["trials"]) == expected
+
+
+def test_the_evidence_names_the_device_that_really_ran(project):
+    project.plant("keen", "on_planted_gpu", "gpu = true")
+    project.plant("idle", "on_planted_gpu", "gpu = true", opens=False)
+    project.plant("plain", "on_planted_gpu", device="cpu")
+    project.plant("full", "on_planted_gpu", "gpu = true", error="CUDA out of memory. Tried to")
+    project.write(
+        "audits/test_mine.py",
+        "from synthgate import claims\n"
+        "def test_mine(audit):\n    audit.require(claims.viable_at_ratio, ratio=10)\n",
+    )
+
+    run = project.pytest("-k", "mine", "--audit-device=cuda", on=["keen", "idle", "plain", "full"])
+
+    evidence, findings = project.evidence(), project.findings()
+    ran_on = {name: entry["ran_on"] for name, entry in evidence["synthesizers"].items()}
+    gpu = ["Planted GPU 0"]
+    assert ran_on == {"keen": gpu, "idle": ["CPU"], "plain": ["CPU"], "full": gpu}
+    assert evidence["run"]["device"] == "cuda"
+    assert most_at_once(findings["plain"]["trials"]) == {-1: 1}
+    assert "idle was given a GPU, and ran fits on the CPU" in run.stdout
+    assert "Ran on the Planted GPU 0" in (project.root / "reports" / "report.html").read_text()
+    assert "out of memory on the GPU (Planted GPU 0); lower" in findings["full"]["summary"]
+    assert findings["full"]["trials"][-1]["transient"]
