@@ -46,13 +46,11 @@ def flat(tensors):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("onednn", sorted({False, tuned._HAS_ONEDNN}))
 @pytest.mark.parametrize("mode", ["hooks", "ghost"])
 @pytest.mark.parametrize(
     ("count", "clipped"), [(1, "all"), (128, "half"), (203, "all"), (203, "none")]
 )
-def test_the_clipped_sum_equals_opacus(monkeypatch, device, onednn, mode, count, clipped):
-    monkeypatch.setattr(tuned, "_HAS_ONEDNN", onednn)
+def test_the_clipped_sum_equals_opacus(device, mode, count, clipped):
     model, rows, jitter = batch(count, device)
     norms = torch.stack(
         [

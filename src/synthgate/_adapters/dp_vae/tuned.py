@@ -12,9 +12,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from .model import LOG_VARIANCE_LIMIT, Vae
 from .schedule import Privacy, Schedule
@@ -22,12 +22,6 @@ from .schedule import Privacy, Schedule
 _NORM_FLOOR = 1e-6  # Opacus adds the same before dividing.
 _ADAM_DECAY = (0.9, 0.999)
 _ADAM_EPSILON = 1e-8
-# oneDNN compiles a kernel per shape, so Poisson batches are padded to a few sizes.
-_PADDING_UNIT = 16
-_ONEDNN_PAYS_FROM = 2_000_000  # multiplications; below this the call's overhead dominates
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
-)
 
 
 @dataclass(frozen=True)
@@ -50,10 +44,10 @@ class TunedStep:
         self._batch_size = batch_size
         self._weights = nn.utils.parameters_to_vector(model.parameters()).detach()
         nn.utils.vector_to_parameters(self._weights, model.parameters())  # now views of one buffer
-        self._sum, self._momentum, self._energy, self._scale = (
+        self._sum, self._noise, self._momentum, self._energy = (
             torch.zeros_like(self._weights) for _ in range(4)
         )
-        self._steps = 0
+        self._steps = torch.zeros((), dtype=torch.float32, device=self._weights.device)
         # Freeing one large block makes glibc keep freed memory. Otherwise it hands each step's
         # temporaries back to the kernel, and faulting them in again takes a quarter of the time.
         torch.empty(30 << 20, dtype=torch.uint8)
@@ -73,27 +67,20 @@ class TunedStep:
 
     def noisy_sum(self, rows: Tensor, jitter: Tensor) -> Tensor:
         """The sum of the rows' clipped gradients plus the noise, flat, in parameter order."""
-        count = len(rows)
-        padding = (0, _PADDING_UNIT - count % _PADDING_UNIT)
-        inputs, gradients = self._backpropagate(pad(rows.T, padding), pad(jitter.T, padding), count)
-        if self._privacy is None:
-            self._sum.zero_()
-        else:
-            self._sum.normal_(std=self._privacy.noise_multiplier * self._privacy.clip_norm)
+        inputs, gradients = self._backpropagate(rows.T, jitter.T)
+        if self._privacy:
             _clip(inputs, gradients, self._privacy.clip_norm)
         layers = self._encoder + self._decoder
         for layer, layer_input, gradient in zip(layers, inputs, gradients, strict=True):
-            layer.weight_sum.add_(_product(gradient, layer_input.T))
-            layer.bias_sum.add_(gradient.sum(dim=1))
+            _product(gradient, layer_input.T, out=layer.weight_sum)
+            torch.sum(gradient, dim=1, out=layer.bias_sum)
+        if self._privacy:
+            deviation = self._privacy.noise_multiplier * self._privacy.clip_norm
+            self._sum.add_(self._noise.normal_(std=deviation))
         return self._sum
 
-    def _backpropagate(
-        self, rows: Tensor, jitter: Tensor, count: int
-    ) -> tuple[list[Tensor], list[Tensor]]:
-        """Every layer's input, and the gradient of each row's loss at that layer's output.
-
-        Rows from `count` on are padding, and get a gradient of zero.
-        """
+    def _backpropagate(self, rows: Tensor, jitter: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Every layer's input, and the gradient of each row's loss at that layer's output."""
         beta = self._model.beta
         encoder_inputs, moments = _forward(self._encoder, rows)
         mean, unclamped = moments.chunk(2)
@@ -103,13 +90,11 @@ class TunedStep:
         decoder_inputs, outputs = _forward(self._decoder, mean + spread)
 
         at_heads = self._at_heads(outputs, rows)
-        at_heads[:, count:] = 0
         decoder_gradients = _backward(self._decoder, decoder_inputs, at_heads)
         at_code = _product(self._decoder[0].weight.T, decoder_gradients[0])
         at_log_variance = (at_code * spread).add_(deviation.square_().sub_(1), alpha=beta).div_(2)
         at_log_variance.mul_(log_variance == unclamped)
         at_moments = torch.cat([at_code.add_(mean, alpha=beta), at_log_variance])
-        at_moments[:, count:] = 0
         encoder_gradients = _backward(self._encoder, encoder_inputs, at_moments)
         return encoder_inputs + decoder_inputs, encoder_gradients + decoder_gradients
 
@@ -121,16 +106,22 @@ class TunedStep:
         return gradient
 
     def _adam(self) -> None:
-        # torch.optim would import the whole compiler stack, which costs more than a small fit.
-        first, second = _ADAM_DECAY
-        self._steps += 1
-        gradient = self._sum.div_(self._batch_size)
-        self._momentum.lerp_(gradient, 1 - first)
-        self._energy.mul_(second).addcmul_(gradient, gradient, value=1 - second)
-        correction = (1 - second**self._steps) ** 0.5
-        torch.sqrt(self._energy, out=self._scale).add_(_ADAM_EPSILON * correction)
-        rate = self._learning_rate * correction / (1 - first**self._steps)
-        self._weights.addcdiv_(self._momentum, self._scale, value=-rate)
+        """Fused Adam itself: torch.optim would import the whole compiler stack."""
+        torch._fused_adam_(
+            [self._weights],
+            [self._sum],
+            [self._momentum],
+            [self._energy],
+            [],
+            [self._steps.add_(1)],
+            lr=self._learning_rate,
+            beta1=_ADAM_DECAY[0],
+            beta2=_ADAM_DECAY[1],
+            eps=_ADAM_EPSILON * self._batch_size,  # the same as dividing the sum by the batch
+            weight_decay=0,
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 def train(model: Vae, data: Tensor, schedule: Schedule, privacy: Privacy | None) -> None:
@@ -163,12 +154,12 @@ def poisson_sample(population: int, rate: float) -> Tensor:
     return indices[indices < population]
 
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """left @ right. PyTorch's default, MKL, leaves AVX-512 unused on AMD; oneDNN does not."""
-    if _HAS_ONEDNN and left.is_cpu and left.numel() * right.shape[1] >= _ONEDNN_PAYS_FROM:
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
-        return product
-    return left @ right
+def _product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+    """left @ right. On AMD processors numpy's OpenBLAS is faster than PyTorch's MKL."""
+    if not left.is_cpu:
+        return torch.mm(left, right, out=out)
+    into = None if out is None else out.numpy()
+    return torch.from_numpy(np.matmul(left.numpy(), right.numpy(), out=into))
 
 
 def _forward(layers: list[_Layer], activation: Tensor) -> tuple[list[Tensor], Tensor]:
@@ -191,9 +182,16 @@ def _backward(layers: list[_Layer], inputs: list[Tensor], at_output: Tensor) -> 
 
 
 def _clip(inputs: list[Tensor], gradients: list[Tensor], clip_norm: float) -> None:
-    input_norms = torch.stack([layer_input.square().sum(dim=0) for layer_input in inputs])
-    gradient_norms = torch.stack([gradient.square().sum(dim=0) for gradient in gradients])
+    input_norms = torch.stack([_squared_norms(layer_input) for layer_input in inputs])
+    gradient_norms = torch.stack([_squared_norms(gradient) for gradient in gradients])
     norms = input_norms.add_(1).mul_(gradient_norms).sum(dim=0).sqrt_()
     factors = (clip_norm / (norms + _NORM_FLOOR)).clamp_(max=1)
     for gradient in gradients:
         gradient.mul_(factors)
+
+
+def _squared_norms(columns: Tensor) -> Tensor:
+    """Each column's. numpy's einsum needs no temporary copy."""
+    if not columns.is_cpu:
+        return columns.square().sum(dim=0)
+    return torch.from_numpy(np.einsum("ij,ij->j", columns.numpy(), columns.numpy()))
