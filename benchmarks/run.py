@@ -1,12 +1,20 @@
-"""Benchmarks. Each prints ratios between things timed in the same run, on one core."""
+"""Benchmarks. A ratio is between things timed in the same run. Keep the machine otherwise idle."""
 
 import argparse
 import json
+import sys
+from importlib import import_module
 
-import loading
-import step
-
-BENCHMARKS = {"step": step.measure, "loading": loading.measure}
+# Imported only when run, so that none weighs on another.
+BENCHMARKS = {
+    "step": "step.measure",
+    "overhead": "runner.overhead",
+    "rerun": "runner.rerun",
+    "workers": "runner.workers",
+    "loading": "loading.measure",
+    "boundary": "boundary.measure",
+    "table3": "table3.measure",
+}
 
 
 def main() -> None:
@@ -16,12 +24,14 @@ def main() -> None:
     options = parser.parse_args()
     figures = {}
     for name in options.only or BENCHMARKS:
-        figures |= BENCHMARKS[name]()
+        print(f"Running {name}", file=sys.stderr)
+        module, function = BENCHMARKS[name].split(".")
+        figures |= getattr(import_module(module), function)()
     if options.json:
         print(json.dumps(figures, indent=1))
         return
     for name, value in figures.items():
-        print(f"{name:<32}{value:>10}")
+        print(f"{name:<36}{value!s:>16}")
 
 
 if __name__ == "__main__":

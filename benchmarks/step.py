@@ -1,4 +1,4 @@
-"""One DP-SGD step of the large DP-VAE on 512 Adult rows: ours against Opacus's."""
+"""One DP-SGD step of the DP-VAE on 512 Adult rows: ours against Opacus's."""
 
 import warnings
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from statistics import median
 from time import process_time
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from synthgate._adapters.dp_vae import tuned
 from synthgate._adapters.dp_vae.encoding import Encoder
@@ -27,9 +28,25 @@ def measure() -> dict[str, float]:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     warnings.simplefilter("ignore")
+    large, small = _contenders("large"), _contenders("small")
+    with threadpool_limits(1):
+        seconds = _take_turns(large | {f"small_{n}": small[n] for n in ("tuned", "opacus_ghost")})
+
+    def ratio(over: str, under: str) -> float:
+        return round(median(a / b for a, b in zip(seconds[over], seconds[under], strict=True)), 2)
+
+    return {
+        "speedup_vs_opacus_default": ratio("opacus_default", "tuned"),
+        "speedup_vs_opacus_ghost": ratio("opacus_ghost", "tuned"),
+        "time_over_matmul_floor": ratio("tuned", "matmul_floor"),
+        "small_speedup_vs_opacus_ghost": ratio("small_opacus_ghost", "small_tuned"),
+    } | {f"{name}_ms": round(1000 * median(times), 2) for name, times in seconds.items()}
+
+
+def _contenders(size: str) -> dict[str, Callable[[], object]]:
     workspace = Workspace.open(Path(__file__).parent)  # no cards here, so the built-ins
     table = load_dataset("adult", workspace.dataset_card("adult")).table
-    params = workspace.synthesizer("dp-vae").card.params
+    params = workspace.synthesizer("dp-vae").card.params_for(size)
     encoder = Encoder(table.schema)
     rows = torch.from_numpy(encoder.encode(to_frame(table.values[:BATCH], table.schema)))
     jitter = torch.randn(BATCH, params["latent"])
@@ -40,23 +57,13 @@ def measure() -> dict[str, float]:
     ours = tuned.TunedStep(model(), privacy, learning_rate=schedule.learning_rate, batch_size=BATCH)
     default = OpacusStep(model(), rows, schedule, privacy, mode="hooks")
     ghost = OpacusStep(model(), rows, schedule, privacy, mode="ghost")
-    seconds = _take_turns(
-        {
-            "tuned": partial(ours, rows, jitter),
-            "opacus_default": partial(default, rows, jitter),
-            "opacus_ghost": partial(ghost, rows, jitter),
-            "matmul_floor": _products_alone(model()),
-        }
-    )
-
-    def ratio(over: str, under: str) -> float:
-        return round(median(a / b for a, b in zip(seconds[over], seconds[under], strict=True)), 2)
-
     return {
-        "speedup_vs_opacus_default": ratio("opacus_default", "tuned"),
-        "speedup_vs_opacus_ghost": ratio("opacus_ghost", "tuned"),
-        "time_over_matmul_floor": ratio("tuned", "matmul_floor"),
-    } | {f"{name}_ms": round(1000 * median(times), 2) for name, times in seconds.items()}
+        "opacus_default": partial(default, rows, jitter),
+        "tuned": partial(ours, rows, jitter),
+        "matmul_floor": _products_alone(model()),
+        "opacus_ghost": partial(ghost, rows, jitter),
+        "noise": torch.empty(sum(parameter.numel() for parameter in model().parameters())).normal_,
+    }
 
 
 def _products_alone(model: Vae) -> Callable[[], None]:
@@ -77,7 +84,7 @@ def _products_alone(model: Vae) -> Callable[[], None]:
     return multiply
 
 
-def _take_turns(steps: dict[str, Callable[[], None]]) -> dict[str, list[float]]:
+def _take_turns(steps: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
     """CPU seconds per call in each round. Taking turns spreads a busy machine's noise evenly."""
     seconds: dict[str, list[float]] = {name: [] for name in steps}
     for _ in range(ROUNDS):

@@ -2,6 +2,9 @@
 
 import copy
 import math
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,8 @@ from scipy import stats
 from synthgate._adapters import dp_vae
 from synthgate._adapters.dp_vae import schedule as scheduling
 from synthgate._adapters.dp_vae import tuned
-from synthgate._adapters.dp_vae.encoding import Encoder, Layout
+from synthgate._adapters.dp_vae.encoding import Encoder
+from synthgate._adapters.dp_vae.layout import Layout
 from synthgate._adapters.dp_vae.model import Vae
 from synthgate._adapters.dp_vae.schedule import Privacy, Schedule, calibrate
 from synthgate._adapters.dp_vae.stock import OpacusStep
@@ -108,6 +112,18 @@ def test_noise_is_fresh_gaussian_and_as_large_as_opacus_makes_it(device):
         assert noise.std() == pytest.approx(1, abs=0.01)
         assert stats.kstest(noise, "norm").pvalue > 1e-3
     assert abs(np.corrcoef(standard) - np.eye(4)).max() < 0.02
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_gpu_check_needs_only_torch_and_numpy(device):
+    script = Path(__file__).parent.parent / "benchmarks" / "gpu_check.py"
+    bare = "dict.fromkeys(['pandas', 'opacus', 'scipy', 'synthgate'])"
+    code = f"import runpy, sys; sys.modules |= {bare}; "
+    code += "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    command = [sys.executable, "-c", code, script, f"--device={device}", "--steps=3"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert run.stdout.count("ok") == 3
 
 
 def test_poisson_sampling_takes_each_row_independently():

@@ -6,8 +6,6 @@ Bins fitted to the rows (quantiles, mixture modes) would spend privacy that nobo
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,30 +13,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..labels import to_codes, to_labels
+from .layout import Layout
 
 BINS = 10
 # A squared-error head is a Gaussian likelihood with this standard deviation.
 OFFSET_DEVIATION = 0.5**0.5
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A vector holds one one-hot block per column, then one value per numeric column."""
-
-    blocks: tuple[int, ...]
-    continuous: int
-
-    @property
-    def discrete(self) -> int:
-        return sum(self.blocks)
-
-    @property
-    def width(self) -> int:
-        return self.discrete + self.continuous
-
-    @property
-    def starts(self) -> tuple[int, ...]:
-        return tuple(accumulate(self.blocks[:-1], initial=0))
 
 
 class Encoder:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from .encoding import Layout
+from .layout import Layout
 
 # Noise can push a log-variance far enough for exp() to overflow.
 LOG_VARIANCE_LIMIT = 20.0

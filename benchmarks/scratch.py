@@ -1,0 +1,37 @@
+"""What the benchmarks of whole fits share: an empty trial store, and a session on it."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+from synthgate._cards.workspace import Workspace
+from synthgate._progress import ProgressDisplay
+from synthgate._session import Options, Session
+from synthgate._starter_workspace import write_workspace
+
+NOTHING = "def synthesize(train, schema, **_):\n    return train\n"
+SMALL_VAE = 'adapter = "dp-vae"\n[params]\nhidden = [32, 16]\nlatent = 4\n'
+
+
+@contextlib.contextmanager
+def workspace() -> Iterator[Path]:
+    """With the cards `small-vae` and `nothing`, which hands back the rows that it was given."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.dict(os.environ, SYNTHGATE_CACHE=f"{folder}/cache"),
+    ):
+        root = Path(folder, "workspace")
+        write_workspace(root)
+        (root / "synthesizers" / "nothing.py").write_text(NOTHING)
+        (root / "synthesizers" / "nothing.toml").write_text('adapter = "nothing.py"')
+        (root / "synthesizers" / "small-vae.toml").write_text(SMALL_VAE)
+        yield root
+
+
+def session(root: Path, jobs: int | None = None) -> contextlib.closing[Session]:
+    options = Options(jobs, device="cpu")
+    return contextlib.closing(Session(Workspace.open(root), options, ProgressDisplay(sys.stderr)))
