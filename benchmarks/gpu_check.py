@@ -33,6 +33,7 @@ def main() -> int:
     device = options.device
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no CUDA GPU. Check the driver and that it is a CUDA build.")
+    torch.set_num_threads(1)  # as in a worker
     torch.manual_seed(0)
     vae = model.Vae(layout.Layout(ADULT_BLOCKS, ADULT_CONTINUOUS), [256, 128], LATENT, beta=0.1)
     rows, jitter = made_up_rows(BATCH), torch.randn(BATCH, LATENT)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 from statistics import median
@@ -61,6 +62,7 @@ def rerun() -> dict[str, float]:
             card = f'adapter = "nothing.py"\n[params]\nnumber = {number}'
             (root / "synthesizers" / f"nothing-{number}.toml").write_text(card)
             command.append(f"--audit-synthesizer=nothing-{number}")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each run compiles everything again
         seconds = []
         for _ in range(1 + ROUNDS):
             started = perf_counter()

@@ -20,8 +20,8 @@ from synthgate._data.dataset import load_dataset
 from synthgate._worker.exchange import to_frame
 
 BATCH = 512
-ROUNDS = 15
-SECONDS_PER_TURN = 0.2
+ROUNDS = 31
+SECONDS_PER_TURN = 0.05
 
 
 def measure() -> dict[str, float]:

@@ -4,7 +4,7 @@ import pytest
 
 from synthgate._cards.workspace import Workspace
 from synthgate._errors import InputError
-from synthgate._runner.environments import resolve
+from synthgate._runner.environments import Resolver
 from synthgate._selection import Pair, Selection
 
 MINE = 'adapter = "example.py"\n'
@@ -49,7 +49,7 @@ def test_another_version_of_a_builtins_library_keeps_its_other_requirements(proj
 def test_a_bad_synthesizer_card_is_explained(project, card, message):
     project.write("synthesizers/bad.toml", card)
     with pytest.raises(InputError, match=message):
-        resolve(Workspace.open(project.root).synthesizer("bad"), "cpu", print)
+        Resolver().resolve(Workspace.open(project.root).synthesizer("bad"), "cpu", print)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import pytest
 import torch
 from opacus.accountants import create_accountant
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from synthgate._adapters import dp_vae
 from synthgate._adapters.dp_vae import schedule as scheduling
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:divide by
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 LAYOUT = Layout((10, 2, 7, 42, 1, 10), continuous=2)
 torch.set_num_threads(1)
+threadpool_limits(1)
 
 
 def batch(count, device="cpu"):

@@ -19,7 +19,7 @@ from distributed.system import MEMORY_LIMIT
 from .._data.splits import Subset
 from .._data.table import Table
 from .._errors import InputError
-from .._runner.environments import Environment, resolve
+from .._runner.environments import Environment
 from .._runner.scoring import evaluator
 from .._runner.scratch import Scratch
 from .._runner.sites import LocalSite, Rows, Scoring
@@ -106,7 +106,7 @@ class Node(WorkerPlugin):
             if name not in self._environments:
                 recipe = self._shipped(name)
                 synthesizer = recipe.unpack(Path(tempfile.mkdtemp(dir=self._scratch.path)))
-                found = resolve(synthesizer, recipe.expected.device, print, recipe.pins)
+                found = self._site.resolve(synthesizer, recipe.expected.device, print, recipe.pins)
                 recipe.require_match(found)
                 gpus = dict(islice(found.gpus.items(), self._gpus()))
                 self._environments[name] = replace(found, gpus=gpus)

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._cards.workspace import Synthesizer
 from .._data.table import Table
-from .._runner.environments import Environment, resolve
+from .._runner.environments import Environment, Resolver
 from .._runner.gpus import share_of_gpu
 from .._runner.sites import Rows, Scoring
 from .._runner.workers import Cancellation, Outcome
@@ -24,6 +24,7 @@ class ClusterSite:
     def __init__(self, connection: Connection, most_jobs: int | None) -> None:
         self._connection = connection
         self._most_jobs = most_jobs
+        self._resolver = Resolver()
         self._recipes: dict[Environment, str] = {}
 
     def slots(self) -> int:
@@ -46,7 +47,7 @@ class ClusterSite:
         """Here, and then on each worker. One that joins later is checked before its first fit."""
         connection, is_capable = self._connection, synthesizer.card.gpu
         connection.await_worker(_NEVER, with_gpu=is_capable and device == "cuda")
-        environment = resolve(synthesizer, "cpu", say)
+        environment = self._resolver.resolve(synthesizer, "cpu", say)
         if is_capable and device != "cpu" and connection.workers(with_gpu=True):
             environment = replace(environment, device="cuda")
         recipe = self._recipes[environment] = connection.ship(environment, Recipe.of(environment))

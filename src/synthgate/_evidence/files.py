@@ -14,6 +14,8 @@ from .entries import Entry
 FORMAT = 1
 FILE_NAME = "evidence.json"
 SCHEMA = Path(__file__).parent / "evidence.schema.json"
+_TRIAL_DEPTH = 4
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def sealed(evidence: Entry) -> Entry:
@@ -78,7 +80,7 @@ def to_bytes(text: str) -> bytes:
 
 
 def write_evidence(path: Path, evidence: Entry) -> None:
-    replace_file(path, to_bytes(json.dumps(evidence, indent=1, ensure_ascii=False) + "\n"))
+    replace_file(path, to_bytes(_laid_out(evidence) + "\n"))
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -89,6 +91,19 @@ def replace_file(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _laid_out(value: object, depth: int = 0) -> str:
+    """Indented down to one trial a line. json's own indenting is ten times slower."""
+    if depth == _TRIAL_DEPTH or not value or not isinstance(value, dict | list):
+        return _to_json(value)
+    if isinstance(value, dict):
+        brackets = "{}"
+        lines = [f"{_to_json(key)}: {_laid_out(part, depth + 1)}" for key, part in value.items()]
+    else:
+        brackets, lines = "[]", [_laid_out(part, depth + 1) for part in value]
+    margin = "\n" + " " * depth
+    return f"{brackets[0]}{margin} {f',{margin} '.join(lines)}{margin}{brackets[1]}"
 
 
 def _checksum(trial: Entry) -> str:

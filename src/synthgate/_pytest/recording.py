@@ -70,10 +70,12 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if news := getattr(report, "synthgate", None):
             self._findings += news["findings"]
+            took_fits = not self._fitted.issuperset(news["fitted"])
             self._absorb(news)
             # Under xdist this is the first that the controller hears of any audit.
-            with contextlib.suppress(OSError):  # the last write will report a full disk
-                self._write(finished=False, with_report=not self._recording)
+            if took_fits or not self._recording:
+                with contextlib.suppress(OSError):  # the last write will report a full disk
+                    self._write(finished=False, with_report=not self._recording)
             self._recording = True
 
     @pytest.hookimpl(optionalhook=True)

@@ -93,14 +93,18 @@ def _series(axes: Axes, curve: Entry, index: int, width: float) -> Line2D:
     fan_width = width * (0.018 if len(points) > 1 else 0.15)
     dodge = 0.015 * width * (index - (len(curve["series"]) - 1) / 2)
     xs = [point["x"] * math.exp(dodge) for point in points]
-    for x, point in zip(xs, points, strict=True):
-        for values, fill in [(point["signals"], colour), (point["scouts"], "none")]:
-            fan = [(i + 0.5) / len(values) - 0.5 for i in range(len(values))]
-            spread = [x * math.exp(fan_width * share) for share in fan]
-            axes.plot(spread, values, marker, color=colour, mfc=fill, mew=0.7, ms=3.6, alpha=0.7)
-        low, high = point["interval"]
-        if low is not None and high is not None:
-            axes.vlines(x, low, high, color=colour, linewidth=9, alpha=0.25)
+    placed = list(zip(xs, points, strict=True))
+    for kind, fill in [("signals", colour), ("scouts", "none")]:
+        spread = [
+            x * math.exp(fan_width * ((i + 0.5) / len(point[kind]) - 0.5))
+            for x, point in placed
+            for i in range(len(point[kind]))
+        ]
+        values = [value for point in points for value in point[kind]]
+        axes.plot(spread, values, marker, color=colour, mfc=fill, mew=0.7, ms=3.6, alpha=0.7)
+    if closed := [(x, *point["interval"]) for x, point in placed if None not in point["interval"]]:
+        where, lows, highs = zip(*closed, strict=True)
+        axes.vlines(where, lows, highs, color=colour, linewidth=9, alpha=0.25)
     medians = [point["median"] for point in points]
     axes.plot(xs, medians, "_", color=colour, ms=13, mew=2)
     axes.plot(xs, medians, color=colour, linewidth=1.4)

@@ -18,6 +18,7 @@ GOOD, BAD = "#1a6b3c", "#a12a22"
 GOOD_GROUND, BAD_GROUND = "#e9f5ec", "#fcedeb"
 _COLOURS = ["#0072b2", "#d55e00", "#7b3f98", "#007a5a", "#8a6d00", "#555555"]
 _MARKERS = "os^DvPX"
+_REFERENCE = re.compile(r' id="|href="#|url\(#')
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "synthgate",
@@ -61,6 +62,6 @@ def _inline(document: str, name: str) -> str:
     prefix = "chart-" + re.sub(r"[^\w-]", "", name)
 
     def rename(tag: re.Match[str]) -> str:
-        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag.group())
+        return _REFERENCE.sub(lambda start: f"{start.group()}{prefix}-", tag.group())
 
     return re.sub(r"<[^>]*>", rename, svg)

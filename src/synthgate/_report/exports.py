@@ -18,6 +18,7 @@ _TRIAL_KEYS = (
     *("flags", "device", "seconds", "peak_memory_mb", "message", "key"),
 )
 _MAX_CHANGES = 12
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[-=+@])")
 
 
 def render_trials(evidence: Entry) -> str:
@@ -38,7 +39,7 @@ def _cell(value: object) -> object:
         value = " ".join(value)
     if not isinstance(value, str):
         return value
-    return re.sub(r"(^|[;\t\r\n])(?=\s*[-=+@])", r"\1'", value)
+    return _FORMULA.sub(lambda start: start.group() + "'", value)
 
 
 def render_summary(evidence: Entry) -> str:

@@ -10,12 +10,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
 
-from .._cards.models import package_of
+from .._cards.models import SynthesizerCard, package_of
 from .._cards.workspace import Synthesizer
 from .._errors import InputError
 from .._folders import cache_folder
@@ -77,63 +78,72 @@ def worker_variables(python: Path) -> dict[str, str]:
     return variables | dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0"}
 
 
-def resolve(
-    synthesizer: Synthesizer, device: str, say: Callable[[str], None], pins: Sequence[str] = ()
-) -> Environment:
-    """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU.
+class Resolver:
+    """For one run. Cards that share an adapter are probed once."""
 
-    An environment that has to be built gets the versions in `pins`.
-    """
-    try:
-        python, found = _find_interpreter(synthesizer, device, say, pins)
-    except (InputError, OSError) as error:
-        raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
-    if device == "cuda" and synthesizer.card.gpu and not found["gpus"]:
-        raise InputError(
-            f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check the "
-            "driver and that PyTorch is a CUDA build, or use --audit-device auto."
+    def __init__(self) -> None:
+        self._probe = cache(_probe)
+
+    def resolve(
+        self,
+        synthesizer: Synthesizer,
+        device: str,
+        say: Callable[[str], None],
+        pins: Sequence[str] = (),
+    ) -> Environment:
+        """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU.
+
+        An environment that has to be built gets the versions in `pins`.
+        """
+        look_for_gpu = synthesizer.card.gpu and device != "cpu"
+        question = json.dumps(adapter_address(synthesizer) | {"look_for_gpu": look_for_gpu})
+        try:
+            python, found = self._find_interpreter(synthesizer.card, question, say, pins)
+        except (InputError, OSError) as error:
+            raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
+        if device == "cuda" and synthesizer.card.gpu and not found["gpus"]:
+            raise InputError(
+                f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check "
+                "the driver and that PyTorch is a CUDA build, or use --audit-device auto."
+            )
+        sources = tuple(map(Path, found["sources"]))
+        return Environment(
+            synthesizer,
+            python,
+            found["python"],
+            found["packages"],
+            sources,
+            _digest(sources),
+            device="cuda" if found["gpus"] else "cpu",
+            gpus=found["gpus"],
         )
-    sources = tuple(map(Path, found["sources"]))
-    return Environment(
-        synthesizer,
-        python,
-        found["python"],
-        found["packages"],
-        sources,
-        _digest(sources),
-        device="cuda" if found["gpus"] else "cpu",
-        gpus=found["gpus"],
-    )
+
+    def _find_interpreter(
+        self, card: SynthesizerCard, question: str, say: Callable[[str], None], pins: Sequence[str]
+    ) -> tuple[Path, dict[str, Any]]:
+        requires = ["numpy", "pandas", *card.requires]
+        python = card.python or Path(sys.executable)
+        found = self._probe(python, question)
+        unmet = _unmet(requires, found["packages"])
+        if card.python and unmet:
+            install = shlex.join([str(python), "-m", "pip", "install", *unmet])
+            raise InputError(
+                f"the card's python lacks {', '.join(unmet)}. Run `{install}`, or remove python "
+                "from the card to have an environment built."
+            )
+        # A version number cannot show that an address or an extra is satisfied.
+        unverifiable = any(each.url or each.extras for each in map(Requirement, requires))
+        if not card.python and (unmet or unverifiable):
+            python = built_python(requires, cache_folder(), say, pins)
+            found = self._probe(python, question)
+        return python, found
 
 
-def _find_interpreter(
-    synthesizer: Synthesizer, device: str, say: Callable[[str], None], pins: Sequence[str]
-) -> tuple[Path, dict[str, Any]]:
-    card = synthesizer.card
-    requires = ["numpy", "pandas", *card.requires]
-    python = card.python or Path(sys.executable)
-    found = _probe(python, synthesizer, device)
-    unmet = _unmet(requires, found["packages"])
-    if card.python and unmet:
-        install = shlex.join([str(python), "-m", "pip", "install", *unmet])
-        raise InputError(
-            f"the card's python lacks {', '.join(unmet)}. Run `{install}`, or remove python from "
-            "the card to have an environment built."
-        )
-    # A version number cannot show that an address or an extra is satisfied.
-    unverifiable = any(each.url or each.extras for each in map(Requirement, requires))
-    if not card.python and (unmet or unverifiable):
-        python = built_python(requires, cache_folder(), say, pins)
-        found = _probe(python, synthesizer, device)
-    return python, found
-
-
-def _probe(python: Path, synthesizer: Synthesizer, device: str) -> dict[str, Any]:
-    look_for_gpu = synthesizer.card.gpu and device != "cpu"
+def _probe(python: Path, question: str) -> dict[str, Any]:
     try:
         probe = subprocess.run(
             [python, LAUNCHER, "probe"],
-            input=json.dumps(adapter_address(synthesizer) | {"look_for_gpu": look_for_gpu}),
+            input=question,
             env=worker_variables(python),
             capture_output=True,
             text=True,

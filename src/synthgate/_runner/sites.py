@@ -10,7 +10,7 @@ from .._cards.workspace import Synthesizer
 from .._data.splits import Subset
 from .._data.table import Table
 from .._folders import cache_folder
-from .environments import Environment, resolve
+from .environments import Environment, Resolver
 from .pool import WorkerPool
 from .scoring import score
 from .workers import Cancellation, Limits, Outcome
@@ -56,9 +56,8 @@ class Site(Protocol):
 class LocalSite:
     """A caller waits for its worker and then scores, so each slot keeps one core busy."""
 
-    resolve = staticmethod(resolve)
-
     def __init__(self, slots: int, seconds: float, memory_mb: int | None, total_bytes: int) -> None:
+        self.resolve = Resolver().resolve
         self._slots = slots
         share = max(int(_MEMORY_SHARE * total_bytes / slots) >> 20, _LEAST_MEMORY_MB)
         self._pool = WorkerPool(slots, cache_folder(), Limits(seconds, memory_mb or share))

@@ -9,6 +9,7 @@ import json
 import os
 import tempfile
 import time
+import zipfile
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, Literal
@@ -51,7 +52,7 @@ class Store:
             stored = json.loads(path.read_bytes())
             if stored["checksum"] == key_of([key, stored["record"]]):
                 with contextlib.suppress(OSError):
-                    path.touch()  # pruning goes by last use
+                    os.utime(path)  # pruning goes by last use
                 return dict(stored["record"])
         return None
 
@@ -68,7 +69,12 @@ class Store:
 
     def write_table(self, key: str, values: NDArray[np.float64]) -> None:
         archive = io.BytesIO()
-        np.savez_compressed(archive, values=np.asfortranarray(values))
+        # As np.savez_compressed writes it, but at the fastest level.
+        with (
+            zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as npz,
+            npz.open("values.npy", "w", force_zip64=True) as member,
+        ):
+            np.save(member, np.asfortranarray(values))
         self._publish(self._path("fits", key, ".npz"), archive.getvalue())
 
     def write_log(self, key: str, log: bytes) -> None:
@@ -98,7 +104,7 @@ class Store:
         return removed
 
     def _path(self, kind: Kind, key: str, suffix: str) -> Path:
-        return self._root / kind / key[:2] / (key + suffix)
+        return self._root / f"{kind}/{key[:2]}/{key}{suffix}"
 
     @staticmethod
     def _publish(path: Path, content: bytes) -> None:

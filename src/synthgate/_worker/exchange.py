@@ -7,6 +7,7 @@ Labels travel as their index in the schema: pickle fails across versions, and CS
 from __future__ import annotations
 
 from collections import Counter
+from itertools import repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -72,11 +73,14 @@ def _numbers(name: str, cells: pd.Series[Any], column: dict[str, Any]) -> NDArra
     present = cells.notna().to_numpy()
     if not column.get("missing"):
         refuse((~present).sum(), "missing values, and the schema allows none")
-    known = cells[present].tolist()
+    known = (cells if present.all() else cells[present]).to_numpy(dtype=object)
     numbers = np.full(len(cells), np.nan)
     if column["kind"] == "categorical":
         codes = {label: code for code, label in enumerate(column["categories"])}
-        numbers[present] = [codes.get(x, -1) if np.isscalar(x) else -1 for x in known]
+        try:
+            numbers[present] = list(map(codes.get, known, repeat(-1)))
+        except TypeError:  # some cells hold lists, or the like
+            numbers[present] = [codes.get(x, -1) if np.isscalar(x) else -1 for x in known]
         refuse((numbers == -1).sum(), "labels outside the schema")
     else:
         if cells.dtype.kind not in "iuf":

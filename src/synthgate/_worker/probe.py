@@ -12,6 +12,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from email import message_from_string
 from functools import cache
 from importlib import import_module, metadata
 from importlib.util import find_spec
@@ -35,7 +36,9 @@ def main() -> None:
 def _packages() -> dict[str, str]:
     packages: dict[str, str] = {}
     for distribution in metadata.distributions():
-        details = distribution.metadata
+        # Parsing the description that follows the headers would take most of the time.
+        text = distribution.read_text("METADATA")
+        details = message_from_string(text.partition("\n\n")[0]) if text else distribution.metadata
         name = re.sub(r"[-_.]+", "-", str(details["Name"])).lower()
         packages.setdefault(name, details["Version"] + _build_mark(distribution))
     packages.pop("synthgate", None)
@@ -124,7 +127,7 @@ def _installed_places() -> set[Path]:
     usual = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     places = set(map(Path, usual))
     for distribution in metadata.distributions():  # also those put elsewhere, as by pip --target
-        tops = {re.split("[/,]", line, maxsplit=1)[0] for line in _record(distribution)}
+        tops = {line.partition("/")[0].partition(",")[0] for line in _record(distribution)}
         places.update(Path(str(distribution.locate_file(top))) for top in tops - {"", ".."})
     return places
 

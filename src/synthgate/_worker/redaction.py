@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,11 +24,11 @@ class Redactor:
     """Masks every label of the table, every whole number in it, and all fractions."""
 
     def __init__(self, values: NDArray[np.float64], schema: dict[str, Any]) -> None:
-        self._whole: set[float] = set()
+        self._numbers: list[NDArray[np.float64]] = []
         labels: set[str] = set()
         for index, column in enumerate(schema["columns"].values()):
             if column["kind"] == "numeric":
-                self._whole.update(np.abs(np.append(values[:, index], column["bounds"])).tolist())
+                self._numbers += [values[:, index], np.array(column["bounds"], dtype=float)]
             else:
                 for label in map(str, column["categories"]):
                     labels |= {label, repr(label)[1:-1], ascii(label)[1:-1]}
@@ -60,6 +61,10 @@ class Redactor:
             sections.insert(0, "\n".join([*lines, self.headline(link)]))
             link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
         return "\n\nThat led to:\n\n".join(sections)
+
+    @cached_property
+    def _whole(self) -> set[float]:
+        return {number for numbers in self._numbers for number in np.abs(numbers).tolist()}
 
     def _mask(self, match: re.Match[str]) -> str:
         found = match.group()

@@ -82,10 +82,11 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         with _own_global_state():
             _seed_globals(arguments["seed"])
             synthesize = _load(request["adapter"])
-            given = to_frame(train, schema)
+            pristine = to_frame(train, schema)
+            given = pristine.copy()
             with _only_this_process(scratch):
                 result = synthesize(given, json.loads(json.dumps(schema)), **arguments)
-        if not given.equals(to_frame(train, schema)):
+        if not given.equals(pristine):
             raise InvalidTable("it changed the table that it was given; work on train.copy()")
         frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
         if not isinstance(info, dict):
