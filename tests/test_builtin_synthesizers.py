@@ -30,7 +30,11 @@ def test_keeps_the_contract_on_a_table_with_gaps(project, name):
     assert finding.verdict is Verdict.PASS, finding.summary
 
 
-@pytest.mark.parametrize(("name", "dataset"), [("privbayes", "banknote"), ("example", "iris")])
+# The wheel's test already audits privbayes on Banknote.
+@pytest.mark.parametrize(
+    ("name", "dataset"),
+    [pytest.param("privbayes", "banknote", marks=pytest.mark.slow), ("example", "iris")],
+)
 def test_recovers_on_real_data(project, name, dataset):
     finding = project.judge(name, claims.utility_recovery, dataset, epsilons=[0.1, 4])
     assert finding.verdict is Verdict.PASS, finding.summary

@@ -152,6 +152,7 @@ def test_a_job_that_the_batch_system_ends_is_done_by_a_worker_that_joins_later(
         assert judging.result().verdict is Verdict.PASS
 
 
+@pytest.mark.filterwarnings("ignore:Mismatched versions")
 def test_what_no_worker_can_meet_is_an_error(project, start, tmp_path):
     project.plant("mine", "on_planted_gpu", "gpu = true")
     cluster = start()
@@ -172,6 +173,12 @@ def test_what_no_worker_can_meet_is_an_error(project, start, tmp_path):
     assert "no worker with a GPU" in refusal(device="cuda")
     assert "On the worker odd, synthesizer 'mine'" in (mismatch := refusal(device="auto"))
     assert "numpy is 1.0 there" in mismatch
+    session = project.sessions[-1]
+    for name in cluster.client.run(lambda dask_worker: list(dask_worker.plugins)).popitem()[1]:
+        if name.startswith("synthgate"):
+            cluster.client.unregister_worker_plugin(name)
+    with pytest.raises(InputError, match="tables are gone"):
+        session.environment("example")
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         assert "cannot connect" in refusal(scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")

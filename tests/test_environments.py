@@ -46,6 +46,15 @@ def environments(cache):
     return [path for path in (cache / "environments").iterdir() if path.is_dir()]
 
 
+@pytest.mark.slow
+def test_a_node_builds_the_versions_that_its_client_pins(cache):
+    with pytest.raises(InputError, match="could not be built"):
+        built_python(["planted-light"], cache, print, pins=["planted-light==0.9"])
+    assert located(
+        built_python(["planted-light"], cache, print, ["planted-light==1.0"]), "planted_light"
+    )
+
+
 def test_an_environment_is_built_once_and_shares_torch(cache):
     said = []
     python = built_python(["planted-deep"], cache, said.append)

@@ -43,6 +43,7 @@ def test_dp_ctgan_is_untrained_then_overspends_on_a_small_table(fit):
     assert trained["info"]["batch_size"] == 200
 
 
+@pytest.mark.slow
 def test_dp_ctgan_can_train_without_privacy(project, fit):
     project.write(
         "synthesizers/open.toml", 'adapter = "dp-ctgan"\nbaseline = true\nparams.epochs = 1'
@@ -67,7 +68,9 @@ def test_a_small_epsilon_is_refused_and_a_larger_one_is_accounted(fit, name, row
     assert trained["epsilon_spent"] < 1.5
 
 
-@pytest.mark.parametrize("name", ["aim", "mst", "mwem", "pac-synth"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("aim", marks=pytest.mark.slow), "mst", "mwem", "pac-synth"]
+)
 def test_marginal_synthesizers_learn(fit, name):
     (trial,) = fit(name, 10, rows=1000)
     assert trial["auc"] > 0.75

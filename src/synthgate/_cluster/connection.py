@@ -75,7 +75,7 @@ class Connection:
         return {
             address: worker["nthreads"]
             for address, worker in self._roster.items()
-            if not with_gpu or worker["resources"].get(GPU, 0) >= 1
+            if worker["status"] == "running" and worker["resources"].get(GPU, 0) >= with_gpu
         }
 
     def await_worker(self, cancelled: Cancellation, *, with_gpu: bool = False) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import tempfile
 import threading
-import time
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from distributed import Reschedule, Worker, WorkerPlugin, get_worker
+from distributed import Reschedule, Status, Worker, WorkerPlugin, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from .._data.splits import Subset
@@ -28,6 +27,7 @@ from .parcels import Answer, Order, Recipe, ShippedRows, require_same
 
 GPU = "GPU"  # the Dask resource, one for each card
 _SHUTDOWN_SECONDS = 2
+_GONE = "this run's tables are gone, as when the scheduler has restarted. Run again."
 
 
 def own_versions() -> dict[str, Any]:
@@ -122,8 +122,8 @@ class Node(WorkerPlugin):
 
     def _shipped(self, name: str) -> Any:
         shipment = self._worker.plugins.get(name)
-        if not isinstance(shipment, Shipment):  # this worker is still starting, or closing
-            raise CancelledError
+        if not isinstance(shipment, Shipment):
+            raise InputError(_GONE)
         return shipment.content
 
     def _cancellation(self) -> _TaskEnded:
@@ -143,8 +143,9 @@ class _TaskEnded:
 
 def carry_out(order: Order) -> Answer:
     """The one function that the cluster runs."""
-    node = get_worker().plugins.get(order.run)
-    if not isinstance(node, Node):
-        time.sleep(_SHUTDOWN_SECONDS)
+    worker = get_worker()
+    if isinstance(node := worker.plugins.get(order.run), Node):
+        return node.carry_out(order)
+    if worker.status is not Status.running:
         raise Reschedule
-    return node.carry_out(order)
+    return Answer(problem=f"On the worker {worker.name}, {_GONE}")

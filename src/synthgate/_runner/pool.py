@@ -17,11 +17,10 @@ from .workers import Cancellation, Limits, Outcome, Worker
 class WorkerPool:
     """Keeps at most `size` workers, for at most that many callers at once."""
 
-    def __init__(self, size: int, cache: Path, limits: Limits) -> None:
+    def __init__(self, size: int, cache: Path) -> None:
         sweep()
         self._size = size
         self._cache = cache
-        self._limits = limits
         self._idle: list[Worker] = []
         self._busy = 0
         self._closed = False
@@ -32,6 +31,7 @@ class WorkerPool:
         environment: Environment,
         train: Table,
         arguments: dict[str, Any],
+        limits: Limits,
         cancelled: Cancellation,
     ) -> Outcome:
         def is_warm(gpu: str) -> bool:
@@ -44,7 +44,7 @@ class WorkerPool:
             worker = self._take(environment, gpu, fresh=arguments["seed"] is None)
             reusable = False
             try:
-                outcome = worker.fit(train, arguments, self._limits, cancelled)
+                outcome = worker.fit(train, arguments, limits, cancelled)
                 returned = outcome.record["status"] in (*ANSWERED, "invalid")
                 reusable = returned and not worker.has_grown()
             finally:

@@ -59,8 +59,8 @@ class LocalSite:
     def __init__(self, slots: int, seconds: float, memory_mb: int | None, total_bytes: int) -> None:
         self.resolve = Resolver().resolve
         self._slots = slots
-        share = max(int(_MEMORY_SHARE * total_bytes / slots) >> 20, _LEAST_MEMORY_MB)
-        self._pool = WorkerPool(slots, cache_folder(), Limits(seconds, memory_mb or share))
+        self._seconds, self._memory_mb, self._total_bytes = seconds, memory_mb, total_bytes
+        self._pool = WorkerPool(slots, cache_folder())
 
     def slots(self) -> int:
         return self._slots
@@ -75,7 +75,11 @@ class LocalSite:
         arguments: dict[str, Any],
         cancelled: Cancellation,
     ) -> Outcome:
-        return self._pool.fit(environment, train.load(), arguments, cancelled)
+        on_gpus = len(environment.gpus) * environment.synthesizer.card.fits_per_gpu
+        at_once = min(self._slots, on_gpus or self._slots)
+        share = max(int(_MEMORY_SHARE * self._total_bytes / at_once) >> 20, _LEAST_MEMORY_MB)
+        limits = Limits(self._seconds, self._memory_mb or share)
+        return self._pool.fit(environment, train.load(), arguments, limits, cancelled)
 
     def score(self, scoring: Scoring, cancelled: Cancellation) -> dict[str, Any]:
         holdout = None if scoring.holdout is None else scoring.holdout.load()
