@@ -99,7 +99,7 @@ def test_a_cluster_gives_the_local_findings_even_if_a_worker_is_killed(
             (gate / "go").touch()
             output = run.communicate()[0]
         assert run.returncode == 0, output
-        assert "2 fits at once on 2 Dask workers. Private rows travel to them UNENCRYPTED" in output
+        assert "2 fits at once on a Dask cluster. Private rows travel to it UNENCRYPTED" in output
         evidence = project.evidence()
         assert without_timings(evidence["findings"]) == local
         assert evidence["run"]["cached"] == 0
@@ -179,9 +179,18 @@ def test_what_no_worker_can_meet_is_an_error(project, start, tmp_path):
             cluster.client.unregister_worker_plugin(name)
     with pytest.raises(InputError, match="tables are gone"):
         session.environment("example")
+
+
+def test_an_address_with_no_scheduler_is_a_usage_error(project, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "0.2s")
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        assert "cannot connect" in refusal(scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+        run = project.pytest(
+            f"--audit-scheduler=127.0.0.1:{silent.getsockname()[1]}", on=["example"]
+        )
+    assert run.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "cannot connect" in run.stdout
+    assert "Traceback" not in run.stdout
 
 
 @pytest.mark.slow

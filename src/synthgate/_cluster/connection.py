@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import logging
 import threading
@@ -14,7 +15,16 @@ from typing import Any
 
 import dask.config
 from dask.utils import parse_timedelta
-from distributed import Client, Future, KilledWorker, Scheduler, SchedulerPlugin, WorkerPlugin
+from distributed import (
+    Client,
+    Future,
+    KilledWorker,
+    Scheduler,
+    SchedulerPlugin,
+    Security,
+    WorkerPlugin,
+)
+from distributed.comm.core import connect
 
 from .._data.table import Table
 from .._errors import InputError
@@ -137,8 +147,9 @@ class Connection:
         self._closing.enter_context(dask.config.set(settings))
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we say it ourselves
         try:
+            asyncio.run(_knock(self.address))
             client = Client(self.address, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"--audit-scheduler: cannot connect to {self.address} ({_headline(error)}). Use "
                 "the address that `dask scheduler` prints; tls:// also needs Dask's certificates."
@@ -176,6 +187,12 @@ class Connection:
                 f"The cluster at {self.address} failed ({type(error).__name__}). Check that the "
                 "scheduler is running, see its log, and run again; finished trials are reused."
             ) from None
+
+
+async def _knock(address: str) -> None:
+    """A Client that fails to connect hangs on, and prints a traceback when Python exits."""
+    comm = await connect(address, **Security().get_connection_args("client"))
+    await comm.close()
 
 
 def _headline(error: Exception) -> str:

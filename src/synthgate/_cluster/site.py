@@ -37,8 +37,8 @@ class ClusterSite:
             return "on a Dask cluster"
         secure = connection.address.startswith("tls://")
         return (
-            f"{self.slots()} fits at once on {len(connection.workers())} Dask workers. Private "
-            f"rows travel to them {'over TLS' if secure else 'UNENCRYPTED; see tls:// addresses'}"
+            f"{self.slots()} fits at once on a Dask cluster. Private "
+            f"rows travel to it {'over TLS' if secure else 'UNENCRYPTED; see tls:// addresses'}"
         )
 
     def resolve(
