@@ -49,7 +49,11 @@ def workers() -> dict[str, float]:
             [_seconds_per_fit(bench, 5000, fits, (XGBOOST,)) for bench in benches]
             for fits in [2, *[10] * ROUNDS]
         ]
-    return {"two_workers_speedup": round(median(alone / both for alone, both in rounds[1:]), 2)}
+    alone, beside_another = (median(t["seconds"] for t in bench.trials[2:]) for bench in benches)
+    return {
+        "two_workers_speedup": round(median(alone / both for alone, both in rounds[1:]), 2),
+        "two_workers_fit_slowdown": round(beside_another / alone, 2),  # the hardware's part
+    }
 
 
 def rerun() -> dict[str, float]:

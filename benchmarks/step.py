@@ -1,5 +1,7 @@
 """One DP-SGD step of the DP-VAE on 512 Adult rows: ours against Opacus's."""
 
+import cProfile
+import pstats
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -22,25 +24,39 @@ from synthgate._worker.exchange import to_frame
 BATCH = 512
 ROUNDS = 31
 SECONDS_PER_TURN = 0.05
+PROFILED_STEPS = 300
+PARTS = {
+    "products": "_product",
+    "noise": "<method 'normal_' of 'torch._C.TensorBase' objects>",
+    "clipping": "_clip",
+    "heads": "_at_heads",
+    "adam": "_adam",
+}
 
 
 def measure() -> dict[str, float]:
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # as in training
     torch.manual_seed(0)
     warnings.simplefilter("ignore")
     large, small = _contenders("large"), _contenders("small")
     with threadpool_limits(1):
         seconds = _take_turns(large | {f"small_{n}": small[n] for n in ("tuned", "opacus_ghost")})
+        shares = _shares(large["tuned"])
 
     def ratio(over: str, under: str) -> float:
         return round(median(a / b for a, b in zip(seconds[over], seconds[under], strict=True)), 2)
 
-    return {
-        "speedup_vs_opacus_default": ratio("opacus_default", "tuned"),
-        "speedup_vs_opacus_ghost": ratio("opacus_ghost", "tuned"),
-        "time_over_matmul_floor": ratio("tuned", "matmul_floor"),
-        "small_speedup_vs_opacus_ghost": ratio("small_opacus_ghost", "small_tuned"),
-    } | {f"{name}_ms": round(1000 * median(times), 2) for name, times in seconds.items()}
+    return (
+        {
+            "speedup_vs_opacus_default": ratio("opacus_default", "tuned"),
+            "speedup_vs_opacus_ghost": ratio("opacus_ghost", "tuned"),
+            "time_over_matmul_floor": ratio("tuned", "matmul_floor"),
+            "small_speedup_vs_opacus_ghost": ratio("small_opacus_ghost", "small_tuned"),
+        }
+        | {f"{name}_ms": round(1000 * median(times), 2) for name, times in seconds.items()}
+        | shares
+    )
 
 
 def _contenders(size: str) -> dict[str, Callable[[], object]]:
@@ -62,7 +78,6 @@ def _contenders(size: str) -> dict[str, Callable[[], object]]:
         "tuned": partial(ours, rows, jitter),
         "matmul_floor": _products_alone(model()),
         "opacus_ghost": partial(ghost, rows, jitter),
-        "noise": torch.empty(sum(parameter.numel() for parameter in model().parameters())).normal_,
     }
 
 
@@ -82,6 +97,17 @@ def _products_alone(model: Vae) -> Callable[[], None]:
             tuned._product(left, right)
 
     return multiply
+
+
+def _shares(step: Callable[[], object]) -> dict[str, float]:
+    with cProfile.Profile() as profile:
+        for _ in range(PROFILED_STEPS):
+            step()
+    stats = pstats.Stats(profile).get_stats_profile()
+    return {
+        f"step_share_{part}": round(stats.func_profiles[function].cumtime / stats.total_tt, 2)
+        for part, function in PARTS.items()
+    }
 
 
 def _take_turns(steps: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
