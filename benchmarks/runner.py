@@ -16,6 +16,7 @@ from synthgate._runner.scoring import XGBOOST
 from synthgate._selection import Pair
 
 ROUNDS = 5
+BATCH = 30  # as in the first batch of utility_recovery
 STORED_CARDS = 10
 STORED_AUDIT = """
 from synthgate import claims
@@ -47,7 +48,7 @@ def workers() -> dict[str, float]:
         benches = [run.bench(Pair("small-vae", "adult"), "quick") for run in (one, two)]
         rounds = [
             [_seconds_per_fit(bench, 5000, fits, (XGBOOST,)) for bench in benches]
-            for fits in [2, *[10] * ROUNDS]
+            for fits in [2, BATCH, BATCH, BATCH]
         ]
     alone, beside_another = (median(t["seconds"] for t in bench.trials[2:]) for bench in benches)
     return {

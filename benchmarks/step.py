@@ -65,7 +65,7 @@ def _contenders(size: str) -> dict[str, Callable[[], object]]:
     params = workspace.synthesizer("dp-vae").card.params_for(size)
     encoder = Encoder(table.schema)
     rows = torch.from_numpy(encoder.encode(to_frame(table.values[:BATCH], table.schema)))
-    jitter = torch.randn(BATCH, params["latent"])
+    jitter = torch.randn(params["latent"], BATCH).T  # laid out as in training
     privacy = Privacy(noise_multiplier=1, clip_norm=params["clip_norm"])
     schedule = Schedule(BATCH, BATCH, 1, params["learning_rate"])
     model = partial(Vae, encoder.layout, params["hidden"], params["latent"], params["beta"])

@@ -14,19 +14,22 @@ SERIES = (("large", 10.0), ("medium", 10.0), ("small", 10.0), ("large", math.inf
 
 
 def measure() -> dict[str, float]:
-    seconds, aucs = {}, {}
+    """Each script prints its fits, as a series, the seconds that it took and an AUC."""
+    seconds, figures = {}, {}
     for name, script in [("ours", "table3.py"), ("plain", "table3_plain.py")]:
         started = perf_counter()
         output = subprocess.check_output([sys.executable, Path(__file__).with_name(script)])
-        seconds[name], aucs[name] = perf_counter() - started, fmean(json.loads(output))
-    return (
-        {"table3_speedup_vs_plain_script": round(seconds["plain"] / seconds["ours"], 2)}
-        | {f"table3_{name}_s": round(value) for name, value in seconds.items()}
-        | {f"table3_{name}_mean_auc": round(value, 3) for name, value in aucs.items()}
-    )
+        seconds[name], fits = perf_counter() - started, json.loads(output)
+        figures[f"table3_{name}_s"] = round(seconds[name])
+        figures[f"table3_{name}_mean_auc"] = round(fmean(auc for _, _, auc in fits), 3)
+        for series in ("large", "medium", "small", "baseline"):
+            fitting = sum(took for own, took, _ in fits if own == series)
+            figures[f"table3_{name}_fitting_{series}_s"] = round(fitting)
+    speedup = round(seconds["plain"] / seconds["ours"], 2)
+    return {"table3_speedup_vs_plain_script": speedup} | figures
 
 
-def _with_synthgate() -> list[float]:
+def _with_synthgate() -> list[tuple[str, float, float]]:
     from scratch import session, workspace
 
     from synthgate._plan import Point, replicate_with
@@ -39,7 +42,9 @@ def _with_synthgate() -> list[float]:
         trials = bench.run(
             [(p, replicate_with(seed)) for p in points for seed in SEEDS], (XGBOOST,)
         )
-    return [trial["auc"] for trial in trials.values()]
+    return [
+        (t["size"] if t["epsilon"] else "baseline", t["seconds"], t["auc"]) for t in trials.values()
+    ]
 
 
 if __name__ == "__main__":

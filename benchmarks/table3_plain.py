@@ -9,6 +9,7 @@ import warnings
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import torch
@@ -56,9 +57,10 @@ def find_sigma(rows: int, epsilon: float) -> float:
     )
 
 
-def fit_and_score(size: str, rows: int, seed: int, sigma: float | None) -> float:
+def fit_and_score(size: str, rows: int, seed: int, sigma: float | None) -> tuple[str, float, float]:
     params, schedule = CARD.params_for(size), schedule_for(rows)
     train = adult().train(replicate_with(seed), rows).load()
+    started = perf_counter()
     encoder = Encoder(train.schema)
     data = torch.from_numpy(encoder.encode(to_frame(train.values, train.schema)))
     torch.manual_seed(seed)
@@ -73,7 +75,9 @@ def fit_and_score(size: str, rows: int, seed: int, sigma: float | None) -> float
         outputs = model.decoder(torch.randn(rows, model.latent)).numpy()
     frame = encoder.sample(outputs, np.random.default_rng(seed))
     synthetic = Table(train.schema, from_frame(frame, train.schema, rows))
-    return score(synthetic, adult().holdout(replicate_with(seed)).load())["auc"]
+    seconds = perf_counter() - started
+    auc = score(synthetic, adult().holdout(replicate_with(seed)).load())["auc"]
+    return size if sigma else "baseline", seconds, auc
 
 
 if __name__ == "__main__":

@@ -21,10 +21,11 @@ def rendered(folder: Path, evidence: Entry, *, with_history: bool = True) -> dic
             earlier.append(read_evidence(path))
         except InputError:
             unread.append(path.name)
+    trials = render_trials(evidence)
     return {
-        "report.html": to_bytes(render(evidence, earlier, unread)),
+        "report.html": to_bytes(render(evidence, trials, earlier, unread)),
         "summary.md": to_bytes(render_summary(evidence)),
-        "trials.csv": to_bytes(render_trials(evidence)),
+        "trials.csv": to_bytes(trials),
     }
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, NullLocator
 
 INK = "#3d4650"
@@ -48,8 +50,12 @@ def log_axis(axis: Axis) -> None:
 def to_svg(paint: Callable[[Figure], None], height: float, name: str) -> str:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure = Figure(figsize=(8, height), layout="constrained")
+        layout = ConstrainedLayoutEngine()
+        figure = Figure(figsize=(8, height), dpi=72, layout=layout)
+        FigureCanvasSVG(figure)
         paint(figure)
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # or savefig would draw everything twice
         svg = io.StringIO()
         no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(svg, format="svg", metadata=no_metadata)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from . import comparison, history, viability
-from .exports import render_trials
 from .wording import DECISIONS, STATES, plainly, state_of, words
 
 Entry = dict[str, Any]
@@ -19,7 +19,9 @@ Entry = dict[str, Any]
 _REASONS_SHOWN = 4
 
 
-def render(evidence: Entry, earlier: Sequence[Entry] = (), unread: Sequence[str] = ()) -> str:
+def render(
+    evidence: Entry, trials_csv: str, earlier: Sequence[Entry], unread: Sequence[str]
+) -> str:
     """`earlier` are other runs' evidence, and `unread` the names of any that were damaged."""
     findings = [entry | {"state": state_of(entry)} for entry in evidence["findings"]]
     seen: Counter[str] = Counter()
@@ -30,22 +32,8 @@ def render(evidence: Entry, earlier: Sequence[Entry] = (), unread: Sequence[str]
         finding["size_table"] = viability.size_table(finding)
     cells = [*findings, *(entry | {"state": "not_run"} for entry in evidence["not_run"])]
     timelines = history.timelines([*earlier, evidence])
-    trials = render_trials(evidence).encode("utf-8-sig", "backslashreplace")
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "number": _number,
-        "amount": _amount,
-        "count": "{:,}".format,
-        "words": words,
-        "bracket": _bracket,
-    }
-    return templates.get_template("page.html.jinja").render(
+    trials = trials_csv.encode("utf-8-sig", "backslashreplace")
+    return _page().render(
         evidence,
         findings=findings,
         reasons={name: _reasons(name, own, cells) for name, own in evidence["decisions"].items()},
@@ -62,6 +50,25 @@ def render(evidence: Entry, earlier: Sequence[Entry] = (), unread: Sequence[str]
         states=STATES,
         headlines=DECISIONS,
     )
+
+
+@cache
+def _page() -> Template:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": _number,
+        "amount": _amount,
+        "count": "{:,}".format,
+        "words": words,
+        "bracket": _bracket,
+    }
+    return templates.get_template("page.html.jinja")
 
 
 def _topic(cell: Entry, decision: Entry) -> str:
