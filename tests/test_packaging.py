@@ -8,6 +8,7 @@ import sysconfig
 import tomllib
 import venv
 import zipfile
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -119,6 +120,13 @@ def test_the_public_names():
     ]
     public = {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")}
     assert public == {"claims", "pytest_plugin", "py"}
+
+
+def test_every_benchmark_still_imports(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    for name in import_module("run").BENCHMARKS.values():
+        module, function = name.split(".")
+        assert callable(getattr(import_module(module), function))
 
 
 def imports_of(path):

@@ -72,7 +72,8 @@ class Recorder:
             self._findings += news["findings"]
             took_fits = not self._fitted.issuperset(news["fitted"])
             self._absorb(news)
-            # Under xdist this is the first that the controller hears of any audit.
+            # Writing takes longer than a finding that comes from the store. Under xdist, the
+            # first finding is also the first that the controller hears of any audit.
             if took_fits or not self._recording:
                 with contextlib.suppress(OSError):  # the last write will report a full disk
                     self._write(finished=False, with_report=not self._recording)
