@@ -6,6 +6,7 @@ import re
 from markdown_it import MarkdownIt
 
 from conftest import MARKUP
+from synthgate._publishing import rendered
 
 
 def test_each_replicate_is_drawn_and_has_its_own_split(audited):
@@ -28,6 +29,17 @@ def test_users_text_stays_text_in_the_spreadsheet_and_the_summary(audited):
     tags = {"h2", "ul", "li", "strong", "table", "thead", "tbody", "tr", "th", "td", "p"}
     assert set(re.findall(r"<(\w+)", html)) == tags
     assert "<td>=1+1&lt;img src=x onerror=alert(1)&gt;$a_$|@\u2060all</td>" in html
+
+
+def test_neighbouring_words_do_not_run_together(audited):
+    evidence = audited.evidence()
+    for finding in evidence["findings"]:
+        finding["parameters"] = {"epsilon": "10"}
+
+    page = rendered(audited.root / "reports", evidence)["report.html"].decode()
+
+    assert "with caveats" in page
+    assert not re.findall(r"\w</(?:a|span)>(?:</a>)?<(?:a|span)\b[^>]*>\w+", page)
 
 
 def assert_holds_no_row(project, log):
