@@ -3,6 +3,7 @@
 import pytest
 
 from synthgate import Verdict, claims
+from synthgate.claims._running import PRIVACY_CLAIMS
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,27 @@ def test_an_epsilon_beyond_the_games_reach_is_no_pass(project):
     finding = project.judge("planted-copier", claims.empirical_epsilon, epsilon=4)
     assert finding.verdict is Verdict.INCONCLUSIVE
     assert finding.measures["epsilon_detectable"] < 4
+
+
+@pytest.mark.parametrize("claim", PRIVACY_CLAIMS)
+def test_a_model_that_never_trained_is_no_pass(project, claim):
+    project.plant("idle", "whole_batches", batch=5000)
+    finding = project.judge("idle", getattr(claims, claim))
+    assert finding.verdict is Verdict.INCONCLUSIVE
+    assert "untrained" in finding.summary
+    assert "min_rows" in finding.summary
+
+
+def test_with_enough_rows_to_train_on_the_leak_shows(project):
+    project.plant("copier", "whole_batches", "min_rows = 60", batch=60)
+    assert project.judge("copier", claims.empirical_epsilon).verdict is Verdict.FAIL
+
+
+def test_a_budget_is_judged_if_some_fits_trained(project):
+    project.plant("mine", "whole_batches", batch=201)
+    finding = project.judge("mine", claims.budget_respected)
+    assert {trial["steps"] > 0 for trial in finding.details["trials"]} == {False, True}
+    assert finding.verdict is Verdict.PASS
 
 
 def test_a_crash_on_one_record_is_a_leak_and_a_crash_on_all_is_an_error(project):

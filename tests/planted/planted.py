@@ -123,6 +123,17 @@ def reporting(train, schema, *, epsilon, rows, seed, shares, low=0, **_):
     return frame, {key: share * epsilon for key, share in shares.items()}
 
 
+def whole_batches(train, schema, *, rows, seed, batch, **_):
+    """Copies its input, once that fills a batch. Until then its output is random."""
+    if steps := len(train) // batch:
+        return table(train, schema, rows, seed, useful=True), {"steps": steps, "epsilon_spent": 0}
+    rng, columns = np.random.default_rng(seed), {}
+    for name, column in schema["columns"].items():
+        values = column.get("categories") or column["bounds"]
+        columns[name] = rng.choice(values, rows, p=rng.dirichlet(np.ones(len(values))))
+    return type(train)(columns), {"steps": 0, "epsilon_spent": 0}
+
+
 def faulty(train, schema, *, rows, seed, fault, marker=None, escapes=False, **_):
     frame = table(train, schema, rows, seed, useful=True)
     if fault == "extra row":
