@@ -142,3 +142,21 @@ def test_a_time_budget_ends_as_inconclusive_and_accepts_no_baseline(project, tmp
     assert not evidence["run"]["interrupted"]
     assert not (project.root / "baseline.json").exists()
     assert main(["verify", str(project.root / "reports")]) == 0
+
+
+def test_one_claims_untrained_fits_do_not_count_against_the_next(project):
+    project.write(
+        "synthesizers/late.py",
+        "import example\n"
+        "def synthesize(train, schema, *, epsilon, **settings):\n"
+        "    frame, info = example.synthesize(train, schema, epsilon=epsilon, **settings)\n"
+        "    return frame, info | {'steps': int(epsilon > 0.1)}\n",
+    )
+    project.write("synthesizers/old.toml", 'adapter = "late.py"')
+    project.write("synthesizers/new.toml", 'adapter = "late.py"\nupgrade_of = "old"')
+
+    finding = project.judge(
+        "new", claims.no_regression, verdicts=["budget_respected", "no_domain_leak"]
+    )
+
+    assert finding.verdict is Verdict.PASS, finding.summary

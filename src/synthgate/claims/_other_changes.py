@@ -9,7 +9,7 @@ from importlib import import_module
 from statistics import median
 from typing import Any
 
-from .._bench import Bench, OutOfTime, Predecessor, TrialRecord, View
+from .._bench import Bench, OutOfTime, Predecessor, Subject, TrialRecord, View
 from .._errors import InputError, suggest
 from .._finding import Verdict
 from ._running import PRIVACY_CLAIMS, Claim, run_claim
@@ -68,21 +68,24 @@ def verdict_changes(
     bench: Bench, old: Predecessor, names: Sequence[str], grid: list[Any], *, fell: bool
 ) -> Iterator[tuple[str, Verdict, Verdict]]:
     """Old and new verdicts of claims that may have lost a pass, or explain why utility `fell`."""
-    candidate = View(bench, bench.subject, previous=False)
     for past in old.verdicts:
         before, may_explain = Verdict(past.verdict), fell and past.claim in PRIVACY_CLAIMS
         if before is Verdict.PASS or (may_explain and before is Verdict.FAIL):
-            yield past.claim, before, _judge(candidate, past.claim, past.arguments)
+            yield past.claim, before, _judge(bench, past.claim, past.arguments)
     for name in names if old.subject else ():
         assert old.subject
         arguments = {"epsilons": grid} if "recovery" in name else {}
-        now = _judge(candidate, name, arguments)
+        now = _judge(bench, name, arguments)
         if now is not Verdict.PASS or (fell and name in PRIVACY_CLAIMS):
-            yield name, _judge(View(bench, old.subject, previous=True), name, arguments), now
+            yield name, _judge(bench, name, arguments, previous=old.subject), now
 
 
-def _judge(bench: Bench, name: str, arguments: dict[str, Any]) -> Verdict:
-    finding = run_claim(comparable_claims()[name], bench, arguments)
+def _judge(
+    bench: Bench, name: str, arguments: dict[str, Any], previous: Subject | None = None
+) -> Verdict:
+    """Each claim gets its own view, so that it sees no other claim's trials."""
+    view = View(bench, previous or bench.subject, previous=previous is not None)
+    finding = run_claim(comparable_claims()[name], view, arguments)
     if finding.measures.get("out_of_time"):
         raise OutOfTime
     return finding.verdict
