@@ -44,11 +44,12 @@ def test_an_epsilon_beyond_the_games_reach_is_no_pass(project):
 
 @pytest.mark.parametrize("claim", PRIVACY_CLAIMS)
 def test_a_model_that_never_trained_is_no_pass(project, claim):
-    project.plant("idle", "whole_batches", batch=5000)
+    project.plant("idle", "whole_batches", 'setup = "in whole batches"', batch=5000)
     finding = project.judge("idle", getattr(claims, claim))
     assert finding.verdict is Verdict.INCONCLUSIVE
     assert "untrained" in finding.summary
     assert "min_rows" in finding.summary
+    assert finding.summary.endswith("It ran in whole batches.")
 
 
 def test_with_enough_rows_to_train_on_the_leak_shows(project):

@@ -8,7 +8,8 @@ from typing import Any
 from .._bench import Bench, Request, TrialRecord
 from .._errors import InputError
 from .._finding import Finding, Verdict
-from ._describing import Strip, strips, with_setup
+from ._concluding import concluded
+from ._describing import Strip, strips
 from ._made_up import fewest_rows, ordinary
 from ._running import NotApplicable, positive_numbers
 
@@ -59,7 +60,8 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 
     measures = {"fits": [{key: trial[key] for key in keys} for trial in fits]}
     fix = "Stop training before the step that would pass the budget, and count preprocessing."
     finding = Finding(verdict, summary, measures, _drawn(known))
-    return with_setup(subject, "budget_respected", finding, fix)
+    # The smallest ε may be too small to train on.
+    return concluded(bench, "budget_respected", finding, fix, all_must_train=False)
 
 
 def _share(trial: TrialRecord) -> float:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._bench import Subject, TrialRecord
+from .._bench import TrialRecord
 from .._finding import Finding, Verdict
 from .._plan import Point
 from .._stats import ALPHA, signs
@@ -140,14 +140,6 @@ def from_readings(
         summary = f"{summary} {advice}"
     details = {"error_rate": ALPHA, "checks": list(map(_check, readings))}
     return Finding(verdict, summary, measures, details)
-
-
-def with_setup(subject: Subject, audit: str, finding: Finding, usual_fix: str) -> Finding:
-    """A privacy finding is about one set-up of a library, so it names it, and what to change."""
-    summary = finding.summary + (f" It ran {subject.setup}." if subject.setup else "")
-    if finding.verdict is Verdict.FAIL:
-        summary += f" {subject.fixes.get(audit, usual_fix)}"
-    return replace(finding, summary=summary)
 
 
 def _training_notes(signals: Signals) -> list[str]:

@@ -17,6 +17,7 @@ from .._plan import FIRST_SCOUT, Point
 from .._runner.scoring import COUNTS
 from . import _describing as describe
 from ._checks import Check, decide
+from ._concluding import concluded
 from ._made_up import fewest_rows, ordinary
 from ._running import NotApplicable, require_above
 
@@ -54,7 +55,7 @@ def fresh_noise(bench: Bench, /, *, epsilon: float = 1, min_dispersion: float = 
     drawn = describe.strips("Difference, over that from sampling", min_dispersion, "above", [strip])
     fix = "When no seed is given, seed its noise from the operating system."
     finding = replace(finding, details=finding.details | drawn)
-    return describe.with_setup(subject, "fresh_noise", finding, fix)
+    return concluded(bench, "fresh_noise", finding, fix)
 
 
 class _Pairs:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._bench import Bench
 from .._finding import Finding, Verdict
-from ._describing import with_setup
+from ._concluding import concluded
 from ._games import Game, Score, evidence_of, never_fits
 from ._made_up import Neighbours, domain_probes, outlier
 from ._running import NotApplicable, require_above
@@ -47,7 +47,7 @@ def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Finding:
         )
     fix = "Check the noise's scale, its seeding, and every statistic that is read from the rows."
     finding = Finding(verdict, summary, *evidence_of([score], epsilon))
-    return with_setup(subject, "empirical_epsilon", finding, fix)
+    return concluded(bench, "empirical_epsilon", finding, fix)
 
 
 def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Finding:
@@ -84,7 +84,7 @@ def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Finding:
         )
     fix = "Take labels and bounds from the schema alone, and clip or fill values without raising."
     finding = Finding(verdict, summary, *evidence_of(scores, epsilon))
-    return with_setup(subject, "no_domain_leak", finding, fix)
+    return concluded(bench, "no_domain_leak", finding, fix)
 
 
 def _no_violation(verdict: Verdict, scores: Sequence[Score]) -> str:

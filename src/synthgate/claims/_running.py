@@ -26,8 +26,6 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, Any]) -> Findin
     try:
         arguments = _with_defaults(claim, keywords)
         finding = claim(bench, **keywords)
-        if claim.__name__ in PRIVACY_CLAIMS and finding.verdict is Verdict.PASS:
-            finding = _unless_untrained(finding, claim.__name__, bench)
     except NotApplicable as reason:
         finding = Finding(Verdict.NOT_APPLICABLE, f"{bench.subject} {reason}")
     except FitFailed as failure:
@@ -94,22 +92,6 @@ def require_enough_rows(subject: Subject) -> None:
             f"is refused: its card needs {subject.min_rows:,} training rows, and there are "
             f"{subject.full_rows:,}."
         )
-
-
-def _unless_untrained(passed: Finding, claim_name: str, bench: Bench) -> Finding:
-    """An untrained model leaks and spends nothing, whatever its training would do."""
-    fits = [trial for trial in bench.trials if trial["status"] == "ok"]
-    untrained = [trial for trial in fits if "untrained" in trial.get("flags", ())]
-    # A budget may be too small to train on. The other audits' power counts on every run.
-    if not untrained or (claim_name == "budget_respected" and len(untrained) < len(fits)):
-        return passed
-    summary = (
-        f"{bench.subject.synthesizer} returned an untrained model in {len(untrained)} of "
-        f"{len(fits)} fits, on up to {max(trial['rows'] for trial in untrained):,} rows, so its "
-        "training was not tested. Set min_rows in its card to a size that it trains on, or audit "
-        "a higher ε."
-    )
-    return replace(passed, verdict=Verdict.INCONCLUSIVE, summary=summary)
 
 
 def _with_defaults(claim: Claim, keywords: Mapping[str, Any]) -> dict[str, Any]:

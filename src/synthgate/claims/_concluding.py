@@ -1,0 +1,36 @@
+"""How every privacy claim ends."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._bench import Bench
+from .._finding import Finding, Verdict
+
+
+def concluded(
+    bench: Bench, audit: str, finding: Finding, usual_fix: str, *, all_must_train: bool = True
+) -> Finding:
+    """A privacy finding is about one set-up of a library, so it names it, and what to change."""
+    if finding.verdict is Verdict.PASS:
+        finding = _unless_untrained(finding, bench, all_must_train)
+    subject = bench.subject
+    summary = finding.summary + (f" It ran {subject.setup}." if subject.setup else "")
+    if finding.verdict is Verdict.FAIL:
+        summary += f" {subject.fixes.get(audit, usual_fix)}"
+    return replace(finding, summary=summary)
+
+
+def _unless_untrained(passed: Finding, bench: Bench, all_must_train: bool) -> Finding:
+    """An untrained model leaks and spends nothing, whatever its training would do."""
+    fits = [trial for trial in bench.trials if trial["status"] == "ok"]
+    untrained = [trial for trial in fits if "untrained" in trial.get("flags", ())]
+    if not untrained or (len(untrained) < len(fits) and not all_must_train):
+        return passed
+    summary = (
+        f"{bench.subject.synthesizer} returned an untrained model in {len(untrained)} of "
+        f"{len(fits)} fits, on up to {max(trial['rows'] for trial in untrained):,} rows, so its "
+        "training was not tested. Set min_rows in its card to a size that it trains on, or audit "
+        "a higher ε."
+    )
+    return replace(passed, verdict=Verdict.INCONCLUSIVE, summary=summary)
