@@ -16,7 +16,7 @@ from synthgate._evidence.files import sealed
 from synthgate._runner.store import Store
 from synthgate.claims._running import PRIVACY_CLAIMS
 
-FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_1 = Path(__file__).parent / "released" / "0.1.0"
 
 
 @pytest.fixture
