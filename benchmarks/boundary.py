@@ -3,13 +3,13 @@
 from scratch import session, workspace
 
 from synthgate import claims
-from synthgate._bench import Bench
-from synthgate._plan import Point
-from synthgate._selection import Pair
-from synthgate._stats import ALPHA
-from synthgate.claims._boundary import _bracket
-from synthgate.claims._checks import Check, Levels, decide
-from synthgate.claims._signal import Signals
+from synthgate._deciding import ALPHA
+from synthgate._deciding.checks import Check, Levels, decide
+from synthgate._deciding.signals import Signals
+from synthgate._model.bench import Bench
+from synthgate._model.plan import Point
+from synthgate._run.selection import Pair
+from synthgate.claims._rows.boundary import _bracket
 
 PAIR = Pair("small-vae", "adult")
 EPSILON = 10.0
@@ -42,4 +42,4 @@ def _test_every_rung(bench: Bench, level: float) -> list[int | None]:
 
 
 def _fits(bench: Bench) -> int:
-    return len({trial["key"] for trial in bench.trials if trial["key"]})
+    return len({trial.key for trial in bench.trials if trial.key})

@@ -10,10 +10,11 @@ from time import perf_counter
 
 from scratch import session, workspace
 
-from synthgate._bench import Bench
-from synthgate._plan import Point
-from synthgate._runner.scoring import XGBOOST
-from synthgate._selection import Pair
+from synthgate._measures.classifiers import XGBOOST
+from synthgate._model.bench import Bench
+from synthgate._model.measure import Measures
+from synthgate._model.plan import Point
+from synthgate._run.selection import Pair
 
 ROUNDS = 5
 BATCH = 30  # as in the first batch of utility_recovery
@@ -50,7 +51,7 @@ def workers() -> dict[str, float]:
             [_seconds_per_fit(bench, 5000, fits, (XGBOOST,)) for bench in benches]
             for fits in [2, BATCH, BATCH, BATCH]
         ]
-    alone, beside_another = (median(t["seconds"] for t in bench.trials[2:]) for bench in benches)
+    alone, beside_another = (median(t.seconds for t in bench.trials[2:]) for bench in benches)
     return {
         "two_workers_speedup": round(median(alone / both for alone, both in rounds[1:]), 2),
         "two_workers_fit_slowdown": round(beside_another / alone, 2),  # the hardware's part
@@ -77,7 +78,7 @@ def rerun() -> dict[str, float]:
     return {"rerun_s": round(median(seconds[1:]), 1), "rerun_stored_trials": run["cached"]}
 
 
-def _seconds_per_fit(bench: Bench, rows: int, fits: int, scorers: tuple[str, ...] = ()) -> float:
+def _seconds_per_fit(bench: Bench, rows: int, fits: int, measures: Measures = ()) -> float:
     started = perf_counter()
-    bench.run([(Point(10.0, rows), next(_replicates)) for _ in range(fits)], scorers)
+    bench.run([(Point(10.0, rows), next(_replicates)) for _ in range(fits)], measures)
     return (perf_counter() - started) / fits

@@ -32,9 +32,9 @@ def measure() -> dict[str, float]:
 def _with_synthgate() -> list[tuple[str, float, float]]:
     from scratch import session, workspace
 
-    from synthgate._plan import Point, replicate_with
-    from synthgate._runner.scoring import XGBOOST
-    from synthgate._selection import Pair
+    from synthgate._measures.classifiers import XGBOOST
+    from synthgate._model.plan import Point, replicate_with
+    from synthgate._run.selection import Pair
 
     points = [Point(epsilon, rows, size) for size, epsilon in SERIES for rows in ROWS]
     with workspace() as root, session(root) as run:
@@ -42,9 +42,7 @@ def _with_synthgate() -> list[tuple[str, float, float]]:
         trials = bench.run(
             [(p, replicate_with(seed)) for p in points for seed in SEEDS], (XGBOOST,)
         )
-    return [
-        (t["size"] if t["epsilon"] else "baseline", t["seconds"], t["auc"]) for t in trials.values()
-    ]
+    return [(t.size if t.epsilon else "baseline", t.seconds, t.auc) for t in trials.values()]
 
 
 if __name__ == "__main__":

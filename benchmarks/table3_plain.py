@@ -25,9 +25,10 @@ from synthgate._adapters.dp_vae.stock import OpacusStep
 from synthgate._cards.workspace import Workspace
 from synthgate._data.dataset import load_dataset
 from synthgate._data.splits import Splits
-from synthgate._data.table import Table
-from synthgate._plan import replicate_with
-from synthgate._runner.scoring import score
+from synthgate._measures.classifiers import XGBOOST
+from synthgate._model.measure import Tables
+from synthgate._model.plan import replicate_with
+from synthgate._model.table import Table
 from synthgate._worker.exchange import from_frame, to_frame
 
 warnings.simplefilter("ignore")
@@ -76,7 +77,8 @@ def fit_and_score(size: str, rows: int, seed: int, sigma: float | None) -> tuple
     frame = encoder.sample(outputs, np.random.default_rng(seed))
     synthetic = Table(train.schema, from_frame(frame, train.schema, rows))
     seconds = perf_counter() - started
-    auc = score(synthetic, adult().holdout(replicate_with(seed)).load())["auc"]
+    holdout = adult().holdout(replicate_with(seed)).load()
+    auc = XGBOOST.compute(Tables(synthetic, holdout=holdout))["auc"]
     return size if sigma else "baseline", seconds, auc
 
 

@@ -14,9 +14,10 @@ from filelock import FileLock
 from hypothesis import settings
 
 from synthgate._cards.workspace import Workspace
-from synthgate._selection import Pair
-from synthgate._session import Options, Session
-from synthgate._starter_workspace import write_workspace
+from synthgate._commands.init import write_workspace
+from synthgate._run.selection import Pair
+from synthgate._run.session import Options, Session
+from synthgate.claims._catalogue import declarations
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -137,11 +138,12 @@ class Project:
     ):
         """One claim in a new session, without pytest. Sets `fits` to the number that it ran."""
         session = self.session(timeout)
-        finding = session.judge(Pair(synthesizer, dataset), profile, claim, arguments)
+        judged = session.judge(Pair(synthesizer, dataset), profile, claim, arguments)
         self.fits = len(session.runner.fitted)
-        return finding
+        return judged.as_finding()
 
 
+PRIVACY_CLAIMS = [name for name, own in declarations().items() if own.topic == "privacy"]
 MARKUP = "=1+1<img src=x onerror=alert(1)>$a_$|@all"
 
 

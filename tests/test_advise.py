@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from synthgate._cli import main
+from synthgate._commands.cli import main
 
 
 @pytest.fixture

@@ -8,20 +8,24 @@ import pytest
 from scipy.stats import binom
 
 from synthgate import claims
-from synthgate._calibration import command
-from synthgate._calibration.cases import CASES
-from synthgate._cli import main
-from synthgate._stats.games import best_guesser, epsilon_bound
+from synthgate._commands import calibrate
+from synthgate._commands.cli import main
+from synthgate._deciding.games import best_guesser, epsilon_bound
+
+CASES = [(claim, case) for claim, cases in calibrate.cases_by_claim().items() for case in cases]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.claim.__name__}: {case.name}")
-def test_no_rate_is_too_high(case):
-    rates = command.measure(case, 4 if case.clear else 100)
+@pytest.mark.parametrize(("claim", "case"), CASES, ids=[f"{c}: {case.name}" for c, case in CASES])
+def test_no_rate_is_too_high(claim, case):
+    rates = calibrate.simulate(claim, case, 8 if case.clear else 100)
     assert rates.acceptable, rates
+    if case.clear:  # so few runs would excuse several wrong verdicts as simulation error
+        assert rates.wrong_pass == rates.wrong_fail == 0
+        assert rates.undecided <= 1 / 8
 
 
 def test_every_claim_with_an_error_rate_has_true_and_false_cases_near_and_far():
-    covered = {(case.claim.__name__, case.holds, case.clear) for case in CASES}
+    covered = {(claim, case.holds, case.clear) for claim, case in CASES}
     assert len(covered) == 4 * len(set(claims.__all__) - {"contract"})
 
 
@@ -29,7 +33,8 @@ def test_the_command_exits_1_on_a_rate_that_is_too_high(monkeypatch, capsys):
     arguments = ["calibrate", "--audit", "viable_at_ratio", "--runs", "20", "--json"]
     assert main(arguments) == 0
     assert json.loads(capsys.readouterr().out.splitlines()[0])["runs"] == 20
-    monkeypatch.setattr(command, "CASES", [replace(c, holds=not c.holds) for c in CASES])
+    reversed_truths = [replace(c, holds=not c.holds) for n, c in CASES if n == "viable_at_ratio"]
+    monkeypatch.setattr(calibrate, "cases_by_claim", lambda: {"viable_at_ratio": reversed_truths})
     assert main(arguments) == 1
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from synthgate._cards.workspace import Workspace
 from synthgate._errors import InputError
+from synthgate._run.selection import Pair, Selection
 from synthgate._runner.environments import Resolver
-from synthgate._selection import Pair, Selection
 
 MINE = 'adapter = "example.py"\n'
 

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dask.config
 import pytest
-from dask_cluster import Cluster, wait_until
 
 from conftest import most_at_once, survivors
-from synthgate import InputError, Verdict, claims
+from dask_cluster import Cluster, wait_until
+from synthgate import Audit, InputError, Verdict, claims
 
 pytestmark = pytest.mark.empty_store
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
@@ -243,3 +243,20 @@ def test_without_dask_the_option_names_the_extra(project, monkeypatch):
     project.options["scheduler"] = "tcp://127.0.0.1:1"
     with pytest.raises(InputError, match=r"synthgate\[cluster\]"):
         project.session().environment("example")
+
+
+def test_the_api_takes_a_scheduler_and_a_measure_that_no_node_could_load(project, start):
+    cluster = start()
+    cluster.add_workers("only")
+    processes = []
+
+    def rows_kept(synthetic, train, holdout):
+        processes.append(os.getpid())
+        return len(synthetic) / len(train)
+
+    with Audit("example", "clinic", workspace=project.root, scheduler=cluster.address) as audit:
+        finding = audit.judge(claims.holds, measure=rows_kept, at_least=1)
+
+    assert finding.verdict is Verdict.PASS
+    assert processes == [os.getpid()] * 5
+    assert "Starting Worker plugin synthgate" in cluster.log("only")

@@ -13,10 +13,11 @@ from synthgate._cards.workspace import Workspace
 from synthgate._data import records
 from synthgate._data.dataset import load_dataset
 from synthgate._data.splits import Splits, training_rows
-from synthgate._data.table import Table
 from synthgate._errors import InputError
-from synthgate._plan import ladder
-from synthgate._runner.scoring import score
+from synthgate._measures.classifiers import XGBOOST
+from synthgate._model.measure import Tables
+from synthgate._model.plan import ladder
+from synthgate._model.table import Table
 from synthgate._worker.exchange import to_frame
 
 LINES = ["dose,country,zip,visits,y"] + [
@@ -229,7 +230,7 @@ def test_embedded_tables(tmp_path, name, rows, training, dimension, auc):
     assert dataset.table.dimension == dimension
     assert dataset.card.credit
     assert not dataset.notes
-    aucs = [score(*split(dataset, replicate))["auc"] for replicate in range(3)]
+    aucs = [xgboost_score(*split(dataset, replicate))["auc"] for replicate in range(3)]
     assert np.median(aucs) == pytest.approx(auc, abs=0.03 if name == "iris" else 0.01)
 
 
@@ -253,8 +254,12 @@ def test_absent_classes_score_as_chance_in_proportion():
         {"target": "y", "columns": {"x": {}, "y": {}}},
         np.repeat([[0.0, 0], [1, 1], [1, 2]], [40, 20, 20], axis=0),
     )
-    one_class = score(holdout.take(np.arange(40)), holdout)
+    one_class = xgboost_score(holdout.take(np.arange(40)), holdout)
     assert (one_class["auc"], one_class["one_class"]) == (0.5, True)
     # Class 0 is separated, class 1 ties with class 2, and class 2 was never seen.
     expected = 0.5 * 1 + 0.25 * (40 + 20 / 2) / 60 + 0.25 * 0.5
-    assert score(holdout.take(np.arange(60)), holdout)["auc"] == pytest.approx(expected)
+    assert xgboost_score(holdout.take(np.arange(60)), holdout)["auc"] == pytest.approx(expected)
+
+
+def xgboost_score(train, holdout):
+    return XGBOOST.compute(Tables(train, holdout=holdout))

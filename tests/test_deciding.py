@@ -10,32 +10,32 @@ import pytest
 from scipy.stats import binom
 
 from synthgate import Verdict, claims
-from synthgate._bench import Subject
-from synthgate._plan import FIRST_SCOUT, PROFILES
-from synthgate.claims._running import run_claim
+from synthgate._deciding.judging import run_claim
+from synthgate._model.bench import Bench
+from synthgate._model.plan import FIRST_SCOUT, PROFILES
+from synthgate._model.subject import Subject
 
 RUNS = 300
 # More wrong verdicts than this would refute a rate of 5%.
 TOO_MANY = binom.ppf(0.999, RUNS, 0.05)
 
 
-class PlantedBench:
+class PlantedBench(Bench):
     """`truth` gives the median signal at a point. The noise has median zero."""
 
     def __init__(self, truth, seed=0, noise=0.1, real=0.9, baseline=None, profile="standard"):
-        self.subject = Subject("planted", "simulated", 30_000, 40, bool(baseline), ("a", "b", "c"))
-        self.profile = PROFILES[profile]
-        self.trials = []
+        subject = Subject("planted", "simulated", 30_000, 40, bool(baseline), ("a", "b", "c"))
+        super().__init__(subject, PROFILES[profile])
+        self.asked = []
         self._truth, self._noise, self._real, self._baseline = truth, noise, real, baseline
         self._rng = np.random.default_rng(seed)
 
-    def run(self, replicates, classifiers):
-        plain = {"status": "ok", "flags": [], "steps": None}
-        aucs = self.aucs(replicates)
-        return {key: plain | {"replicate": key[1], "auc": auc} for key, auc in aucs.items()}
+    def _serve(self, requests, crashes_count):
+        aucs = self.aucs([(request.point, request.replicate) for request in requests])
+        return [r.answered(status="ok", key=None, auc=aucs[r.point, r.replicate]) for r in requests]
 
     def aucs(self, replicates):
-        self.trials += replicates
+        self.asked += replicates
         return {(point, index): self._auc(point) for point, index in replicates}
 
     def _auc(self, point):
@@ -82,7 +82,7 @@ def test_a_rung_that_its_level_cannot_decide_costs_no_replicate():
     bench = PlantedBench(crossing_at(10_000), noise=0.05)
     bench.profile = replace(bench.profile, max_replicates=6)
     run_claim(claims.viability_boundary, bench, {})
-    assert len({p.rows for p, index in bench.trials if p.epsilon and index < FIRST_SCOUT}) <= 3
+    assert len({p.rows for p, index in bench.asked if p.epsilon and index < FIRST_SCOUT}) <= 3
 
 
 def test_sizes_that_are_never_viable_are_not_called_invariant():
@@ -115,7 +115,7 @@ def test_an_onset_is_late_only_if_the_grid_shows_it(epsilons, shape):
 def test_the_paper_profile_runs_forty_budgets_on_ten_splits():
     bench = PlantedBench(lambda point: point.epsilon / 4, noise=0, profile="paper")
     assert run_claim(claims.utility_recovery, bench, {}).verdict is Verdict.PASS
-    fitted = {(point.epsilon, index) for point, index in bench.trials if point.epsilon}
+    fitted = {(point.epsilon, index) for point, index in bench.asked if point.epsilon}
     assert fitted == {(round(0.1 * n, 1), index) for n in range(1, 41) for index in range(10)}
 
 
@@ -133,7 +133,7 @@ def test_scouts_never_count_towards_a_verdict():
 def test_replicates_go_only_where_the_claim_is_undecided():
     bench = PlantedBench(over_epsilon(0, 0, 0, 0, 0.97, 0.9))
     run_claim(claims.utility_recovery, bench, {})
-    counts = Counter(point.epsilon for point, _ in bench.trials)
+    counts = Counter(point.epsilon for point, _ in bench.asked)
     assert counts[0.5] == 5 < counts[3] == counts[4]
 
 
@@ -172,7 +172,7 @@ def test_the_reference_is_the_peak_baseline_unless_that_is_useless(baseline, ref
 def test_an_unlearnable_target_is_found_before_any_fit():
     bench = PlantedBench(lambda _: 1, real=0.52)
     assert run_claim(claims.utility_recovery, bench, {}).verdict is Verdict.NOT_APPLICABLE
-    assert all(point.epsilon is None for point, _ in bench.trials)
+    assert all(point.epsilon is None for point, _ in bench.asked)
 
 
 @pytest.mark.parametrize("epsilon", [0, -1, float("nan"), inf, "1", None])
@@ -181,7 +181,17 @@ def test_a_bad_epsilon_is_refused_before_any_fit(name, epsilon):
     bench = PlantedBench(lambda _: 1)
     key = next(key for key in signature(getattr(claims, name)).parameters if "epsilon" in key)
     arguments = {key: [1, epsilon] if key == "epsilons" else epsilon}
+    arguments |= {"measure": "mine", "at_least": 1} if name == "holds" else {}
     finding = run_claim(getattr(claims, name), bench, arguments)
     assert finding.verdict is Verdict.ERROR
     assert "set it to a finite number above 0" in finding.summary
-    assert not bench.trials
+    assert not bench.asked
+
+
+@pytest.mark.parametrize("lost", [None, inf, 10])
+def test_a_missing_score_is_an_error_and_never_chance(lost):
+    bench = PlantedBench(lambda _: 1, baseline=lambda _: 0.9)
+    bench.aucs = lambda asked: {(p, i): None if p.epsilon == lost else 0.9 for p, i in asked}
+    finding = run_claim(claims.viable_at_ratio, bench, {})
+    assert finding.verdict is Verdict.ERROR
+    assert "has no AUC" in finding.summary

@@ -7,14 +7,16 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import jsonschema
 import pytest
 
-from conftest import MARKUP
-from synthgate._cli import main
-from synthgate._evidence.conclusions import _decision
-from synthgate._evidence.files import sealed
+from conftest import MARKUP, PRIVACY_CLAIMS
+from synthgate._commands.cli import main
+from synthgate._deciding.decision import _decision
+from synthgate._evidence import schema
+from synthgate._evidence.files import content_hash, trial_checksum
+from synthgate._model.evidence import FindingRecord
 from synthgate._runner.store import Store
-from synthgate.claims._running import PRIVACY_CLAIMS
 
 FORMAT_1 = Path(__file__).parent / "released" / "0.1.0"
 
@@ -55,6 +57,13 @@ def private(evidence):
     return next(t for t in scored(evidence)["trials"] if t["role"] == "private")
 
 
+def sealed(evidence):
+    for trial in (trial for finding in evidence["findings"] for trial in finding["trials"]):
+        trial["checksum"] = trial_checksum(trial)
+    evidence["integrity"]["content"] = content_hash(evidence)
+    return evidence
+
+
 EDITS = {
     "verdict": lambda e: scored(e).update(verdict="fail"),
     "privacy verdict": lambda e: e["findings"][0].update(verdict="fail"),
@@ -66,6 +75,8 @@ EDITS = {
     "decision": lambda e: e["decisions"]["example"].update(decision="supported"),
     "removed claim": lambda e: scored(e).pop("claim"),
     "removed subject": lambda e: scored(e).pop("subject"),
+    "later revision": lambda e: scored(e).update(revision=99),
+    "later rule": lambda e: e.update(decision_revision=99),
     "removed key": lambda e: e.pop("run"),
 }
 
@@ -81,7 +92,7 @@ def test_an_edit_of_a_fresh_run_is_caught(audited, tmp_path, edit):
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_is_caught_even_if_the_hashes_are_redone(tmp_path, monkeypatch, edit):
     evidence = json.loads((FORMAT_1 / "evidence.json").read_text())
-    monkeypatch.setattr("synthgate._verifying.version", lambda _: "0.1.0")
+    monkeypatch.setattr("synthgate._commands.verify.version", lambda _: "0.1.0")
     EDITS[edit](evidence)
     (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence)))
     assert main(["verify", str(tmp_path)]) == 1
@@ -160,8 +171,10 @@ PRIVATE = dict.fromkeys(PRIVACY_CLAIMS, "pass")
     ],
 )
 def test_only_privacy_and_utility_together_support_a_synthesizer(verdicts, decision):
-    entries = [{"audit": a, "verdict": v, "waiver": None} for a, v in verdicts.items()]
-    assert _decision(entries)["decision"] == decision
+    some = json.loads((FORMAT_1 / "evidence.json").read_text())["findings"][0]
+    named = [{"audit": a, "claim": a, "topic": None, "verdict": v} for a, v in verdicts.items()]
+    entries = [FindingRecord.model_validate(some | keys) for keys in named]
+    assert _decision(entries).decision == decision
 
 
 def test_format_1_evidence_still_verifies_and_renders(tmp_path):
@@ -180,3 +193,10 @@ def test_a_format_1_store_still_opens_whole(tmp_path):
         record = store.read(kind, key)
         assert record
         assert ("table" in record) == (store.read_table(key) is not None)
+
+
+def test_the_schema_is_generated_from_the_records_and_fits_old_and_new_evidence(audited):
+    written = json.loads(schema.PATH.read_text())
+    assert written == json.loads(schema.generated()), "run python -m synthgate._evidence.schema"
+    for evidence in (audited.evidence(), json.loads((FORMAT_1 / "evidence.json").read_text())):
+        jsonschema.validate(evidence, written)

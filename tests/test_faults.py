@@ -14,7 +14,7 @@ import pytest
 
 from conftest import share_scores, survivors
 from synthgate import Verdict, claims
-from synthgate._cli import main
+from synthgate._commands.cli import main
 from synthgate._runner.scratch import Scratch, sweep
 from synthgate._runner.store import Store
 

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from synthgate import claims
-from synthgate._plan import Point
-from synthgate._selection import Pair
+from synthgate._measures.classifiers import XGBOOST
+from synthgate._model.plan import Point
+from synthgate._run.selection import Pair
 
 
 @pytest.fixture
@@ -24,10 +25,10 @@ def fit(project, tmp_path, pytestconfig):
     def fit(name, *epsilons, rows=200, dataset="clinic"):
         session = project.session(timeout=300)
         environment, bench = session.environment(name), session.bench(Pair(name, dataset), "quick")
-        bench.run([(Point(epsilon, rows), 0) for epsilon in epsilons], ("xgboost",))
-        assert all(not trial.get("outside_bounds") for trial in bench.trials)
+        bench.run([(Point(epsilon, rows), 0) for epsilon in epsilons], (XGBOOST,))
+        assert all(not trial.outside_bounds for trial in bench.trials)
         fit.packages = environment.packages
-        return bench.trials
+        return [trial.to_json() for trial in bench.trials]
 
     return fit
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import synthgate
-from synthgate._cli import main
+from synthgate._commands.cli import main
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "src" / "synthgate"
@@ -23,35 +23,25 @@ PACKAGE = ROOT / "src" / "synthgate"
 LAYERS = [
     "_errors",
     "_folders",
-    "_option_types",
-    "_finding",
+    "_model",
     "_cards",
     "_data",
-    "_plan",
-    "_bench",
+    "_measures",
+    "_deciding",
+    "_simulation",
+    "claims",
     "_runner",
     "_cluster",
-    "_stats",
-    "claims",
     "_evidence",
     "_report",
-    "_selection",
-    "_progress",
-    "_session",
-    "_starter_workspace",
-    "_api",
-    "_housekeeping",
-    "_advice",
-    "_calibration",
-    "_publishing",
-    "_verifying",
-    "_cli",
+    "_run",
+    "_commands",
     "_pytest",
     "pytest_plugin",
     "__init__",
     "__main__",
 ]
-STANDALONE = ["_worker", "_adapters", "_report"]
+STANDALONE = ["_worker", "_adapters"]
 
 
 def run(*command, cwd=None):
@@ -144,9 +134,16 @@ def test_imports_point_one_way(part):
     assert {path.stem for path in PACKAGE.iterdir()} <= {*LAYERS, *STANDALONE, "py", "__pycache__"}
     paths = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
     imported = [name.split(".") for path in paths for name in imports_of(path)]
-    allowed = [] if part in STANDALONE else LAYERS[: LAYERS.index(part)]
-    allowed += ["_worker", "_adapters"] if part == "_calibration" else []  # it fits in-process
+    allowed = [] if part in STANDALONE else [*STANDALONE, *LAYERS[: LAYERS.index(part)]]
     assert {name[1] for name in imported if name[0] == "synthgate"} <= {part, *allowed}
     outside = {name[0] for name in imported} - {"synthgate", *sys.stdlib_module_names}
     assert part in ("_pytest", "pytest_plugin") or "pytest" not in outside
     assert part != "_worker" or outside == {"numpy", "pandas"}
+
+
+@pytest.mark.parametrize("part", ["_evidence", "_report", "_run", "_simulation", "_commands"])
+def test_only_claims_know_the_names_of_claims(part):
+    for path in (PACKAGE / part).rglob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text()))
+        literals = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        assert not literals & (set(synthgate.claims.__all__) - {"holds"}), path  # a plain word too

@@ -171,7 +171,8 @@ def audit():
 def test_nothing_is_loaded(audit, pytestconfig):
     assert audit == "our own"
     ours = {name for name in sys.modules if name.startswith("synthgate")}
-    assert ours == {"synthgate", "synthgate.pytest_plugin", "synthgate._option_types"}
+    options = {"synthgate._commands", "synthgate._commands.option_types"}
+    assert ours == {"synthgate", "synthgate.pytest_plugin", *options}
     assert not {"numpy", "pandas", "pydantic", "torch"} & sys.modules.keys()
     assert not any(marker.startswith("gpu") for marker in pytestconfig.getini("markers"))
 """

@@ -2,8 +2,8 @@
 
 import pytest
 
+from conftest import PRIVACY_CLAIMS
 from synthgate import Verdict, claims
-from synthgate.claims._running import PRIVACY_CLAIMS
 
 
 @pytest.mark.parametrize(
@@ -107,3 +107,47 @@ def test_datasynthesizer_repeats_its_noise(project):
 def test_datasynthesizer_leaks_its_domain(project):
     leak = project.judge("privbayes-defaults", claims.no_domain_leak)
     assert "gives away a rare label, an extreme value" in leak.summary
+
+
+@pytest.mark.parametrize(
+    ("report", "verdict"),
+    [
+        ('{"preprocessing_epsilon": np.array(5.0)}', "fail"),
+        ('{"preprocessing_epsilon": np.array([5.0])}', "fail"),
+        ('{"preprocessing_epsilon": Decimal(5)}', "fail"),
+        ('dict.fromkeys(map(str, range(99)), 1) | {"preprocessing_epsilon": 5}', "fail"),
+        ('{"preprocessing_epsilon": 5, "epsilon_spent": None}', "fail"),
+        ('{"delta_spent": np.array(0.5)}', "fail"),
+        ('{"preprocessing_epsilon": [2, 3]}', "inconclusive"),
+        ('{"preprocessing_epsilon": None}', "inconclusive"),
+        ('{"delta_spent": np.array([0.1, 0.2])}', "inconclusive"),
+        ('{"steps": np.array(0)}', "inconclusive"),
+        ('{"preprocessing_epsilon": np.array(0.0)}', "pass"),
+    ],
+)
+def test_a_spend_is_read_or_unknown_and_never_dropped(project, report, verdict):
+    write_spender(project, report)
+    assert project.judge("mine", claims.budget_respected).verdict == verdict
+
+
+def test_a_stored_fit_that_may_have_lost_a_spend_is_not_reused(project):
+    write_spender(project, '{"preprocessing_epsilon": np.array(5.0)}')
+    trials = project.judge("mine", claims.budget_respected).details["trials"]
+    store = project.sessions[-1].runner.store
+    for trial in trials:  # as 0.2.0 stored them
+        fit = store.read("fits", trial["key"])
+        del fit["info_revision"], fit["info"]["preprocessing_epsilon"]
+        store.write("fits", trial["key"], fit)
+
+    assert project.judge("mine", claims.budget_respected).verdict is Verdict.FAIL
+
+
+def write_spender(project, report):
+    project.write(
+        "synthesizers/mine.py",
+        "from decimal import Decimal\nimport numpy as np\nimport example\n"
+        "def synthesize(train, schema, **settings):\n"
+        "    frame, info = example.synthesize(train, schema, **settings)\n"
+        f"    return frame, info | {report}\n",
+    )
+    project.write("synthesizers/mine.toml", 'adapter = "mine.py"')

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from synthgate import Verdict, claims
-from synthgate._runner.metrics import measure
+from synthgate._measures.metrics import performance
 
 
 def test_refused_untrained_and_overspent_are_kept_apart(project):
@@ -96,10 +96,10 @@ def test_metrics_agree_with_scikit_learn_and_chance_with_shuffling(classes):
     if classes == 2:
         expected["average_precision"] = metrics.average_precision_score(truth, ranked)
 
-    measured = measure(truth, predicted, confidence)
+    measured = performance(truth, predicted, confidence)
 
     assert measured["metrics"] == pytest.approx(expected)
-    shuffled = measure(rng.permutation(truth), predicted, confidence)["metrics"]
+    shuffled = performance(rng.permutation(truth), predicted, confidence)["metrics"]
     assert measured["chance"] == pytest.approx(shuffled, abs=0.01)
 
 

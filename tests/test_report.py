@@ -6,7 +6,8 @@ import re
 from markdown_it import MarkdownIt
 
 from conftest import MARKUP
-from synthgate._publishing import rendered
+from synthgate._evidence.files import read_evidence
+from synthgate._run.publishing import rendered
 
 
 def test_each_replicate_is_drawn_and_has_its_own_split(audited):
@@ -32,9 +33,9 @@ def test_users_text_stays_text_in_the_spreadsheet_and_the_summary(audited):
 
 
 def test_neighbouring_words_do_not_run_together(audited):
-    evidence = audited.evidence()
-    for finding in evidence["findings"]:
-        finding["parameters"] = {"epsilon": "10"}
+    evidence = read_evidence(audited.root / "reports")
+    findings = [finding.changed(parameters={"epsilon": "10"}) for finding in evidence.findings]
+    evidence = evidence.changed(findings=findings)
 
     page = rendered(audited.root / "reports", evidence)["report.html"].decode()
 

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from synthgate import Audit, InputError, claims
-from synthgate._advice.rule import apply_rule
 from synthgate._cards.models import DatasetCard
+from synthgate._commands.advise.rule import apply_rule
 from synthgate._data import limits
 from synthgate._data.dataset import load_dataset
 from synthgate._data.sources import _EMBEDDED

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import claims
-    from ._api import Audit
     from ._errors import InputError
-    from ._finding import Finding, Verdict
+    from ._model.finding import Finding, Verdict
+    from ._run.api import Audit
 
 __all__ = ["Audit", "Finding", "InputError", "Verdict", "claims"]
 
 _HOMES = {
-    "Audit": "._api",
-    "Finding": "._finding",
+    "Audit": "._run.api",
+    "Finding": "._model.finding",
     "InputError": "._errors",
-    "Verdict": "._finding",
+    "Verdict": "._model.finding",
 }
 
 

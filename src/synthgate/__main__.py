@@ -1,3 +1,3 @@
-from ._cli import main
+from ._commands.cli import main
 
 raise SystemExit(main())

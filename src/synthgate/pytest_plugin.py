@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ._option_types import count, positive
+from ._commands.option_types import count, positive
 
 __all__: list[str] = []
 

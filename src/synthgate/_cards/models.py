@@ -12,7 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-Label = str | bool | int | float
+from .._model.table import Label
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 ReplicateLimit = Annotated[int, Field(ge=5, le=500)]
 ProfileName = Literal["quick", "standard", "paper"]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .._errors import InputError, suggest
-from .models import DatasetCard, Settings, SynthesizerCard, package_of
+from .models import DatasetCard, Settings, SynthesizerCard, Waiver, package_of
 from .parsing import parse, read_toml
 
 _BUILTIN_DATASETS = Path(__file__).parent / "builtin" / "datasets"
@@ -35,6 +36,19 @@ class Workspace:
         path = root / "pyproject.toml"
         keys = read_toml(path).get("tool", {}).get("synthgate", {}) if path.exists() else {}
         return cls(root, parse(Settings, keys, path))
+
+    def waiver_for(
+        self, audit: str, synthesizer: str, dataset: str, arguments: Mapping[str, object]
+    ) -> Waiver | None:
+        for waiver in self.settings.waivers:
+            named = (waiver.audit, waiver.synthesizer, waiver.dataset) == (
+                audit,
+                synthesizer,
+                dataset,
+            )
+            if named and all(arguments.get(k) == v for k, v in waiver.arguments.items()):
+                return waiver
+        return None
 
     def dataset_card(self, name: str) -> DatasetCard:
         return read_dataset_card(_find("dataset", name, self.root / "fixtures", _BUILTIN_DATASETS))

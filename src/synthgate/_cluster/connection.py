@@ -26,8 +26,8 @@ from distributed import (
 )
 from distributed.comm.core import connect
 
-from .._data.table import Table
 from .._errors import InputError
+from .._model.table import Table
 from .._runner.workers import Cancellation
 from .node import GPU, Node, Shipment, carry_out
 from .parcels import Answer, Order, Recipe

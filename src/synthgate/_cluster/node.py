@@ -16,13 +16,15 @@ from distributed import Reschedule, Status, Worker, WorkerPlugin, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from .._data.splits import Subset
-from .._data.table import Table
 from .._errors import InputError
+from .._measures.libraries import scoring_libraries
+from .._model.measure import Measure
+from .._model.records import JsonObject
+from .._model.table import Table
 from .._runner.environments import Environment
-from .._runner.scoring import evaluator
 from .._runner.scratch import Scratch
 from .._runner.sites import LocalSite, Rows, Scoring
-from .._runner.workers import Outcome
+from .._runner.workers import FitOutput
 from .parcels import Answer, Order, Recipe, ShippedRows, require_same
 
 GPU = "GPU"  # the Dask resource, one for each card
@@ -30,8 +32,8 @@ _SHUTDOWN_SECONDS = 2
 _GONE = "this run's tables are gone, as when the scheduler has restarted. Run again."
 
 
-def own_versions() -> dict[str, Any]:
-    return {"synthgate": version("synthgate")} | evaluator()
+def own_versions() -> dict[str, str]:
+    return {"synthgate": version("synthgate")} | scoring_libraries()
 
 
 class Shipment(WorkerPlugin):
@@ -82,23 +84,23 @@ class Node(WorkerPlugin):
         if expected.device == "cpu" or self._gpus():
             self._environment(recipe)
 
-    def fit(self, recipe: str, train: Table | ShippedRows, arguments: dict[str, Any]) -> Outcome:
+    def fit(self, recipe: str, train: Table | ShippedRows, arguments: JsonObject) -> FitOutput:
         environment = self._environment(recipe)
-        outcome = self._site.fit(environment, self._rows(train), arguments, self._cancellation())
+        output = self._site.fit(environment, self._rows(train), arguments, self._cancellation())
         # A batch system signals every process of a job, and the fit may hear it first.
-        if outcome.record.get("transient") and self._closed.wait(_SHUTDOWN_SECONDS):
+        if output.fit.transient and self._closed.wait(_SHUTDOWN_SECONDS):
             raise CancelledError
-        return outcome
+        return output
 
     def score(
         self,
-        train: Table | ShippedRows,
-        holdout: Table | ShippedRows | None,
-        scorer: str,
-        groups: tuple[str, ...],
-    ) -> dict[str, Any]:
-        held_out = None if holdout is None else self._rows(holdout)
-        scoring = Scoring(self._rows(train), held_out, scorer, groups)
+        measure: Measure[Any],
+        synthetic: Table | ShippedRows,
+        real: list[Table | ShippedRows | None],
+        subgroup_columns: tuple[str, ...],
+    ) -> JsonObject:
+        train, holdout = (None if rows is None else self._rows(rows) for rows in real)
+        scoring = Scoring(measure, self._rows(synthetic), train, holdout, subgroup_columns)
         return self._site.score(scoring, self._cancellation())
 
     def _environment(self, name: str) -> Environment:

@@ -82,7 +82,7 @@ class Recipe:
         )
 
 
-def require_same(what: str, on_node: dict[str, Any], on_client: dict[str, Any]) -> None:
+def require_same(what: str, on_node: dict[str, str], on_client: dict[str, str]) -> None:
     differences = [
         f"{name} is {on_node.get(name, 'absent')} there and {on_client.get(name, 'absent')} here"
         for name in on_client | on_node

@@ -5,14 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from .._cards.workspace import Synthesizer
-from .._data.table import Table
+from .._model.records import JsonObject
+from .._model.table import Table
 from .._runner.environments import Environment, Resolver
 from .._runner.gpus import share_of_gpu
 from .._runner.sites import Rows, Scoring
-from .._runner.workers import Cancellation, Outcome
+from .._runner.workers import Cancellation, FitOutput
 from .connection import Connection
 from .node import GPU
 from .parcels import Recipe, ShippedRows
@@ -63,19 +63,19 @@ class ClusterSite:
         self,
         environment: Environment,
         train: Rows,
-        arguments: dict[str, Any],
+        arguments: JsonObject,
         cancelled: Cancellation,
-    ) -> Outcome:
+    ) -> FitOutput:
         with_gpu = environment.device == "cuda"
         share = share_of_gpu(environment.synthesizer.card.fits_per_gpu)
         order = self._recipes[environment], self._pack(train), arguments
         fit = self._connection.submit("fit", *order, resources={GPU: share} if with_gpu else None)
-        outcome: Outcome = self._connection.answer(fit, cancelled, with_gpu=with_gpu)
-        return outcome
+        output: FitOutput = self._connection.answer(fit, cancelled, with_gpu=with_gpu)
+        return output
 
-    def score(self, scoring: Scoring, cancelled: Cancellation) -> dict[str, Any]:
-        holdout = None if scoring.holdout is None else self._pack(scoring.holdout)
-        order = self._pack(scoring.train), holdout, scoring.scorer, scoring.groups
+    def score(self, scoring: Scoring, cancelled: Cancellation) -> JsonObject:
+        real = [None if t is None else self._pack(t) for t in (scoring.train, scoring.holdout)]
+        order = scoring.measure, self._pack(scoring.synthetic), real, scoring.subgroup_columns
         return dict(self._connection.answer(self._connection.submit("score", *order), cancelled))
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .table import Table
+from .._model.table import Table
 from .text_table import TextTable
 
 _IDENTIFIER = re.compile(

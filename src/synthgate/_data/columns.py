@@ -8,13 +8,13 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._cards.models import ColumnCard, Label
+from .._cards.models import ColumnCard
 from .._errors import InputError
+from .._model.table import ColumnSchema, Label
 from . import limits
 from .cautions import names_an_identifier
 from .dates import look_like_dates, to_days
@@ -30,7 +30,7 @@ _ZERO_PADDED = re.compile(r"0[0-9]+")
 
 @dataclass(frozen=True)
 class Column:
-    schema: dict[str, Any]
+    schema: ColumnSchema
     values: NDArray[np.float64]
     note: str = ""
 
@@ -163,7 +163,7 @@ class ColumnReader:
         fix = 'Add the label to the card, or merge such labels with other = "other".'
         self._refuse_unread(codes, "is not among its categories", fix)
         values = self._lookup(codes)
-        return Column({"kind": "categorical", "categories": labels} | _gaps(values), values)
+        return Column(_label_schema(values, labels), values)
 
     def _require_classes(self, few_enough: bool) -> None:
         if not few_enough:
@@ -197,15 +197,21 @@ def _binned(values: NDArray[np.float64], cuts: Sequence[float]) -> Column:
     edges = [f"{cut:.15g}" for cut in cuts]
     labels = [f"<{edges[0]}", *(f"[{a}, {b})" for a, b in pairwise(edges)), f">={edges[-1]}"]
     codes = np.where(np.isnan(values), np.nan, np.digitize(values, cuts))
-    return Column({"kind": "categorical", "categories": labels} | _gaps(codes), codes)
+    return Column(_label_schema(codes, labels), codes)
 
 
-def _numeric_schema(values: NDArray[np.float64], low: float, high: float) -> dict[str, Any]:
+def _label_schema(values: NDArray[np.float64], labels: Sequence[Label]) -> ColumnSchema:
+    return _with_gaps(ColumnSchema(kind="categorical", categories=list(labels)), values)
+
+
+def _numeric_schema(values: NDArray[np.float64], low: float, high: float) -> ColumnSchema:
     known = np.append(values[~np.isnan(values)], [low, high])
     if ((known == known.round()) & (abs(known) < 2**53)).all():
-        return {"kind": "numeric", "bounds": [int(low), int(high)], "integer": True} | _gaps(values)
-    return {"kind": "numeric", "bounds": [low, high]} | _gaps(values)
+        schema = ColumnSchema(kind="numeric", bounds=[int(low), int(high)], integer=True)
+    else:
+        schema = ColumnSchema(kind="numeric", bounds=[low, high])
+    return _with_gaps(schema, values)
 
 
-def _gaps(values: NDArray[np.float64]) -> dict[str, Any]:
-    return {"missing": True} if np.isnan(values).any() else {}
+def _with_gaps(schema: ColumnSchema, values: NDArray[np.float64]) -> ColumnSchema:
+    return schema | {"missing": True} if np.isnan(values).any() else schema

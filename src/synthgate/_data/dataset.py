@@ -9,13 +9,13 @@ import numpy as np
 
 from .._cards.models import DatasetCard
 from .._errors import InputError, suggest
+from .._model.table import Schema, Table
 from .cautions import cautions
 from .columns import Column, ColumnReader
 from .formats import read_file
 from .gaps import blank_gaps
 from .numbers import decimal_mark
 from .sources import read_builtin
-from .table import Table
 from .text_table import TextTable
 
 _MIN_ROWS = 30
@@ -81,7 +81,7 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
         notes += [column.note] if column.note else []
     if len(columns) < 2:
         raise InputError(" ".join(["no column is left beside the target.", *notes]))
-    schema = {"target": card.target, "columns": {n: c.schema for n, c in columns.items()}}
+    schema = Schema(target=card.target, columns={n: c.schema for n, c in columns.items()})
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._model.table import Schema, Table
 from .dataset import Dataset, class_training_rows
-from .table import Table
 
 # These keep splits independent of adapters that seed with the same number.
 _SPLIT_STREAM = 0x5917
@@ -30,7 +29,7 @@ class Subset:
         return len(self.rows)
 
     @property
-    def schema(self) -> dict[str, Any]:
+    def schema(self) -> Schema:
         return self.whole.take(self.rows[:0]).without(self.drop).schema
 
     def load(self) -> Table:

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._model.subject import Subgroup
+from .._model.table import Table
 from .dataset import Dataset
-from .table import Table
 
 _SHOWN_FROM = 20  # rows; a rarer label that the card does not declare could point to a person
-
-
-@dataclass(frozen=True)
-class Subgroup:
-    key: str  # names it in trials, without its label
-    name: str
-    rows: int
-    second_class_rows: int
 
 
 def members(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, NDArray[np.bool_]]]:

@@ -7,45 +7,53 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from .._errors import InputError
-from .entries import Entry
+from .._model.evidence import Conclusions, Evidence, Integrity, Observations
+from .._model.records import JsonObject
 
 FORMAT = 1
 FILE_NAME = "evidence.json"
-SCHEMA = Path(__file__).parent / "evidence.schema.json"
 _TRIAL_DEPTH = 4
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def sealed(evidence: Entry) -> Entry:
-    """Adds a checksum to each trial, and one for the whole."""
-    findings = [
-        finding | {"trials": [t | {"checksum": _checksum(t)} for t in finding["trials"]]}
-        for finding in evidence["findings"]
-    ]
-    evidence = evidence | {"findings": findings}
-    return evidence | {"integrity": {"content": _digest(evidence, "integrity"), "files": {}}}
+def sealed(seen: Observations, concluded: Conclusions) -> Evidence:
+    """Adds the hash of the whole, which covers a checksum for each trial."""
+    blank = Integrity(content="0" * 64, files={})
+    evidence = Evidence(**seen.given(), **concluded.given(), integrity=blank)
+    return evidence.changed(integrity=blank.changed(content=content_hash(_document(evidence))))
 
 
-def broken_seals(evidence: Entry) -> Iterator[str]:
-    for number, finding in enumerate(evidence["findings"], start=1):
-        for index, trial in enumerate(finding["trials"], start=1):
-            if trial["checksum"] != _checksum(trial):
+def content_hash(document: JsonObject) -> str:
+    return _digest(document, "integrity")
+
+
+def trial_checksum(trial: JsonObject) -> str:
+    return _digest(trial, "checksum")[:16]
+
+
+def broken_seals(document: JsonObject) -> Iterator[str]:
+    """Of the JSON as it was written, with any keys that this version does not know."""
+    for number, finding in enumerate(document["findings"], start=1):
+        for index, trial in enumerate(finding.get("trials", ()), start=1):
+            if trial.get("checksum") != trial_checksum(trial):
                 yield f"Trial {index} of finding {number} does not match its checksum."
-    if evidence["integrity"]["content"] != _digest(evidence, "integrity"):
+    if document["integrity"]["content"] != content_hash(document):
         yield "The content does not match its hash."
 
 
-def schema_faults(evidence: object) -> Iterator[str]:
-    from jsonschema import Draft202012Validator
+def schema_faults(error: ValidationError) -> list[str]:
+    return [
+        f"{'.'.join(map(str, ['$', *fault['loc']]))} breaks the schema: {fault['msg']}."
+        for fault in error.errors(include_input=False)
+    ]
 
-    validator = Draft202012Validator(json.loads(SCHEMA.read_text(encoding="utf-8")))
-    for error in validator.iter_errors(evidence):
-        yield f"{error.json_path} breaks the schema: {error.message[-120:]}."
 
-
-def read_unchecked(path: Path) -> object:
+def read_unchecked(path: Path) -> Any:
     try:
         evidence = json.loads(path.read_bytes())
     except OSError as error:
@@ -63,15 +71,21 @@ def read_unchecked(path: Path) -> object:
     return evidence
 
 
-def read_evidence(path: Path) -> Entry:
+def evidence_file(path: Path) -> Path:
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def read_evidence(path: Path) -> Evidence:
     """`path` is the file or its folder. One that was changed after its run is refused."""
-    path = path / FILE_NAME if path.is_dir() else path
-    evidence = read_unchecked(path)
-    if fault := next(schema_faults(evidence), None):
-        raise InputError(f"{path} is not synthgate evidence: {fault} Restore it.")
-    assert isinstance(evidence, dict)
-    if fault := next(broken_seals(evidence), None):
-        raise InputError(f"{path} was changed after its run. {fault} Restore it.")
+    path = evidence_file(path)
+    document = read_unchecked(path)
+    try:
+        evidence = Evidence.model_validate(document)
+    except ValidationError as error:
+        fault = schema_faults(error)[0]
+        raise InputError(f"{path} is not synthgate evidence: {fault} Restore it.") from None
+    if broken := next(broken_seals(document), None):
+        raise InputError(f"{path} was changed after its run. {broken} Restore it.")
     return evidence
 
 
@@ -79,8 +93,8 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def write_evidence(path: Path, evidence: Entry) -> None:
-    replace_file(path, to_bytes(_laid_out(evidence) + "\n"))
+def write_evidence(path: Path, evidence: Evidence) -> None:
+    replace_file(path, to_bytes(_laid_out(_document(evidence)) + "\n"))
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -106,10 +120,14 @@ def _laid_out(value: object, depth: int = 0) -> str:
     return f"{brackets[0]}{margin} {f',{margin} '.join(lines)}{margin}{brackets[1]}"
 
 
-def _checksum(trial: Entry) -> str:
-    return _digest(trial, "checksum")[:16]
+def _document(evidence: Evidence) -> JsonObject:
+    document = evidence.to_json()
+    for finding in document["findings"]:
+        for trial in finding["trials"]:
+            trial["checksum"] = trial_checksum(trial)
+    return document
 
 
-def _digest(entry: Entry, leave_out: str) -> str:
+def _digest(entry: JsonObject, leave_out: str) -> str:
     content = {key: value for key, value in entry.items() if key != leave_out}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

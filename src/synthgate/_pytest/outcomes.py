@@ -7,49 +7,49 @@ from typing import Any
 
 import pytest
 
-from .._bench import ANSWERED
-from .._evidence.entries import Entry
-from .._finding import Finding, Verdict
-from .._selection import Pair
-from .._session import Session
-from ..claims._running import Claim
+from .._model.claim import Claim
+from .._model.evidence import Heading
+from .._model.finding import Finding, Judgement, Verdict
+from .._run.selection import Pair
+from .._run.session import Session
 
 
 class ClaimRefuted(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     """The only outcome that a waiver covers."""
 
 
-class Audit:
+class AuditFixture:
     """One synthesizer on one dataset."""
 
-    def __init__(self, heading: Entry, session: Session, *, lenient: bool) -> None:
-        self._name = heading["audit"]
-        self._pair = Pair(heading["synthesizer"], heading["dataset"])
-        self._profile = heading["profile"]
+    def __init__(self, heading: Heading, session: Session, *, lenient: bool) -> None:
+        self._name = heading.audit
+        self._pair = Pair(heading.synthesizer, heading.dataset)
+        self._profile = heading.profile
         self._session = session
         self._lenient = lenient
-        self._findings: list[Finding] = []
+        self._judgements: list[Judgement] = []
 
     def require(self, claim: Claim, /, **arguments: Any) -> Finding:
         """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
         __tracebackhide__ = True
-        finding = self._session.judge(self._pair, self._profile, claim, arguments)
-        self._findings.append(finding)
-        if finding.verdict is Verdict.PASS:
-            return finding
-        message = f"{finding.verdict.upper()} {self._name}: {finding.summary}"
-        if finding.verdict is Verdict.FAIL:
+        judged = self._session.judge(self._pair, self._profile, claim, arguments)
+        self._judgements.append(judged)
+        if judged.verdict is Verdict.PASS:
+            return judged.as_finding()
+        message = f"{judged.verdict.upper()} {self._name}: {judged.summary}"
+        if judged.verdict is Verdict.FAIL:
             raise ClaimRefuted(message, pytrace=False)
-        if finding.verdict is Verdict.NOT_APPLICABLE:
-            pytest.skip(finding.summary)
-        if finding.verdict is Verdict.INCONCLUSIVE and self._lenient:
+        if judged.verdict is Verdict.NOT_APPLICABLE:
+            pytest.skip(judged.summary)
+        if judged.verdict is Verdict.INCONCLUSIVE and self._lenient:
             pytest.skip(message)
-        pytest.fail(message + self._crash_details(finding), pytrace=False)
+        pytest.fail(message + self._crash_details(judged), pytrace=False)
 
-    def _crash_details(self, finding: Finding) -> str:
-        for trial in finding.details["trials"]:
-            if trial["status"] not in ANSWERED:
-                log = self._session.runner.store.log_path(trial["key"])
-                traceback = textwrap.indent(trial.get("traceback", ""), "  ")
+    def _crash_details(self, judged: Judgement) -> str:
+        """Of a fit that failed, or else of a user's measure that did."""
+        for trial in judged.trials:
+            if trial.key and (trial.failed or any("problem" in s for s in trial.scores.values())):
+                log = self._session.runner.store.log_path(trial.key)
+                traceback = textwrap.indent(trial.traceback, "  ")
                 return f"\n{traceback}\n  Full output, which may hold private values: {log}"
         return ""

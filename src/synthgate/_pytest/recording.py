@@ -7,20 +7,16 @@ import os
 import shlex
 import signal
 from collections.abc import Generator
-from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import pytest
 
-from .._evidence.conclusions import conclusions
-from .._evidence.entries import Entry, devices_used
-from .._evidence.files import FILE_NAME, FORMAT, sealed, write_evidence
-from .._publishing import publish, rendered
-from .._runner.scoring import evaluator
-from .._selection import GATE
+from .._evidence.files import FILE_NAME, evidence_file, write_evidence
+from .._model.evidence import Evidence, FindingRecord
+from .._run.ledger import Ledger, News, Plan
+from .._run.publishing import publish, rendered
+from .._run.selection import GATE
 from . import terminal
 from .running import Auditor
 
@@ -31,27 +27,25 @@ class Recorder:
         chosen: Path | None = config.getoption("audit_report")
         default = auditor.workspace.root / "reports"
         self._folder = config.invocation_params.dir / chosen if chosen else default
-        self._started = datetime.now(UTC), monotonic()
-        self._command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
-        self._planned, self._deselected = auditor.planned, auditor.deselected
+        command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
+        self._ledger = Ledger(auditor.workspace.settings, command)
         self._files: dict[str, bytes] = {}
-        self._evidence: Entry = {}
-        self._findings: list[Entry] = []
-        self._fitted: set[str] = set()
-        self._used: set[str] = set()
+        self._evidence: Evidence | None = None
         self._problem = ""
         self._recording = False
 
     def pytest_report_collectionfinish(self) -> list[str]:
         auditor = self._auditor
-        lines = terminal.setting_lines(self._planned, auditor.subjects, auditor.session)
-        return [f"synthgate: {line}" for line in lines] if self._planned else []
+        lines = terminal.setting_lines(auditor.planned, auditor.session)
+        return [f"synthgate: {line}" for line in lines] if auditor.planned else []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         restoring = contextlib.ExitStack()
         if self._runs_audits(session):
             self._recording = True
+            self._ledger.plan = self._auditor.plan()
+            self._ledger.add(self._auditor.session.news([]))
             try:
                 # If this run is killed, an earlier run's verdicts must not pass for its own.
                 self._write(finished=False)
@@ -68,10 +62,10 @@ class Recorder:
             return (yield)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if news := getattr(report, "synthgate", None):
-            self._findings += news["findings"]
-            took_fits = not self._fitted.issuperset(news["fitted"])
-            self._absorb(news)
+        if sent := getattr(report, "synthgate", None):
+            news = News.model_validate(sent)
+            took_fits = not self._ledger.fitted.issuperset(news.fitted)
+            self._ledger.add(news)
             # Writing takes longer than a finding that comes from the store. Under xdist, the
             # first finding is also the first that the controller hears of any audit.
             if took_fits or not self._recording:
@@ -82,15 +76,17 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         output = getattr(node, "workeroutput", {})
-        own = self._planned, self._deselected
-        self._planned, self._deselected = output.get("synthgate_planned", own)
+        if plan := output.get("synthgate_planned"):
+            self._ledger.plan = Plan.model_validate(plan)
         self._problem = output.get("synthgate_error", self._problem)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
         status = yield
-        news = getattr(report, "synthgate", None)
-        return (status[0], *terminal.label(news["findings"][-1], report)) if news else status
+        if not (sent := getattr(report, "synthgate", None)):
+            return status
+        last = FindingRecord.model_validate(sent["findings"][-1] | {"trials": []})
+        return status[0], *terminal.label(last, report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._problem:
@@ -100,7 +96,9 @@ class Recorder:
         self._recording |= interrupted and self._runs_audits(session)
         if not self._recording:
             return
-        self._absorb(self._auditor.totals())
+        if self._auditor.collected:  # under xdist, the workers did that
+            self._ledger.plan = self._auditor.plan()
+        self._ledger.add(self._auditor.session.news([]))
         try:
             evidence = self._write(finished=not interrupted)
         except OSError as error:
@@ -114,7 +112,9 @@ class Recorder:
         if options.accept_baseline and options.baseline:
             succeeded = self._accept(evidence, options.baseline)
         else:
-            succeeded = any(finding["verdict"] in ("pass", "fail") for finding in self._findings)
+            succeeded = any(
+                finding.verdict in ("pass", "fail") for finding in self._ledger.findings
+            )
         if not succeeded and session.exitstatus == pytest.ExitCode.OK:
             self._problem = (
                 self._problem or "No audit reached a pass or a fail, so this run is no evidence."
@@ -122,7 +122,7 @@ class Recorder:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._recording:
+        if self._recording and self._evidence:
             report_path = os.path.relpath(self._folder / "report.html")
             terminal.summarize(terminalreporter, self._evidence, report_path)
         if self._problem:
@@ -132,58 +132,20 @@ class Recorder:
         option = session.config.option
         return bool(self._auditor.collected) and not (option.collectonly or option.setuponly)
 
-    def _absorb(self, totals: Entry) -> None:
-        self._fitted.update(totals["fitted"])
-        self._used.update(totals["used"])
-        for kind, entries in self._auditor.subjects.items():
-            entries |= totals[kind]
-
-    def _write(self, *, finished: bool, with_report: bool = True) -> Entry:
-        settings = self._auditor.workspace.settings
-        reached = {finding["test"] for finding in self._findings}
-        started, clock = self._started
-        synthesizers = {
-            name: entry | {"ran_on": devices_used(self._findings, name)}
-            for name, entry in self._auditor.subjects["synthesizers"].items()
-        }
-        devices = {device for entry in synthesizers.values() for device in entry["ran_on"]}
-        head = {
-            "format": FORMAT,
-            "run": {
-                "fits": len(self._fitted),
-                "cached": len(self._used - self._fitted),
-                "interrupted": not finished,
-                "started": started.isoformat(timespec="seconds"),
-                "seconds": round(monotonic() - clock, 1),
-                "device": "cuda" if devices - {"CPU"} else "cpu",
-                "evaluator": evaluator(),
-                "synthgate": version("synthgate"),
-                "command": self._command,
-                "owner": settings.owner,
-                "intended_use": settings.intended_use,
-            },
-        }
-        body = {
-            "findings": self._findings,
-            "not_run": [heading for heading in self._planned if heading["test"] not in reached],
-            "deselected": self._deselected,
-            "waivers": [waiver.model_dump() for waiver in settings.waivers],
-            "synthesizers": synthesizers,
-            "datasets": self._auditor.subjects["datasets"],
-        }
-        evidence = self._evidence = sealed(head | conclusions(head | body) | body)
+    def _write(self, *, finished: bool, with_report: bool = True) -> Evidence:
+        evidence = self._evidence = self._ledger.evidence(finished=finished)
         if with_report:  # charts take too long to draw after every finding
             self._files = rendered(self._folder, evidence, with_history=finished)
         return publish(self._folder, evidence, self._files)
 
-    def _accept(self, evidence: Entry, path: Path) -> bool:
-        gates = [finding for finding in self._findings if finding["audit"] == GATE]
-        if evidence["not_run"] or any(gate["verdict"] != "not_applicable" for gate in gates):
+    def _accept(self, evidence: Evidence, path: Path) -> bool:
+        gates = [finding for finding in self._ledger.findings if finding.audit == GATE]
+        if evidence.not_run or any(gate.verdict != "not_applicable" for gate in gates):
             self._problem = f"{path} is left as it was, since this run is incomplete."
             return False
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_evidence(path / FILE_NAME if path.is_dir() else path, evidence)
+            write_evidence(evidence_file(path), evidence)
         except OSError as error:
             self._problem = f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
             return False

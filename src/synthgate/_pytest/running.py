@@ -5,34 +5,34 @@ Findings travel on the reports so that they also reach the controller under pyte
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import fields
 from typing import Any
 
 import pytest
 
 from .._cards.workspace import Workspace
+from .._deciding.judging import error
 from .._errors import InputError
-from .._evidence.entries import Entry, finding_entry
-from .._finding import Finding, Verdict
-from .._progress import ProgressDisplay
-from .._selection import GATE, Pair, Selection
-from .._session import Options, Session
-from .outcomes import Audit, ClaimRefuted
+from .._model.evidence import FindingRecord, Heading, LeftOut
+from .._model.finding import Judgement, Verdict
+from .._run.ledger import Plan
+from .._run.progress import ProgressDisplay
+from .._run.selection import GATE, Pair, Selection
+from .._run.session import AuditSource, Options, Session
+from .outcomes import AuditFixture, ClaimRefuted
 
-_HEADING = pytest.StashKey[Entry]()
-_AUDIT = pytest.StashKey[Audit]()
+_HEADING = pytest.StashKey[Heading]()
+_AUDIT = pytest.StashKey[AuditFixture]()
 
 
 class Auditor:
     def __init__(self, config: pytest.Config, workspace: Workspace) -> None:
         self.workspace = workspace
         self.is_xdist_worker = hasattr(config, "workerinput")
-        self.planned: list[Entry] = []
-        self.deselected: list[Entry] = []
-        self.subjects: dict[str, Entry] = {"synthesizers": {}, "datasets": {}}
+        self.planned: list[Heading] = []
+        self.deselected: list[LeftOut] = []
         option = config.getoption
         self._selection = Selection(
             workspace,
@@ -59,11 +59,11 @@ class Auditor:
         self.collected: set[str] = set()
 
     @pytest.fixture
-    def audit(self, request: pytest.FixtureRequest) -> Audit:
+    def audit(self, request: pytest.FixtureRequest) -> AuditFixture:
         """The synthesizer and dataset under test. Call `audit.require(claim, **thresholds)`."""
         heading = request.node.stash[_HEADING]
         lenient = self.workspace.settings.allow_inconclusive
-        audit = Audit(heading, self.session, lenient=lenient)
+        audit = AuditFixture(heading, self.session, lenient=lenient)
         request.node.stash[_AUDIT] = audit
         position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
         self._progress.begin(position)
@@ -102,13 +102,13 @@ class Auditor:
             self._require_gate()
             if not config.option.collectonly:  # which must not download or build anything
                 self._prepare()
-            for_controller["synthgate_planned"] = self.planned, self.deselected
-        except InputError as error:
+            for_controller["synthgate_planned"] = self.plan().to_json()
+        except InputError as problem:
             self.planned.clear()
             if not self.is_xdist_worker:
-                raise pytest.UsageError(str(error)) from None
+                raise pytest.UsageError(str(problem)) from None
             # Raised in a worker, it would reach the user as an internal error.
-            for_controller["synthgate_error"] = str(error)
+            for_controller["synthgate_error"] = str(problem)
             items.clear()
         return None
 
@@ -129,25 +129,24 @@ class Auditor:
         if call.when != "call" and not report.failed:
             return report
         audit = item.stash.get(_AUDIT, None)
-        findings = list(audit._findings) if audit and call.when == "call" else []
+        findings = list(audit._judgements) if audit and call.when == "call" else []
         if call.excinfo and not report.skipped and not _explains(findings):
             problem = f"The test itself raised {call.excinfo.typename}; see pytest's output."
-            findings.append(Finding(Verdict.ERROR, problem))
+            findings.append(error(problem))
         elif not findings and not call.excinfo:
             report.outcome = "failed"
             report.longrepr = "The test never called audit.require, so it checked nothing."
-            findings.append(Finding(Verdict.ERROR, report.longrepr))
+            findings.append(error(report.longrepr))
         if findings:
             item.user_properties.append(("verdict", findings[-1].verdict.value))
             item.user_properties.append(("summary", findings[-1].summary))
             report.user_properties = list(item.user_properties)
-            entries = [finding_entry(item.stash[_HEADING], finding) for finding in findings]
-            report.__dict__["synthgate"] = {"findings": entries} | self.totals()
+            records = [FindingRecord.under(item.stash[_HEADING], each) for each in findings]
+            report.__dict__["synthgate"] = self.session.news(records).to_json()
         return report
 
-    def totals(self) -> Entry:
-        runner = self.session.runner
-        return {"fitted": sorted(runner.fitted), "used": sorted(runner.used), **self.subjects}
+    def plan(self) -> Plan:
+        return Plan(selected=self.planned, deselected=self.deselected)
 
     def _uses_gpu(self, pair: Pair) -> bool:
         return self.session.synthesizer(pair.synthesizer).card.gpu
@@ -155,47 +154,38 @@ class Auditor:
     def _plan(self, item: pytest.Item) -> None:
         assert isinstance(item, pytest.Function)
         name = item.originalname.removeprefix("test_")
-        parameters = _parameters(item)
-        pair = parameters["audit"]
-        waiver = self._selection.waiver_for(name, pair, parameters)
+        parameters = dict(_parameters(item))
+        pair: Pair = parameters.pop("audit")
+        waiver = self.workspace.waiver_for(name, *pair, parameters)
         if waiver:
             item.add_marker(
                 pytest.mark.xfail(reason=waiver.reason, strict=True, raises=ClaimRefuted)
             )
-        item.stash[_HEADING] = {
-            "audit": name,
-            "synthesizer": pair.synthesizer,
-            "dataset": pair.dataset,
-            "profile": self._selection.pairs_for(name)[pair],
-            "test": item.nodeid,
-            "audit_file_hash": hashlib.sha256(item.path.read_bytes()).hexdigest(),
-            "statement": (item.function.__doc__ or "").strip().partition("\n")[0],
-            "parameters": {key: str(value) for key, value in parameters.items() if key != "audit"},
-            "caveats": self.session.synthesizer(pair.synthesizer).card.caveats,
-            "waiver": waiver and waiver.reason,
-        }
+        source = AuditSource(name, item.nodeid, item.path, item.function, parameters)
+        profile = self._selection.pairs_for(name)[pair]
+        item.stash[_HEADING] = self.session.heading(source, pair, profile, waiver)
         self.planned.append(item.stash[_HEADING])
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         for item in items:
             if isinstance(item, pytest.Function) and (pair := _parameters(item).get("audit")):
-                heading = {"audit": item.originalname.removeprefix("test_")} | vars(pair)
-                self.deselected.append(heading | {"test": item.nodeid, "reason": "by the command"})
+                name = item.originalname.removeprefix("test_")
+                self.deselected.append(
+                    LeftOut(audit=name, **pair._asdict(), test=item.nodeid, reason="by the command")
+                )
 
     def _note_deselected(self) -> None:
         """Audits that were not even collected count too, as when one file is named."""
-        listed = {
-            (e["audit"], e["synthesizer"], e["dataset"]) for e in self.planned + self.deselected
-        }
+        listed = {(entry.audit, entry.pair) for entry in (*self.planned, *self.deselected)}
         for audit in sorted(self._selection.known_audits() | self.collected):
             for pair in self._selection.pairs:
-                if (audit, pair.synthesizer, pair.dataset) not in listed:
+                if (audit, pair) not in listed:
                     selected = pair in self._selection.pairs_for(audit)
                     reason = "by the command" if selected else "by the workspace's selection"
-                    self.deselected.append({"audit": audit} | vars(pair) | {"reason": reason})
+                    self.deselected.append(LeftOut(audit=audit, **pair._asdict(), reason=reason))
 
     def _require_gate(self) -> None:
-        if self.session.options.baseline and all(h["audit"] != GATE for h in self.planned):
+        if self.session.options.baseline and all(h.audit != GATE for h in self.planned):
             raise InputError(
                 f"--audit-baseline needs test_{GATE}, which is not among the tests. Select it, or "
                 "run `synthgate init .` to add it."
@@ -204,18 +194,16 @@ class Auditor:
     def _prepare(self) -> None:
         """Finds every fault in the input before the first fit."""
         for pair, gate_profile in dict.fromkeys(
-            (Pair(h["synthesizer"], h["dataset"]), h["profile"] if h["audit"] == GATE else None)
-            for h in self.planned
+            (Pair(*h.pair), h.profile if h.audit == GATE else None) for h in self.planned
         ):
-            for kind, entry in self.session.prepare(pair, gate_profile).items():
-                self.subjects[kind] |= entry
+            self.session.prepare(pair, gate_profile)
 
 
-def _parameters(item: pytest.Item) -> dict[str, Any]:
+def _parameters(item: pytest.Item) -> Mapping[str, Any]:
     callspec = getattr(item, "callspec", None)
     return callspec.params if callspec else {}
 
 
-def _explains(findings: list[Finding]) -> bool:
+def _explains(findings: list[Judgement]) -> bool:
     """Whether the last finding is why the test did not pass."""
     return bool(findings) and findings[-1].verdict not in (Verdict.PASS, Verdict.NOT_APPLICABLE)

@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
-from .._evidence.entries import Entry
+from .._model.evidence import Evidence, FindingRecord, Heading, State
 from .._report import standing
-from .._session import Session
+from .._run.session import Session
 
 _LABELS = {
     "pass": (".", "PASS", "green"),
@@ -20,51 +20,45 @@ _LABELS = {
 }
 
 
-def setting_lines(
-    planned: list[Entry], subjects: dict[str, Entry], session: Session
-) -> Iterator[str]:
-    profiles = " and ".join(dict.fromkeys(heading["profile"] for heading in planned))
+def setting_lines(planned: list[Heading], session: Session) -> Iterator[str]:
+    profiles = " and ".join(dict.fromkeys(heading.profile for heading in planned))
     yield f"{profiles} profile, {session.site.describe()}"
-    for name, synthesizer in subjects["synthesizers"].items():
-        if synthesizer["device"] == "cuda":
+    for name, synthesizer in session.synthesizers.items():
+        if synthesizer.device == "cuda":
             yield f"{name} runs on the GPU (CUDA)"
-        elif synthesizer["gpu"]:
+        elif synthesizer.gpu:
             why = "as asked" if session.options.device == "cpu" else "since no GPU was found"
             yield f"{name} runs on the CPU, {why}"
-    for name, dataset in subjects["datasets"].items():
-        yield from (f"{name}: {note}" for note in dataset["notes"])
+    for name, dataset in session.datasets.items():
+        yield from (f"{name}: {note}" for note in dataset.notes)
 
 
-def label(finding: Entry, report: pytest.TestReport) -> tuple[str, Any]:
+def label(finding: FindingRecord, report: pytest.TestReport) -> tuple[str, Any]:
     """A letter, and a word with its colour."""
-    letter, word, colour = _LABELS[finding["verdict"]]
-    if _is_waived(finding):
+    letter, word, colour = _LABELS[finding.verdict]
+    if finding.state is State.WAIVED:
         letter, word, colour = "x", "FAIL (waived)", "yellow"
-    elif finding["verdict"] == "pass" and report.failed:
+    elif finding.verdict == "pass" and report.failed:
         letter, word, colour = "F", "PASS (remove its waiver)", "red"
     return letter, (word, {colour: True})
 
 
-def summarize(terminal: pytest.TerminalReporter, evidence: Entry, report_path: str) -> None:
-    write, run = terminal.write_line, evidence["run"]
+def summarize(terminal: pytest.TerminalReporter, evidence: Evidence, report_path: str) -> None:
+    write, run = terminal.write_line, evidence.run
     terminal.section("synthgate")
-    for finding in evidence["findings"]:
-        _, word, colour = _LABELS[finding["verdict"]]
-        write(f"{word} {finding['audit']}: {finding['summary']}", **{colour: True})
-        if finding["verdict"] == "pass" and finding["caveats"]:
-            write(f"  Caveat: {finding['caveats'][0]}")
-        if _is_waived(finding):
-            write(f"  Waived: {finding['waiver']}")
-    for name, decision in evidence["decisions"].items():
+    for finding in evidence.findings:
+        _, word, colour = _LABELS[finding.verdict]
+        write(f"{word} {finding.audit}: {finding.summary}", **{colour: True})
+        if finding.verdict == "pass" and finding.caveats:
+            write(f"  Caveat: {finding.caveats[0]}")
+        if finding.state is State.WAIVED:
+            write(f"  Waived: {finding.waiver}")
+    for name, decision in evidence.decisions.items():
         write(f"{name}: {standing(decision)}", bold=True)
-    for name, synthesizer in evidence["synthesizers"].items():
-        if synthesizer["device"] == "cuda" and "CPU" in synthesizer["ran_on"]:
+    for name, synthesizer in evidence.synthesizers.items():
+        if synthesizer.device == "cuda" and "CPU" in synthesizer.ran_on:
             write(f"{name} was given a GPU, and ran fits on the CPU.", yellow=True)
     write(
-        f"{run['fits']} fits run and {run['cached']} reused, on the "
-        f"{'GPU' if run['device'] == 'cuda' else 'CPU'}. Report: {report_path}"
+        f"{run.fits} fits run and {run.cached} reused, on the "
+        f"{'GPU' if run.device == 'cuda' else 'CPU'}. Report: {report_path}"
     )
-
-
-def _is_waived(finding: Entry) -> bool:
-    return bool(finding["waiver"]) and finding["verdict"] == "fail"

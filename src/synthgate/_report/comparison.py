@@ -3,36 +3,50 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
-Entry = dict[str, Any]
-Panels = dict[str, dict[str, Entry]]  # by chart title, then synthesizer
+from .._measures.classifiers import auc_of
+from .._model.charts import PanelScores
+from .._model.evidence import FindingRecord
+from .._model.trial import Trial, most_spent
+from .wording import drawn_as
+
+Panels = dict[str, dict[str, PanelScores]]  # by chart title, then synthesizer
 
 
-def rankings(findings: list[Entry]) -> dict[str, list[Entry]]:
+@dataclass(frozen=True)
+class Ranked:
+    finding: FindingRecord
+    epsilon: float
+    auc: float
+    spent: str
+    seconds: float
+    memory: int
+
+
+def rankings(findings: list[FindingRecord]) -> dict[str, list[Ranked]]:
     """Per dataset with several synthesizers: best median AUC first, at the highest shared ε."""
-    by_dataset: dict[str, dict[str, Entry]] = defaultdict(dict)
-    for finding in findings:
-        if "shape" in finding["measures"]:
-            by_dataset[finding["dataset"]].setdefault(finding["synthesizer"], finding)
+    by_dataset: dict[str, dict[str, FindingRecord]] = defaultdict(dict)
+    for finding in drawn_as("recovery", findings):
+        by_dataset[finding.dataset].setdefault(finding.synthesizer, finding)
     ranked = {}
     for dataset, own in by_dataset.items():
-        grids = [{t["epsilon"] for t in _private(finding)} for finding in own.values()]
+        grids = [{t.epsilon or 0 for t in _private(finding)} for finding in own.values()]
         if len(own) > 1 and (shared := set.intersection(*grids)):
-            rows = [_standing(finding, max(shared)) for finding in own.values()]
-            ranked[dataset] = sorted(rows, key=lambda row: -row["auc"])
+            rows = [_ranked(finding, max(shared)) for finding in own.values()]
+            ranked[dataset] = sorted(rows, key=lambda row: -row.auc)
     return ranked
 
 
-def views(findings: list[Entry]) -> list[tuple[str, str, Panels]]:
+def views(findings: list[FindingRecord]) -> list[tuple[str, str, Panels]]:
     """Each view's heading, what it holds fixed, and its charts: Figures 2 to 4 of the paper."""
     classifiers: dict[str, Panels] = defaultdict(lambda: defaultdict(dict))
     metrics: dict[str, Panels] = defaultdict(lambda: defaultdict(dict))
     datasets: Panels = defaultdict(dict)
     for finding in findings:
-        dataset, synthesizer = finding["dataset"], finding["synthesizer"]
-        for classifier, by_metric in finding.get("panel", {}).items():
+        dataset, synthesizer = finding.dataset, finding.synthesizer
+        for classifier, by_metric in finding.panel.items():
             for metric, scores in by_metric.items():
                 if metric == "accuracy":
                     classifiers[dataset][_title(classifier)][synthesizer] = scores
@@ -51,18 +65,18 @@ def _title(name: str) -> str:
     return name.upper() if name in ("svm", "knn", "f1", "auroc") else name.replace("_", " ")
 
 
-def _private(finding: Entry) -> list[Entry]:
-    return [trial for trial in finding["trials"] if trial["role"] == "private" and "auc" in trial]
+def _private(finding: FindingRecord) -> list[Trial]:
+    return [trial for trial in finding.trials if trial.role == "private" and trial.auc is not None]
 
 
-def _standing(finding: Entry, epsilon: float) -> Entry:
-    trials = [trial for trial in _private(finding) if trial["epsilon"] == epsilon]
-    spent = [trial["epsilon_spent"] for trial in trials]
-    return {
-        "finding": finding,
-        "epsilon": epsilon,
-        "auc": median(trial["auc"] for trial in trials),
-        "spent": "unknown" if "unknown" in spent else f"{max(spent):.2f}",
-        "seconds": median(trial["seconds"] for trial in trials),
-        "memory": max(trial["peak_memory_mb"] for trial in trials),
-    }
+def _ranked(finding: FindingRecord, epsilon: float) -> Ranked:
+    trials = [trial for trial in _private(finding) if trial.epsilon == epsilon]
+    spent = most_spent([trial.epsilon_spent for trial in trials])
+    return Ranked(
+        finding,
+        epsilon,
+        auc=median(map(auc_of, trials)),
+        spent=spent if spent == "unknown" else f"{spent:.2f}",
+        seconds=median(trial.seconds for trial in trials),
+        memory=max(trial.peak_memory_mb for trial in trials),
+    )

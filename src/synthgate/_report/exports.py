@@ -5,11 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import re
-from typing import Any
 
-from .wording import DECISIONS, STATES, standing, state_of
-
-Entry = dict[str, Any]
+from .._model.evidence import Evidence, FindingRecord, State
+from .wording import DECISIONS, STATES, standing
 
 _HEADING_KEYS = ("audit", "synthesizer", "dataset")
 _TRIAL_KEYS = (
@@ -21,49 +19,50 @@ _MAX_CHANGES = 12
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[-=+@])")
 
 
-def render_trials(evidence: Entry) -> str:
+def render_trials(evidence: Evidence) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([*_HEADING_KEYS, *_TRIAL_KEYS])
-    for finding in evidence["findings"]:
-        heading = [_cell(finding[key]) for key in _HEADING_KEYS]
-        writer.writerows(
-            [*heading, *map(_cell, map(t.get, _TRIAL_KEYS))] for t in finding["trials"]
-        )
+    for finding in evidence.findings:
+        heading = [_cell(getattr(finding, key)) for key in _HEADING_KEYS]
+        for trial in finding.trials:
+            writer.writerow([*heading, *map(_cell, map(trial.given().get, _TRIAL_KEYS))])
     return text.getvalue()
 
 
 def _cell(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, also after a separator of its own."""
-    if isinstance(value, list):
+    if isinstance(value, tuple):
         value = " ".join(value)
     if not isinstance(value, str):
         return value
     return _FORMULA.sub(lambda start: start.group() + "'", value)
 
 
-def render_summary(evidence: Entry) -> str:
+def render_summary(evidence: Evidence) -> str:
     lines = ["## synthgate", ""]
-    if evidence["run"]["interrupted"]:
+    if evidence.run.interrupted:
         lines += ["**This run did not finish.**", ""]
-    for name, decision in evidence["decisions"].items():
-        lines.append(
-            f"- {DECISIONS[decision['decision']][0]} **{_text(name)}**: {standing(decision)}"
-        )
+    for name, decision in evidence.decisions.items():
+        lines.append(f"- {DECISIONS[decision.decision][0]} **{_text(name)}**: {standing(decision)}")
     lines += ["", "| Verdict | Audit | Synthesizer | Dataset | Finding |", "|---|---|---|---|---|"]
-    entries = [*evidence["findings"], *evidence["not_run"]]
-    for entry in sorted(entries, key=lambda entry: list(STATES).index(state_of(entry))):
-        summary = entry.get("summary", "")
-        if state_of(entry) == "waived":
-            summary += f" Waived: {entry['waiver']}"
-        elif state_of(entry) == "pass" and entry["caveats"]:
-            summary += f" Caveat: {entry['caveats'][0]}"
-        if changes := entry.get("measures", {}).get("changes"):
-            more = "; and more" if len(changes) > _MAX_CHANGES else ""
-            summary += f" Changed: {'; '.join(changes[:_MAX_CHANGES])}{more}."
-        cells = [*(entry[key] for key in _HEADING_KEYS), summary]
-        lines.append(f"| {' '.join(STATES[state_of(entry)])} | {' | '.join(map(_text, cells))} |")
-    return "\n".join([*lines, "", " ".join(evidence["limits"]), ""])
+    for entry in sorted(evidence.audits, key=lambda entry: entry.state.rank):
+        summary = _summary(entry) if isinstance(entry, FindingRecord) else ""
+        cells = [*(getattr(entry, key) for key in _HEADING_KEYS), summary]
+        lines.append(f"| {' '.join(STATES[entry.state])} | {' | '.join(map(_text, cells))} |")
+    return "\n".join([*lines, "", " ".join(evidence.limits), ""])
+
+
+def _summary(finding: FindingRecord) -> str:
+    summary = finding.summary
+    if finding.state is State.WAIVED:
+        summary += f" Waived: {finding.waiver}"
+    elif finding.state is State.PASS and finding.caveats:
+        summary += f" Caveat: {finding.caveats[0]}"
+    if finding.subject and (old := finding.subject.predecessor) and old.changes:
+        more = "; and more" if len(old.changes) > _MAX_CHANGES else ""
+        summary += f" Changed: {'; '.join(old.changes[:_MAX_CHANGES])}{more}."
+    return summary
 
 
 def _text(text: str) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from markupsafe import Markup
 
+from .._model.evidence import FindingRecord
 from . import charts, comparison, lines, panels, strips, viability
-
-Entry = dict[str, Any]
+from .history import Timeline
+from .wording import drawn_as
 
 _REFERENCES = {
     "baseline": "the synthesizer's peak without privacy",
@@ -27,34 +27,33 @@ class Chart:
     caption: str
 
 
-def of_finding(finding: Entry) -> list[Chart]:
-    measures, anchor, drawn = finding["measures"], finding["anchor"], []
-    for index, curve in enumerate(finding.get("curves", [])):
+def of_finding(finding: FindingRecord, anchor: str) -> list[Chart]:
+    measures, drawn = finding.measures, []
+    for index, curve in enumerate(finding.curves):
         svg = charts.draw(curve, measures["reference"]["auc"], f"{anchor}-{index}")
         caption = f"The reference is {_REFERENCES[measures['reference']['kind']]}."
         drawn.append(Chart("Signal at each point", Markup(svg), caption))
-    if "strips" in finding:
-        svg = strips.draw(finding["strips"], f"{anchor}-strips")
-        caption = finding["strips"]["caption"]
-        drawn.append(Chart(finding["strips"]["label"], Markup(svg), caption))
-    if any(entry["rows"] for entry in measures.get("by_epsilon", [])):
+    if finding.strips:
+        svg = strips.draw(finding.strips, f"{anchor}-strips")
+        drawn.append(Chart(finding.strips.label, Markup(svg), finding.strips.caption))
+    if drawn_as("cost", [finding]) and any(entry["rows"] for entry in measures["by_epsilon"]):
         caption = "Estimates from scouts. A triangle marks a boundary beyond the table's rows."
         svg = lines.draw_cost(measures, f"{anchor}-cost")
         drawn.append(Chart("Rows needed against noise", Markup(svg), caption))
     return drawn
 
 
-def of_timeline(timeline: Entry, name: str) -> list[Chart]:
-    steps = [step for step in timeline["steps"] if step["curve"]][-_RUNS_DRAWN:]
-    if not steps:
+def of_timeline(timeline: Timeline, name: str) -> list[Chart]:
+    curves = [(s.label, s.recovery.curves[0]) for s in timeline.steps if s.recovery][-_RUNS_DRAWN:]
+    if not curves:
         return []
-    series = [step["curve"]["series"][0] | {"name": step["label"]} for step in steps]
-    svg = charts.draw(steps[-1]["curve"] | {"series": series}, None, name)
+    series = [curve.series[0].changed(name=label) for label, curve in curves]
+    svg = charts.draw(curves[-1][1].changed(series=series), None, name)
     return [Chart("Recovery in each run", Markup(svg), "Each run is against its own reference.")]
 
 
-def across(findings: list[Entry]) -> list[Chart]:
-    synthesizers = list(dict.fromkeys(finding["synthesizer"] for finding in findings))
+def across(findings: list[FindingRecord]) -> list[Chart]:
+    synthesizers = list(dict.fromkeys(finding.synthesizer for finding in findings))
     bands = "Lines are means over splits. Bands run from the lowest split to the highest."
     drawn = [
         Chart(title, Markup(panels.draw(own, label, synthesizers, f"view-{index}")), bands)

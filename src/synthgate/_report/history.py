@@ -2,49 +2,63 @@
 
 from __future__ import annotations
 
-import re
-from typing import Any
+from dataclasses import dataclass
 
-from .wording import state_of
+from .._cards.models import package_of
+from .._model.evidence import Evidence, FindingRecord, State
+from .wording import drawn_as
 
-Entry = dict[str, Any]
+
+@dataclass(frozen=True)
+class Step:
+    """One pair in one run."""
+
+    label: str
+    version: str
+    data_hash: str
+    states: dict[str, State]  # by audit and parameters
+    recovery: FindingRecord | None
+    bracket: list[int | None] | None
 
 
-def timelines(runs: list[Entry]) -> list[Entry]:
+@dataclass(frozen=True)
+class Timeline:
+    title: str
+    steps: list[Step]
+
+    @property
+    def audits(self) -> list[str]:
+        return list(dict.fromkeys(audit for step in self.steps for audit in step.states))
+
+    @property
+    def data_changed(self) -> bool:
+        return len({step.data_hash for step in self.steps}) > 1
+
+
+def timelines(runs: list[Evidence]) -> list[Timeline]:
     """One for each pair that is in at least two of the runs, oldest run first."""
-    distinct = {run["integrity"]["content"]: run for run in runs}.values()
-    steps: dict[tuple[str, str], list[Entry]] = {}
-    for run in sorted(distinct, key=lambda run: run["run"]["started"]):
-        for pair in dict.fromkeys((f["synthesizer"], f["dataset"]) for f in run["findings"]):
+    distinct = {run.integrity.content: run for run in runs}.values()
+    steps: dict[tuple[str, str], list[Step]] = {}
+    for run in sorted(distinct, key=lambda run: run.run.started):
+        for pair in dict.fromkeys(finding.pair for finding in run.findings):
             # A card that is an upgrade of another carries on that one's line.
-            older = run["synthesizers"][pair[0]].get("upgrade_of"), pair[1]
+            older = run.synthesizers[pair[0]].upgrade_of or "", pair[1]
             own = steps.setdefault(pair, steps.pop(older, []) if pair not in steps else [])
             own.append(_step(run, *pair, len(own) + 1))
-    return [
-        {
-            "title": f"{synthesizer} on {dataset}",
-            "steps": own,
-            "audits": list(dict.fromkeys(audit for step in own for audit in step["states"])),
-            "data_changed": len({step["data"] for step in own}) > 1,
-        }
-        for (synthesizer, dataset), own in steps.items()
-        if len(own) > 1
-    ]
+    return [Timeline(" on ".join(pair), own) for pair, own in steps.items() if len(own) > 1]
 
 
-def _step(run: Entry, synthesizer: str, dataset: str, number: int) -> Entry:
-    card = run["synthesizers"][synthesizer]
-    own = [f for f in run["findings"] if (f["synthesizer"], f["dataset"]) == (synthesizer, dataset)]
-    names = (re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", r)[0]).lower() for r in card["requires"])
-    versions = [f"{name} {card['packages'][name]}" for name in names if name in card["packages"]]
-    by_claim = {finding.get("claim"): finding for finding in own if finding.get("curves")}
-    recovery, boundary = by_claim.get("utility_recovery"), by_claim.get("viability_boundary")
-    return {
-        "label": f"{number}. {run['run']['started'][:10]}",
-        "version": ", ".join([*versions, f"adapter {card['source_hash'][:7]}"]),
-        "data": run["datasets"][dataset]["hash"],
-        "states": {" ".join([f["audit"], *f["parameters"].values()]): state_of(f) for f in own},
-        "recovery": recovery and recovery["measures"],
-        "curve": recovery and recovery["curves"][0],
-        "bracket": boundary and boundary["measures"]["bracket"],
-    }
+def _step(run: Evidence, synthesizer: str, dataset: str, number: int) -> Step:
+    card = run.synthesizers[synthesizer]
+    own = [finding for finding in run.findings if finding.pair == (synthesizer, dataset)]
+    names = map(package_of, card.requires)
+    versions = [f"{name} {card.packages[name]}" for name in names if name in card.packages]
+    boundaries = drawn_as("boundary", own)
+    return Step(
+        label=f"{number}. {run.run.started[:10]}",
+        version=", ".join([*versions, f"adapter {card.source_hash[:7]}"]),
+        data_hash=run.datasets[dataset].hash,
+        states={" ".join([f.audit, *f.parameters.values()]): f.state for f in own},
+        recovery=next(iter(drawn_as("recovery", own)), None),
+        bracket=boundaries[-1].measures["bracket"] if boundaries else None,
+    )

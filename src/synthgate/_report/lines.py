@@ -9,11 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .._model.records import JsonObject
 from .drawing import INK, log_axis, style, to_svg
 from .viability import Lines
 
 _BAND = (50, 300)  # N/d
-_BASELINE = "no privacy"
+_NON_PRIVATE = "no privacy"
 
 
 def draw(charts: dict[str, Lines], name: str, *, by_ratio: bool = False) -> str:
@@ -26,7 +27,7 @@ def draw(charts: dict[str, Lines], name: str, *, by_ratio: bool = False) -> str:
         legend = {}
         for axes, (title, lines) in zip(grid, charts.items(), strict=False):
             for line, runs in lines.items():
-                legend[line] = _line(axes, runs, names.index(line), dashed=line == _BASELINE)
+                legend[line] = _line(axes, runs, names.index(line), dashed=line == _NON_PRIVATE)
             axes.axhline(0.5, color=INK, linestyle="--" if by_ratio else ":", linewidth=0.9)
             if by_ratio:
                 band = axes.axvspan(*_BAND, color=INK, alpha=0.08, linewidth=0)
@@ -52,7 +53,7 @@ def _line(axes: Axes, runs: dict[float, list[float]], index: int, *, dashed: boo
     return axes.plot(xs, means, "--" if dashed else "-", color=colour, marker=marker, ms=3.5)[0]
 
 
-def draw_cost(measures: dict[str, Any], name: str) -> str:
+def draw_cost(measures: JsonObject, name: str) -> str:
     """Rows needed against noise, beside what theory predicts from the least noisy point."""
     entries = sorted(measures["by_epsilon"], key=lambda entry: entry["noise"])
     anchor = next(entry for entry in entries if entry["rows"])

@@ -24,12 +24,12 @@ def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
             for synthesizer, scores in curves.items():
                 colour, marker = style(synthesizers.index(synthesizer))
                 x, low, mean, high = (
-                    [point[key] for point in scores["points"]]
+                    [getattr(point, key) for point in scores.points]
                     for key in ("x", "min", "mean", "max")
                 )
                 axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
                 (legend[synthesizer],) = axes.plot(x, mean, color=colour, marker=marker, ms=3.5)
-            real = fmean(scores["real"]["mean"] for scores in curves.values())
+            real = fmean(scores.real.mean for scores in curves.values())
             axes.axhline(real, color=INK, linestyle="--", linewidth=1)
             axes.set(title=title, ylim=(0, 1.03), xlim=(0, None))
         for unused in grid[len(panels) :]:

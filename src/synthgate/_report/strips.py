@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 from textwrap import shorten
-from typing import Any
 
 from matplotlib.figure import Figure
 
+from .._model.charts import Strips
 from .drawing import BAD, BAD_GROUND, GOOD, GOOD_GROUND, INK, style, to_svg
 
 
-def draw(strips: dict[str, Any], name: str) -> str:
-    rows, threshold = strips["rows"], strips["threshold"]
+def draw(strips: Strips, name: str) -> str:
+    rows, threshold = strips.rows, strips.threshold
     colour, marker = style(0)
 
     def paint(figure: Figure) -> None:
         axes = figure.subplots()
         for level, row in enumerate(rows):
-            values = row["values"]
+            values = row.values
             fan = [level + 0.5 * ((i + 0.5) / len(values) - 0.5) for i in range(len(values))]
             axes.plot(values, fan, marker, color=colour, ms=3.6, alpha=0.6)
-            if None not in row["interval"]:
-                axes.hlines(level, *row["interval"], color=colour, linewidth=9, alpha=0.25)
-            axes.plot(row["estimate"], level, "|", color=INK, ms=15, mew=2)
-        shown = [0, threshold, *(x for r in rows for x in (*r["values"], *r["interval"]) if x)]
+            low, high = row.interval
+            if low is not None and high is not None:
+                axes.hlines(level, low, high, color=colour, linewidth=9, alpha=0.25)
+            axes.plot(row.estimate, level, "|", color=INK, ms=15, mew=2)
+        shown = [0, threshold, *(x for r in rows for x in (*r.values, *r.interval) if x)]
         margin = 0.15 * (max(shown) - min(shown))
         left, right = min(shown) - margin / 3, max(shown) + margin
         sides = [("holds", GOOD, GOOD_GROUND), ("does not hold", BAD, BAD_GROUND)]
-        below, above = sides if strips["passes"] == "below" else reversed(sides)
+        below, above = sides if strips.passes == "below" else reversed(sides)
         top = axes.get_xaxis_transform()
         for (word, ink, ground), end, text, align in [
             (below, left, "◀ {}\u00a0\u00a0", "right"),
@@ -36,8 +37,8 @@ def draw(strips: dict[str, Any], name: str) -> str:
             axes.axvspan(threshold, end, color=ground, linewidth=0, zorder=0)
             axes.text(threshold, 1.02, text.format(word), transform=top, ha=align, color=ink)
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.9)
-        axes.set_yticks(range(len(rows)), [shorten(row["name"], 44) for row in rows])
+        axes.set_yticks(range(len(rows)), [shorten(row.name, 44) for row in rows])
         axes.set(xlim=(left, right), ylim=(len(rows) - 0.4, -0.6))
-        axes.set_xlabel(f"{strips['label']} (threshold {threshold:g})")
+        axes.set_xlabel(f"{strips.label} (threshold {threshold:g})")
 
     return to_svg(paint, 1 + 0.34 * len(rows), name)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from .._model.evidence import FindingRecord, Heading, State, SynthesizerDecision
+from ..claims._catalogue import declarations
 
-Entry = dict[str, Any]
-
-# Worst first. Each has a sign and a word, so that colour is never the only cue.
+# Each has a sign and a word, so that colour is never the only cue.
 STATES = {
-    "fail": ("✗", "Fail"),
-    "error": ("!", "Error"),
-    "waived": ("✗", "Fail, waived"),
-    "inconclusive": ("?", "Inconclusive"),
-    "not_run": ("…", "Not run"),
-    "not_audited": ("○", "Not audited"),
-    "partly_audited": ("◐", "Partly audited"),
-    "not_applicable": ("–", "Not applicable"),
-    "pass": ("✓", "Pass"),
+    State.FAIL: ("✗", "Fail"),
+    State.ERROR: ("!", "Error"),
+    State.WAIVED: ("✗", "Fail, waived"),
+    State.INCONCLUSIVE: ("?", "Inconclusive"),
+    State.NOT_RUN: ("…", "Not run"),
+    State.NOT_AUDITED: ("○", "Not audited"),
+    State.PARTLY_AUDITED: ("◐", "Partly audited"),
+    State.NOT_APPLICABLE: ("–", "Not applicable"),
+    State.PASS: ("✓", "Pass"),
 }
 DECISIONS = {
     "refuted": ("✗", "The evidence speaks against it"),
@@ -24,90 +23,42 @@ DECISIONS = {
     "incomplete": ("?", "The evidence is not enough to decide"),
     "supported": ("✓", "The audits found nothing against it"),
 }
-# What a pass shows, and what a fail shows.
-_PLAINLY = {
-    "budget_respected": (
-        "It reports no more privacy loss than was allowed",
-        "It gives up more privacy than was allowed",
-    ),
-    "fresh_noise": (
-        "Its protective noise is new in each run",
-        "Its protective noise is repeated or absent",
-    ),
-    "no_domain_leak": (
-        "No unusual value of one person showed through",
-        "One person's unusual value can show through",
-    ),
-    "empirical_epsilon": (
-        "No one's presence was detected beyond the promise",
-        "One person's presence can be detected beyond the promise",
-    ),
-    "contract": ("It returns the table that was asked for", "It returns a malformed table"),
-    "utility_recovery": (
-        "Its data is useful once privacy is relaxed",
-        "Relaxing privacy does not give useful data as it should",
-    ),
-    "recovery_is_general": (
-        "Its data serves most kinds of model",
-        "Its data does not serve most kinds of model",
-    ),
-    "viable_at_ratio": (
-        "It works with the recommended number of rows",
-        "It does not work with the recommended number of rows",
-    ),
-    "viability_boundary": ("The table has enough rows for it", "The table has too few rows for it"),
-    "model_size_invariance": (
-        "Model size does not change the rows needed",
-        "Model size changes the rows needed",
-    ),
-    "privacy_cost_sublinear": (
-        "Stronger privacy needs moderately more rows",
-        "Stronger privacy needs far more rows",
-    ),
-    "dimension_reduction": (
-        "Fewer columns lower the rows needed",
-        "Fewer columns do not lower the rows needed",
-    ),
-    "baseline_gap_closes": (
-        "Privacy costs it little usefulness",
-        "It is much less useful than it should be without privacy",
-    ),
-    "reliably_viable": ("Nearly every run gives useful data", "Too many runs give useless data"),
-    "subgroup_viability": (
-        "Its data is useful for each subgroup that was judged",
-        "Its data is not useful for some subgroup",
-    ),
-    "inference_validity": (
-        "Statistical tests on its data rarely find false effects",
-        "Statistical tests on its data find false effects",
-    ),
-    "no_regression": ("It is no worse than the last version", "It is worse than the last version"),
-}
 _UNSETTLED = {
-    "error": "Could not be tested",
-    "inconclusive": "Not settled",
-    "not_run": "Not run",
-    "not_audited": "Not audited",
-    "not_applicable": "Does not apply",
+    State.ERROR: "Could not be tested",
+    State.INCONCLUSIVE: "Not settled",
+    State.NOT_RUN: "Not run",
+    State.NOT_AUDITED: "Not audited",
+    State.NOT_APPLICABLE: "Does not apply",
 }
-
-
-def state_of(entry: Entry) -> str:
-    verdict: str = entry.get("verdict", "not_run")
-    return "waived" if verdict == "fail" and entry["waiver"] else verdict
 
 
 def words(identifier: str) -> str:
     return identifier.replace("_", " ").capitalize()
 
 
-def plainly(claim: str, state: str) -> str:
-    holds, fails = _PLAINLY.get(claim, (f"{words(claim)} holds", f"{words(claim)} does not hold"))
+def plainly(entry: Heading) -> str:
+    """Only its name tells one audit of a user's own measure from another."""
+    sentence = plain_sentence(entry.claim_name, entry.state)
+    is_own = isinstance(entry, FindingRecord) and None in entry.measure_revisions.values()
+    return f"{sentence}: {entry.audit.replace('_', ' ')}" if is_own else sentence
+
+
+def plain_sentence(claim: str, state: State) -> str:
+    if declared := declarations().get(claim):
+        holds, fails = declared.on_pass, declared.on_fail
+    else:
+        holds, fails = f"{words(claim)} holds", f"{words(claim)} does not hold"
     if state in _UNSETTLED:
         return f"{_UNSETTLED[state]}: whether {holds[0].lower()}{holds[1:]}"
-    return holds if state == "pass" else fails + " (waived)" * (state == "waived")
+    return holds if state is State.PASS else fails + " (waived)" * (state is State.WAIVED)
 
 
-def standing(decision: Entry) -> str:
-    privacy, utility = (STATES[decision[topic]][1].lower() for topic in ("privacy", "utility"))
-    return f"{DECISIONS[decision['decision']][1]}. Privacy: {privacy}. Utility: {utility}."
+def standing(decision: SynthesizerDecision) -> str:
+    privacy, utility = (STATES[state][1].lower() for state in (decision.privacy, decision.utility))
+    return f"{DECISIONS[decision.decision][1]}. Privacy: {privacy}. Utility: {utility}."
+
+
+def drawn_as(figure: str, findings: list[FindingRecord]) -> list[FindingRecord]:
+    """Those whose claim declares this figure, and that got far enough to have a curve."""
+    claims = {name for name, declared in declarations().items() if declared.figure == figure}
+    return [finding for finding in findings if finding.claim in claims and finding.curves]

@@ -10,9 +10,9 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from packaging.requirements import Requirement
 
@@ -53,6 +53,20 @@ class Environment:
             return _digest(self.sources) != self.source_digest
         except OSError:
             return True
+
+    def mentions(self, word: str) -> bool:
+        return word.encode() in self._source_text
+
+    @cached_property
+    def _source_text(self) -> bytes:
+        return b"".join(path.read_bytes() for path in self.sources if path.suffix == ".py")
+
+
+class _Probed(TypedDict):
+    python: str
+    packages: dict[str, str]
+    sources: list[str]
+    gpus: dict[str, str]
 
 
 def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
@@ -120,7 +134,7 @@ class Resolver:
 
     def _find_interpreter(
         self, card: SynthesizerCard, question: str, say: Callable[[str], None], pins: Sequence[str]
-    ) -> tuple[Path, dict[str, Any]]:
+    ) -> tuple[Path, _Probed]:
         requires = ["numpy", "pandas", *card.requires]
         python = card.python or Path(sys.executable)
         found = self._probe(python, question)
@@ -139,7 +153,7 @@ class Resolver:
         return python, found
 
 
-def _probe(python: Path, question: str) -> dict[str, Any]:
+def _probe(python: Path, question: str) -> _Probed:
     try:
         probe = subprocess.run(
             [python, LAUNCHER, "probe"],
@@ -150,13 +164,14 @@ def _probe(python: Path, question: str) -> dict[str, Any]:
             timeout=_PROBE_SECONDS,
             check=True,
         )
-        return dict(json.loads(probe.stdout.strip().rpartition("\n")[2]))
+        found: _Probed = json.loads(probe.stdout.strip().rpartition("\n")[2])
     except (OSError, subprocess.SubprocessError, ValueError) as error:
         cause = str(getattr(error, "stderr", None) or error).strip().rpartition("\n")[2]
         raise InputError(
             f"{python} does not run ({cause}). "
             "The card's python must name a Python 3.9 or newer executable."
         ) from None
+    return found
 
 
 def _unmet(requirements: list[str], packages: dict[str, str]) -> list[str]:

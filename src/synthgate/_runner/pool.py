@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import threading
 from pathlib import Path
-from typing import Any
 
-from .._bench import ANSWERED
-from .._data.table import Table
+from .._model.records import JsonObject
+from .._model.table import Table
 from .environments import Environment
 from .gpus import lease, share_of_gpu
 from .scratch import sweep
-from .workers import Cancellation, Limits, Outcome, Worker
+from .workers import Cancellation, FitOutput, Limits, Worker
 
 
 class WorkerPool:
@@ -30,10 +29,10 @@ class WorkerPool:
         self,
         environment: Environment,
         train: Table,
-        arguments: dict[str, Any],
+        arguments: JsonObject,
         limits: Limits,
         cancelled: Cancellation,
-    ) -> Outcome:
+    ) -> FitOutput:
         def is_warm(gpu: str) -> bool:
             with self._lock:
                 return any(worker.can_serve(environment, gpu) for worker in self._idle)
@@ -44,14 +43,14 @@ class WorkerPool:
             worker = self._take(environment, gpu, fresh=arguments["seed"] is None)
             reusable = False
             try:
-                outcome = worker.fit(train, arguments, limits, cancelled)
-                returned = outcome.record["status"] in (*ANSWERED, "invalid")
+                output = worker.fit(train, arguments, limits, cancelled)
+                returned = output.fit.status in ("ok", "refused", "invalid")
                 reusable = returned and not worker.has_grown()
             finally:
                 self._give_back(worker, reusable=reusable)
         if environment.source_changed():  # the result may belong to either version
-            return Outcome.lost("its source changed during the run; run again")
-        return outcome
+            return FitOutput.lost("its source changed during the run; run again")
+        return output
 
     def close(self) -> None:
         with self._lock:

@@ -7,18 +7,17 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 from typing import Protocol
 
-from .._bench import ends_batch
 from .._errors import InputError
 from .sites import Site
 from .store import Store
-from .trials import Job, Result, perform, stored_result
+from .trials import Job, Result, perform, stored_fit, stored_result, with_own_scores
 
 _LONG_BATCH = 50  # fits
 _TIMED_FITS = 6
@@ -50,7 +49,7 @@ class _Batch:
         return [index for index, result in enumerate(self.results) if result is None]
 
     def is_ended_by(self, result: Result) -> bool:
-        return ends_batch(result.fit, self._crashes_count)
+        return result.fit.ends_batch(crashes_count=self._crashes_count)
 
 
 class Runner:
@@ -82,8 +81,7 @@ class Runner:
 
     def _estimate(self, batch: _Batch) -> None:
         """Before a long batch, times a few fits from across it to say how long it will take."""
-        keys = {index: batch.jobs[index].fit_key for index in batch.missing}
-        fits = [i for i, key in keys.items() if key and self.store.read("fits", key) is None]
+        fits = [i for i in batch.missing if stored_fit(batch.jobs[i], self.store) is None]
         if len(fits) < _LONG_BATCH:
             return
         slots = self._slots()
@@ -94,7 +92,7 @@ class Runner:
         timed = [fits[(2 * step + 1) * len(fits) // (2 * count)] for step in range(count)]
         self._perform(batch, timed)
         if batch.missing:
-            each = fmean(result.fit["seconds"] for i in timed if (result := batch.results[i]))
+            each = fmean(result.fit.seconds for i in timed if (result := batch.results[i]))
             rest = timedelta(seconds=round(each * (len(fits) - count) / slots))
             self._progress.say(f"  The rest should take about {rest} (h:mm:ss), {slots} at once.")
 
@@ -112,7 +110,9 @@ class Runner:
                 done, _ = wait(running, min(left, _RECOUNT_SECONDS), FIRST_COMPLETED)
                 for future in done:
                     index = running.pop(future)
-                    result = batch.results[index] = future.result()
+                    with _explaining_a_full_disk():
+                        result = with_own_scores(jobs[index], future.result(), self.store)
+                    batch.results[index] = result
                     self._progress.finished(_work(jobs[index]))
                     if batch.is_ended_by(result):
                         waiting.clear()
@@ -123,17 +123,22 @@ class Runner:
             wait(running)
 
     def _one(self, job: Job, cancelled: threading.Event) -> Result:
-        try:
-            result = perform(job, self.store, self._site, cancelled)
-        except OSError as error:
-            raise InputError(
-                f"a trial cannot be written ({error.strerror}). Free some space, as with "
-                "`synthgate store --prune DAYS`, or move SYNTHGATE_CACHE and TMPDIR. Finished "
-                "trials are kept."
-            ) from None
+        result = perform(job, self.store, self._site, cancelled)
         if result.fitted_now and result.fit_key:
             self.fitted.add(result.fit_key)
         return result
+
+
+@contextlib.contextmanager
+def _explaining_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"a trial cannot be written ({error.strerror}). Free some space, as with "
+            "`synthgate store --prune DAYS`, or move SYNTHGATE_CACHE and TMPDIR. Finished "
+            "trials are kept."
+        ) from None
 
 
 def _work(job: Job) -> int:

@@ -8,12 +8,13 @@ from typing import Any, Protocol
 
 from .._cards.workspace import Synthesizer
 from .._data.splits import Subset
-from .._data.table import Table
 from .._folders import cache_folder
+from .._model.measure import Measure, Tables
+from .._model.records import JsonObject
+from .._model.table import Table
 from .environments import Environment, Resolver
 from .pool import WorkerPool
-from .scoring import score
-from .workers import Cancellation, Limits, Outcome
+from .workers import Cancellation, FitOutput, Limits
 
 Rows = Table | Subset
 
@@ -23,10 +24,18 @@ _LEAST_MEMORY_MB = 2048
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    train: Rows
+    """A measure and its tables, which are loaded only where it runs."""
+
+    measure: Measure[Any]
+    synthetic: Rows
+    train: Rows | None
     holdout: Rows | None
-    scorer: str
-    groups: tuple[str, ...]
+    subgroup_columns: tuple[str, ...]
+
+    def compute(self) -> JsonObject:
+        train, holdout = (None if t is None else t.load() for t in (self.train, self.holdout))
+        tables = Tables(self.synthetic.load(), train, holdout, self.subgroup_columns)
+        return dict(self.measure.compute(tables))
 
 
 class Site(Protocol):
@@ -44,11 +53,11 @@ class Site(Protocol):
         self,
         environment: Environment,
         train: Rows,
-        arguments: dict[str, Any],
+        arguments: JsonObject,
         cancelled: Cancellation,
-    ) -> Outcome: ...
+    ) -> FitOutput: ...
 
-    def score(self, scoring: Scoring, cancelled: Cancellation) -> dict[str, Any]: ...
+    def score(self, scoring: Scoring, cancelled: Cancellation) -> JsonObject: ...
 
     def close(self) -> None: ...
 
@@ -72,18 +81,17 @@ class LocalSite:
         self,
         environment: Environment,
         train: Rows,
-        arguments: dict[str, Any],
+        arguments: JsonObject,
         cancelled: Cancellation,
-    ) -> Outcome:
+    ) -> FitOutput:
         on_gpus = len(environment.gpus) * environment.synthesizer.card.fits_per_gpu
         at_once = min(self._slots, on_gpus or self._slots)
         share = max(int(_MEMORY_SHARE * self._total_bytes / at_once) >> 20, _LEAST_MEMORY_MB)
         limits = Limits(self._seconds, self._memory_mb or share)
         return self._pool.fit(environment, train.load(), arguments, limits, cancelled)
 
-    def score(self, scoring: Scoring, cancelled: Cancellation) -> dict[str, Any]:
-        holdout = None if scoring.holdout is None else scoring.holdout.load()
-        return score(scoring.train.load(), holdout, scoring.scorer, scoring.groups)
+    def score(self, scoring: Scoring, cancelled: Cancellation) -> JsonObject:
+        return scoring.compute()
 
     def close(self) -> None:
         self._pool.close()

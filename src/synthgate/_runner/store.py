@@ -12,18 +12,18 @@ import time
 import zipfile
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
 from .._errors import InputError
+from .._model.records import JsonObject
 
 FORMAT = 1
 _DAY = 86_400
 Kind = Literal["fits", "scores"]
-Record = dict[str, Any]
 
 
 def key_of(content: object) -> str:
@@ -45,7 +45,7 @@ class Store:
                 "Set SYNTHGATE_CACHE to a folder that you can write to."
             ) from None
 
-    def read(self, kind: Kind, key: str) -> Record | None:
+    def read(self, kind: Kind, key: str) -> JsonObject | None:
         """None if the record is absent or damaged."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             path = self._path(kind, key, ".json")
@@ -56,7 +56,7 @@ class Store:
                 return dict(stored["record"])
         return None
 
-    def write(self, kind: Kind, key: str, record: Record) -> None:
+    def write(self, kind: Kind, key: str, record: JsonObject) -> None:
         stored = {"format": FORMAT, "record": record, "checksum": key_of([key, record])}
         self._publish(self._path(kind, key, ".json"), json.dumps(stored).encode())
 

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import threading
+import warnings
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from filelock import Timeout
 
-from .._data.table import Table
+from .._measures.libraries import versions_of
+from .._model.measure import Measure, Measures
+from .._model.records import JsonObject
+from .._model.table import Table
+from .._model.trial import Fit
+from .._worker.info import ACCOUNTING_KEYS, INFO_REVISION
 from .environments import Environment
-from .scoring import evaluator
 from .sites import Rows, Scoring, Site
-from .store import Record, Store, key_of
+from .store import Store, key_of
+
+_REAL_ROWS = Fit(status="ok")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +32,10 @@ class Job:
 
     train: Rows
     holdout: Rows | None
-    scorers: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
+    measures: Measures = ()
+    subgroup_columns: tuple[str, ...] = ()
     environment: Environment | None = None
-    arguments: dict[str, Any] = field(default_factory=dict)
+    arguments: JsonObject = field(default_factory=dict)  # for the adapter
     repeat: int | None = None  # tells apart fits that have no seed
 
     @cached_property
@@ -47,33 +55,73 @@ class Job:
             | ({} if self.repeat is None else {"repeat": self.repeat})
         )
 
+    @property
+    def own_measures(self) -> Measures:
+        return tuple(measure for measure in self.measures if measure.revision is None)
+
+    def scoring(self, measure: Measure[Any], synthetic: Rows) -> Scoring:
+        train = self.train if measure.reads_train else None
+        groups = self.subgroup_columns if measure.reads_subgroups else ()
+        return Scoring(measure, synthetic, train, self.holdout, groups)
+
+    def score_key(self, measure: Measure[Any], synthetic_digest: str) -> str:
+        scored: dict[str, object] = {
+            "table": synthetic_digest,
+            "holdout": None if self.holdout is None else self.holdout.digest,
+            "classifier": measure.name,
+            "evaluator": versions_of(measure),
+        }
+        if measure.reads_train:
+            scored["train"] = self.train.digest
+        if measure.reads_subgroups:
+            scored["by"] = self.subgroup_columns
+        return key_of(scored)
+
 
 @dataclass(frozen=True)
 class Result:
     fit_key: str | None
-    fit: Record
-    scores: dict[str, Record]  # by scorer
+    fit: Fit
+    scores: dict[str, JsonObject]  # by measure
     fitted_now: bool = False
+    unscored: Rows | None = None  # the synthetic table, until the user's own measures have seen it
 
 
 def stored_result(job: Job, store: Store) -> Result | None:
-    fit = store.read("fits", job.fit_key) if job.fit_key else {}
+    fit = stored_fit(job, store)
     if fit is None:
         return None
-    if fit.get("status", "ok") != "ok":
+    if fit.status != "ok":
         return Result(job.fit_key, fit, {})
+    if job.own_measures:
+        return None
     scores = {}
-    for scorer in job.scorers:
-        key = _score_key(fit.get("table") or job.train.digest, job, scorer)
-        if (record := store.read("scores", key)) is None:
+    for measure in job.measures:
+        key = job.score_key(measure, fit.table or job.train.digest)
+        if (score := store.read("scores", key)) is None:
             return None
-        scores[scorer] = record
+        scores[measure.name] = score
     return Result(job.fit_key, fit, scores)
+
+
+def stored_fit(job: Job, store: Store) -> Fit | None:
+    if not (job.fit_key and job.environment):
+        return _REAL_ROWS
+    record = store.read("fits", job.fit_key)
+    fit = None if record is None else Fit.model_validate(record)
+    return None if fit and _may_have_lost_a_spend(fit, job.environment) else fit
+
+
+def _may_have_lost_a_spend(fit: Fit, environment: Environment) -> bool:
+    """An earlier worker dropped what it could not read, and an absent spend counts as none."""
+    if fit.status != "ok" or fit.info_revision == INFO_REVISION:
+        return False
+    return any(environment.mentions(key) for key in ACCOUNTING_KEYS if key not in fit.info)
 
 
 def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> Result:
     if job.fit_key is None:
-        return Result(None, {}, _scores(job.train, job, store, site, cancelled))
+        return _scored(Result(None, _REAL_ROWS, {}), job.train, job, store, site, cancelled)
     lock = store.lock(job.fit_key)
     while not lock.is_locked:
         if cancelled.is_set():
@@ -81,57 +129,73 @@ def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> R
         with contextlib.suppress(Timeout):
             lock.acquire(timeout=0.2)
     try:
-        stored = _stored_fit(job, job.fit_key, store)
+        stored = _stored_with_table(job, job.fit_key, store)
         fit, synthetic = stored or _fit(job, job.fit_key, store, site, cancelled)
     finally:
         lock.release()
-    scores = {} if synthetic is None else _scores(synthetic, job, store, site, cancelled)
-    return Result(job.fit_key, fit, scores, fitted_now=stored is None)
+    result = Result(job.fit_key, fit, {}, fitted_now=stored is None)
+    return result if synthetic is None else _scored(result, synthetic, job, store, site, cancelled)
 
 
-def _stored_fit(job: Job, key: str, store: Store) -> tuple[Record, Table | None] | None:
-    fit = store.read("fits", key)
+def with_own_scores(job: Job, result: Result, store: Store) -> Result:
+    """For the caller's thread, where a user's function can be interrupted and need not be safe.
+
+    What it prints or warns of may quote rows, so that goes to the fit's private log.
+    """
+    if result.unscored is None:
+        return result
+    scores, output = dict(result.scores), io.StringIO()
+    with (
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(output),
+        warnings.catch_warnings(record=True) as warned,
+    ):
+        for measure in job.own_measures:
+            scores[measure.name] = job.scoring(measure, result.unscored).compute()
+    log = "\n".join([output.getvalue(), *(str(warning.message) for warning in warned)])
+    if result.fit_key:
+        store.write_log(result.fit_key, log.encode("utf-8", "backslashreplace"))
+    return replace(result, scores=scores, unscored=None)
+
+
+def _stored_with_table(job: Job, key: str, store: Store) -> tuple[Fit, Table | None] | None:
+    fit = stored_fit(job, store)
     if fit is None:
         return None
-    if fit["status"] != "ok":
+    if fit.status != "ok":
         return fit, None
     values = store.read_table(key)
     table = None if values is None else Table(job.train.schema, values)
-    return (fit, table) if table is not None and table.digest == fit["table"] else None
+    return (fit, table) if table is not None and table.digest == fit.table else None
 
 
 def _fit(
     job: Job, key: str, store: Store, site: Site, cancelled: threading.Event
-) -> tuple[Record, Table | None]:
+) -> tuple[Fit, Table | None]:
     assert job.environment
-    outcome = site.fit(job.environment, job.train, job.arguments, cancelled)
-    fit, table = outcome.record, None
-    if outcome.values is None:
-        store.write_log(key, outcome.log)
+    output = site.fit(job.environment, job.train, job.arguments, cancelled)
+    fit, table = output.fit, None
+    if output.values is None:
+        store.write_log(key, output.log)
     else:
-        table = Table(job.train.schema, outcome.values)
-        fit["table"] = table.digest
+        table = Table(job.train.schema, output.values)
+        fit = fit.changed(table=table.digest)
         store.write_table(key, table.values)
     # A crash is kept like any result: otherwise running again could turn a flaky adapter green.
-    if not fit.get("transient"):
-        store.write("fits", key, fit)
+    if not fit.transient:
+        store.write("fits", key, fit.to_json())
     return fit, table
 
 
-def _scores(
-    train: Rows, job: Job, store: Store, site: Site, cancelled: threading.Event
-) -> dict[str, Record]:
+def _scored(
+    result: Result, synthetic: Rows, job: Job, store: Store, site: Site, cancelled: threading.Event
+) -> Result:
     scores = {}
-    for scorer in job.scorers:
-        key = _score_key(train.digest, job, scorer)
-        if (record := store.read("scores", key)) is None:
-            record = site.score(Scoring(train, job.holdout, scorer, job.groups), cancelled)
-            store.write("scores", key, record)
-        scores[scorer] = record
-    return scores
-
-
-def _score_key(table_digest: str, job: Job, scorer: str) -> str:
-    holdout = None if job.holdout is None else job.holdout.digest
-    scored = {"table": table_digest, "holdout": holdout, "classifier": scorer}
-    return key_of(scored | {"evaluator": evaluator()} | ({"by": job.groups} if job.groups else {}))
+    for measure in job.measures:
+        if measure not in job.own_measures:
+            key = job.score_key(measure, synthetic.digest)
+            if (score := store.read("scores", key)) is None:
+                score = site.score(job.scoring(measure, synthetic), cancelled)
+                store.write("scores", key, score)
+            scores[measure.name] = score
+    return replace(result, scores=scores, unscored=synthetic if job.own_measures else None)

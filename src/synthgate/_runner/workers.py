@@ -12,13 +12,15 @@ import time
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from .._data.table import Table
+from .._model.records import JsonObject
+from .._model.table import Table
+from .._model.trial import Fit
 from .environments import LAUNCHER, Environment, adapter_address, worker_variables
 from .scratch import Scratch
 
@@ -35,15 +37,15 @@ class Cancellation(Protocol):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    record: dict[str, Any]
+class FitOutput:
+    fit: Fit
     values: NDArray[np.float64] | None
     log: bytes
 
     @classmethod
-    def lost(cls, message: str) -> Outcome:
+    def lost(cls, message: str) -> FitOutput:
         """A fit that says nothing about the adapter, so the next run tries it again."""
-        return cls({"status": "crashed", "message": message, "transient": True}, None, b"")
+        return cls(Fit(status="crashed", message=message, transient=True), None, b"")
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,8 @@ class Worker:
         return same and address and self._process.poll() is None
 
     def fit(
-        self, train: Table, arguments: dict[str, Any], limits: Limits, cancelled: Cancellation
-    ) -> Outcome:
+        self, train: Table, arguments: JsonObject, limits: Limits, cancelled: Cancellation
+    ) -> FitOutput:
         started = time.monotonic()
         self._log.truncate(0)
         self._peak_memory = 0
@@ -109,17 +111,18 @@ class Worker:
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), b"\n")
-        record = self._await_reply(started, limits, cancelled)
-        record["seconds"] = round(time.monotonic() - started, 3)
-        record["peak_memory_mb"] = max(self._peak_memory, self._memory()) >> 20
+        fit = self._await_reply(started, limits, cancelled).changed(
+            seconds=round(time.monotonic() - started, 3),
+            peak_memory_mb=max(self._peak_memory, self._memory()) >> 20,
+        )
         values = None
-        if record["status"] == "ok" and (self._scratch / "forked").exists():
-            record |= {"status": "crashed", "message": "it forked, and returned in both processes"}
-        if record["status"] == "ok":
+        if fit.status == "ok" and (self._scratch / "forked").exists():
+            fit = fit.changed(status="crashed", message="it forked, and returned in both processes")
+        if fit.status == "ok":
             with np.load(self._scratch / "synthetic.npz") as stored:
                 values = stored["values"]
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL))
-        return Outcome(record, values, self._log.read(_LOG_TAIL))
+        return FitOutput(fit, values, self._log.read(_LOG_TAIL))
 
     def has_grown(self) -> bool:
         memory = self._memory()
@@ -137,14 +140,13 @@ class Worker:
             pass
         self._folder.remove()
 
-    def _await_reply(
-        self, started: float, limits: Limits, cancelled: Cancellation
-    ) -> dict[str, Any]:
+    def _await_reply(self, started: float, limits: Limits, cancelled: Cancellation) -> Fit:
         assert self._process.stdout
         while not cancelled.is_set():
             if select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
                 if os.read(self._process.stdout.fileno(), 1):
-                    return self._flood() or json.loads((self._scratch / "reply.json").read_text())
+                    reply = (self._scratch / "reply.json").read_text()
+                    return self._flood() or Fit.model_validate(json.loads(reply))
                 time.sleep(_POLL_SECONDS)
             # A child that the adapter forked keeps the pipe open, so its end proves nothing.
             if (code := self._process.poll()) is not None:
@@ -153,10 +155,10 @@ class Worker:
                 return broken
         raise CancelledError
 
-    def _over(self, limits: Limits, seconds: float) -> dict[str, Any] | None:
+    def _over(self, limits: Limits, seconds: float) -> Fit | None:
         if seconds > limits.seconds:
             message = "it ran past the time limit; raise --audit-timeout if it needs longer"
-            return {"status": "timeout", "message": message, "transient": True}
+            return Fit(status="timeout", message=message, transient=True)
         if time.monotonic() - self._looked > _LOOK_SECONDS:
             self._look_for_descendants()
         self._peak_memory = max(self._peak_memory, self._memory())
@@ -165,14 +167,14 @@ class Worker:
                 f"it used over {limits.memory_mb:,} MB of memory; raise --audit-memory, or lower "
                 "--audit-jobs, if it needs more"
             )
-            return {"status": "crashed", "message": message, "transient": True}
+            return Fit(status="crashed", message=message, transient=True)
         return None
 
-    def _flood(self) -> dict[str, Any] | None:
+    def _flood(self) -> Fit | None:
         if os.fstat(self._log.fileno()).st_size <= _MAX_OUTPUT:
             return None
         message = f"it printed over {_MAX_OUTPUT >> 20} MB; turn its logging down"
-        return {"status": "crashed", "message": message}
+        return Fit(status="crashed", message=message)
 
     def _look_for_descendants(self) -> None:
         self._looked = time.monotonic()
@@ -192,11 +194,11 @@ class Worker:
         return total
 
 
-def _death(code: int) -> dict[str, Any]:
+def _death(code: int) -> Fit:
     if code >= 0:
         message = f"its process exited with status {code}"
     else:
         message = f"its process died of signal {-code} ({signal.strsignal(-code)})"
         message += ", which usually means that memory ran out" if code == -signal.SIGKILL else ""
     # Status 1 is the worker's own failure, such as a full disk.
-    return {"status": "crashed", "message": message, "transient": code in {1, *_FROM_OUTSIDE}}
+    return Fit(status="crashed", message=message, transient=code in {1, *_FROM_OUTSIDE})

@@ -7,6 +7,7 @@ Labels travel as their index in the schema: pickle fails across versions, and CS
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ class InvalidTable(Exception):
     """The adapter returned something other than the table asked for."""
 
 
-def to_frame(values: NDArray[np.float64], schema: dict[str, Any]) -> pd.DataFrame:
+def to_frame(values: NDArray[np.float64], schema: Mapping[str, Any]) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for index, (name, column) in enumerate(schema["columns"].items()):
         cells = values[:, index].copy()
@@ -38,7 +39,7 @@ def to_frame(values: NDArray[np.float64], schema: dict[str, Any]) -> pd.DataFram
     return pd.DataFrame(columns).infer_objects()
 
 
-def from_frame(frame: object, schema: dict[str, Any], rows: int) -> NDArray[np.float64]:
+def from_frame(frame: object, schema: Mapping[str, Any], rows: int) -> NDArray[np.float64]:
     if not isinstance(frame, pd.DataFrame):
         raise InvalidTable(f"it returned a {type(frame).__name__}, not a pandas DataFrame")
     if len(frame) != rows:
@@ -53,7 +54,7 @@ def from_frame(frame: object, schema: dict[str, Any], rows: int) -> NDArray[np.f
     )
 
 
-def count_outside_bounds(values: NDArray[np.float64], schema: dict[str, Any]) -> dict[str, int]:
+def count_outside_bounds(values: NDArray[np.float64], schema: Mapping[str, Any]) -> dict[str, int]:
     counts = {}
     for index, (name, column) in enumerate(schema["columns"].items()):
         if column["kind"] == "numeric":
@@ -65,7 +66,7 @@ def count_outside_bounds(values: NDArray[np.float64], schema: dict[str, Any]) ->
     return counts
 
 
-def _numbers(name: str, cells: pd.Series[Any], column: dict[str, Any]) -> NDArray[np.float64]:
+def _numbers(name: str, cells: pd.Series[Any], column: Mapping[str, Any]) -> NDArray[np.float64]:
     def refuse(count: int, what: str) -> None:
         if count:
             raise InvalidTable(f"column {name!r} has {count} {what}")

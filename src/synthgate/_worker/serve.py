@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib
 import json
-import math
 import os
 import random
 import re
@@ -25,6 +24,7 @@ import numpy as np
 
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
+from .info import INFO_REVISION, reportable
 from .redaction import Redactor
 
 # Faults of the machine, which the next run should try again.
@@ -32,15 +32,6 @@ _TRANSIENT = (MemoryError, OSError, ImportError)
 # PyTorch, cuBLAS and cuDNN, JAX and TensorFlow.
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED", re.I)
 _WATCH_MILLISECONDS = 500
-_MAX_INFO_KEYS = 40
-_KNOWN_KEYS = (
-    "epsilon_spent",
-    "preprocessing_epsilon",
-    "delta_spent",
-    "noise_multiplier",
-    "steps",
-    "workarounds",
-)
 
 
 def main() -> None:
@@ -102,7 +93,8 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     np.savez(scratch / "synthetic.npz", values=values)
     return {
         "status": "ok",
-        "info": _reportable(info, train, schema),
+        "info": reportable(info, Redactor(train, schema)),
+        "info_revision": INFO_REVISION,
         "outside_bounds": count_outside_bounds(values, schema),
     }
 
@@ -186,21 +178,3 @@ def _seed_globals(seed: int | None) -> None:
     np.random.seed(seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(random.SystemRandom().getrandbits(63) if seed is None else seed)
-
-
-def _reportable(info: dict[Any, Any], train: Any, schema: dict[str, Any]) -> dict[str, Any]:
-    """Single numbers and masked text. Anything larger could carry rows into the report."""
-    redactor = Redactor(train, schema)
-    kept: dict[str, Any] = {}
-    for key, value in list(info.items())[:_MAX_INFO_KEYS]:
-        name = key if key in _KNOWN_KEYS else redactor.text(str(key))
-        plain = value.item() if isinstance(value, np.generic) else value
-        if isinstance(plain, float) and not math.isfinite(plain):
-            kept[name] = str(plain)
-        elif isinstance(plain, (int, float)):
-            kept[name] = plain
-        elif isinstance(plain, str):
-            kept[name] = redactor.text(plain)
-        elif key == "workarounds" and isinstance(plain, list):
-            kept[name] = [redactor.text(str(item)) for item in plain[:_MAX_INFO_KEYS]]
-    return kept

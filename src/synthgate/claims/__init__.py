@@ -1,38 +1,19 @@
-"""The claims that audits test. Pass one to `audit.require`, with its thresholds as keywords."""
+"""The claims that audits test. Pass one to `audit.require`, with its thresholds as keywords.
 
-from ._boundary import viability_boundary
-from ._budget import budget_respected
-from ._contract import contract
-from ._cost import privacy_cost_sublinear
-from ._freshness import fresh_noise
-from ._gap import baseline_gap_closes
-from ._general import recovery_is_general
-from ._inference import inference_validity
-from ._membership import empirical_epsilon, no_domain_leak
-from ._ratio import viable_at_ratio
-from ._recovery import utility_recovery
-from ._reduction import dimension_reduction
-from ._regression import no_regression
-from ._reliability import reliably_viable
-from ._sizes import model_size_invariance
-from ._subgroups import subgroup_viability
+Every declared function in the folders here is one, under its own name.
+"""
 
-__all__ = [
-    "baseline_gap_closes",
-    "budget_respected",
-    "contract",
-    "dimension_reduction",
-    "empirical_epsilon",
-    "fresh_noise",
-    "inference_validity",
-    "model_size_invariance",
-    "no_domain_leak",
-    "no_regression",
-    "privacy_cost_sublinear",
-    "recovery_is_general",
-    "reliably_viable",
-    "subgroup_viability",
-    "utility_recovery",
-    "viability_boundary",
-    "viable_at_ratio",
-]
+from .._model.claim import Claim as _Claim
+from ._catalogue import live_claims as _live_claims
+
+__all__ = sorted(_live_claims())
+
+
+def __getattr__(name: str) -> _Claim:
+    if name not in __all__:
+        raise AttributeError(f"There is no claim {name!r}. Choose from: {', '.join(__all__)}.")
+    return _live_claims()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,1 +1,0 @@
-"""`synthgate calibrate`: each audit's error rates, through its real decision code."""

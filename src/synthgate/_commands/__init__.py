@@ -1,0 +1,1 @@
+"""The `synthgate` command: one module or folder for each subcommand."""

@@ -1,0 +1,86 @@
+"""The viability paper's rule of thumb, applied to a table. Nothing is trained."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._data.dataset import Dataset
+from ..._data.subgroups import subgroups
+from ..._model.records import JsonObject
+
+BAND = (50, 300)  # N/d
+_MEASURED_DIMENSIONS = (98, 414)
+_MEASURED_EPSILON = 10
+_WIDEST_SHOWN = 5
+_COVERED = 0.9  # the share of rows that keep their own label when rare labels are merged
+_MAX_KEPT_LABELS = 10
+_NUMERIC_BINS = 4
+
+
+def apply_rule(dataset: Dataset, epsilon: float) -> JsonObject:
+    table = dataset.table
+    rows, dimension = len(table), table.dimension
+    widest = sorted(table.widths, key=lambda name: -table.widths[name])[:_WIDEST_SHOWN]
+    groups = sorted(subgroups(dataset), key=lambda group: group.rows)
+    return {
+        "rows": rows,
+        "dimension": dimension,
+        "ratio": rows / dimension,
+        "zone": _zone(rows / dimension),
+        "rows_needed": {"transition": BAND[0] * dimension, "viable": BAND[1] * dimension},
+        "max_dimension": rows // BAND[1],
+        "target": table.schema["target"],
+        "columns": table.schema["columns"],
+        "widest": [_savings(dataset, name) for name in widest],
+        "subgroups": [
+            {"group": g.name, "rows": g.rows, "ratio": g.rows / dimension}
+            | {"zone": _zone(g.rows / dimension)}
+            for g in groups
+        ],
+        "limits": _limits(dimension, epsilon),
+    }
+
+
+def _zone(ratio: float) -> str:
+    return "collapsed" if ratio < BAND[0] else "transition" if ratio < BAND[1] else "viable"
+
+
+def _savings(dataset: Dataset, name: str) -> JsonObject:
+    table = dataset.table
+    column, width = table.schema["columns"][name], table.widths[name]
+    if column["kind"] == "numeric":
+        bins = _NUMERIC_BINS
+    else:
+        codes = table.column(name)
+        counts = np.sort(np.bincount(codes[~np.isnan(codes)].astype(int), minlength=1))[::-1]
+        common = int(np.searchsorted(counts.cumsum(), _COVERED * counts.sum())) + 1
+        bins = min(min(common, _MAX_KEPT_LABELS) + 1, len(column["categories"]))
+    saved = width - bins - bool(column.get("missing"))
+    return {
+        "column": name,
+        "width": width,
+        "ratio_if_dropped": len(table) / (table.dimension - width),
+        "bins": bins,
+        "saved_by_binning": saved,
+        "ratio_if_binned": len(table) / (table.dimension - saved),
+    }
+
+
+def _limits(dimension: int, epsilon: float) -> list[str]:
+    low, high = _MEASURED_DIMENSIONS
+    limits = [
+        "The rule is for DP-SGD, measured on one autoencoder trained for 30 epochs. Longer "
+        "training and marginal-based synthesizers can need far fewer rows."
+    ]
+    if not low <= dimension <= high:
+        limits.append(
+            f"This table lies outside the range where the rule was measured: d is {dimension:,}, "
+            f"and the range is {low} to {high}."
+            + (" A narrow table can need more rows than the rule says." if dimension < low else "")
+        )
+    if epsilon < _MEASURED_EPSILON:
+        limits.append(
+            f"The rule was measured at ε={_MEASURED_EPSILON}, not ε={epsilon:g}. At ε=1 its "
+            "authors needed about 2.5 times the rows, and one table never became viable."
+        )
+    return limits

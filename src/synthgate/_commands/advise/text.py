@@ -1,0 +1,90 @@
+"""The advice as text for a terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from ..._model.records import JsonObject
+from .rule import BAND
+
+_ZONES = {
+    "collapsed": f"below {BAND[0]}, where DP-SGD gave chance-level data",
+    "transition": f"between {BAND[0]} and {BAND[1]}, where DP-SGD may or may not be viable",
+    "viable": f"at least {BAND[1]}, where DP-SGD was usually viable",
+}
+_GROUPS_SHOWN = 12
+
+
+def print_advice(advice: JsonObject) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    say = console.print
+
+    def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        shown = Table(*headings, box=None, pad_edge=False)
+        for index, column in enumerate(shown.columns):
+            column.justify, column.overflow = "right" if index else "left", "fold"
+        for row in rows:
+            shown.add_row(*map(_cell, row))
+        say()
+        say(shown, soft_wrap=False)
+
+    needed = advice["rows_needed"]
+    say(f"N = {advice['rows']:,} rows, d = {advice['dimension']:,}, N/d = {_cell(advice['ratio'])}")
+    say(f"Zone: {advice['zone']}. N/d is {_ZONES[advice['zone']]}.")
+    say(
+        f"The rule asks for {needed['viable']:,} rows, and gives no hope below "
+        f"{needed['transition']:,}. With these rows it allows d up to {advice['max_dimension']:,}."
+    )
+    table(
+        ["Widest columns", "Width", "N/d without", "Bins", "Binning saves", "N/d binned"],
+        (list(entry.values()) for entry in advice["widest"]),
+    )
+    if groups := advice["subgroups"][:_GROUPS_SHOWN]:
+        table(["Smallest subgroups", "Rows", "N/d", "Zone"], (list(g.values()) for g in groups))
+    say()
+    for line in advice["limits"]:
+        say(line)
+    if not (measured := advice.get("measured")):
+        say("To measure remedies on this table, add --measure.")
+        return
+    table(
+        [f"Remedy, on {measured['training_rows']:,} rows", "ε", "Signal", "AUC", "Runs", "s a fit"],
+        (
+            [r["remedy"], f"{r['epsilon']:g}", r["signal"], r["auc"], r["runs"], r["seconds"]]
+            for r in measured["remedies"]
+        ),
+    )
+    say()
+    for line in _conclusions(measured):
+        say(_printable(line))
+
+
+def _conclusions(measured: JsonObject) -> list[str]:
+    lines = [f"{r['remedy']}: {r['problem']}." for r in measured["remedies"] if r["problem"]]
+    if winner := measured["winner"]:
+        lines.append(f"Best: {winner['remedy']}, at ε={winner['epsilon']:g}. {winner['summary']}")
+        settings = [f"{key} = {json.dumps(value)}" for key, value in winner["params"].items()]
+        lines.append(
+            f"Audit it as {winner['synthesizer']}"
+            + (f", with {', '.join(settings)} under [params]" if settings else "")
+            + (f", with drop = {json.dumps(winner['drop'])} in the card" if winner["drop"] else "")
+            + "."
+        )
+    else:
+        lines.append("No remedy that was tried keeps half of the real rows' signal.")
+    return [*lines, measured["note"]]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z.{1 if value >= 10 else 2}f}"
+    return "–" if value is None else f"{value:,}" if isinstance(value, int) else _printable(value)
+
+
+def _printable(text: object) -> str:
+    """A column's name could hold terminal escapes."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))

@@ -1,0 +1,99 @@
+"""Trains a classifier on the synthetic rows, and tests it on held-out real ones."""
+
+from __future__ import annotations
+
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.subgroups import members
+from .._model.measure import Measure, MissingScore, Tables
+from .._model.table import Table
+from .._model.trial import Trial
+from .metrics import Performance, performance
+
+CHANCE = 0.5
+_XGBOOST = "xgboost"
+# The recovery paper's classifiers, all with scikit-learn's defaults.
+_PANEL = {
+    "naive_bayes": "naive_bayes.GaussianNB",
+    "svm": "svm.SVC",
+    "knn": "neighbors.KNeighborsClassifier",
+    "decision_tree": "tree.DecisionTreeClassifier",
+    "random_forest": "ensemble.RandomForestClassifier",
+    "logistic_regression": "linear_model.LogisticRegression",
+}
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def auc_of(trial: Trial, group: str | None = None) -> float:
+    """XGBoost's, on all held-out rows or on those of one subgroup."""
+    auc = BY_SUBGROUP.of(trial)["groups"].get(group) if group else trial.auc
+    if auc is None:
+        raise MissingScore("AUC for one of the subgroups" if group else "AUC", trial)
+    return float(auc)
+
+
+def _classify(classifier: str, tables: Tables) -> Performance:
+    train, holdout = tables.synthetic, tables.holdout
+    assert holdout is not None
+    learned, labels = np.unique(train.classes, return_inverse=True)
+    # A class that the model never saw has the same confidence for every row.
+    confidence = np.zeros((len(holdout), max(learned.max(), holdout.classes.max()) + 1))
+    predicted = np.full(len(holdout), learned[0])
+    if len(learned) > 1:
+        model = _model(classifier).fit(_features(train), labels)
+        confidence[:, learned] = _confidence(model, _features(holdout))
+        if classifier == _XGBOOST:  # predicting is a good part of its cost, so do it once
+            predicted = learned[confidence[:, learned].argmax(axis=1)]
+        else:
+            predicted = learned[model.predict(_features(holdout))]
+    score = performance(holdout.classes, predicted, confidence)
+    score["one_class"] = len(learned) < 2
+    if tables.subgroup_columns:
+        score["groups"] = {
+            key: performance(holdout.classes[rows], predicted[rows], confidence[rows])["auc"]
+            for key, rows in members(holdout, tables.subgroup_columns)
+            if len(np.unique(holdout.classes[rows])) > 1
+        }
+    return score
+
+
+def _model(classifier: str) -> Any:
+    if classifier == _XGBOOST:
+        return import_module("xgboost").XGBClassifier(n_jobs=1, random_state=0)
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from threadpoolctl import threadpool_limits
+
+    module, _, name = _PANEL[classifier].partition(".")
+    model = getattr(import_module(f"sklearn.{module}"), name)()
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    threadpool_limits(1)  # every core already has a job
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    return make_pipeline(imputer, StandardScaler(), model)
+
+
+def _confidence(model: Any, features: NDArray[np.float64]) -> NDArray[np.float64]:
+    if hasattr(model, "predict_proba"):
+        # Naive Bayes gives NaN when every synthetic feature is constant.
+        return np.asarray(np.nan_to_num(model.predict_proba(features)))
+    margin = np.asarray(model.decision_function(features))
+    return np.column_stack([-margin, margin]) if margin.ndim == 1 else margin
+
+
+def _features(table: Table) -> NDArray[np.float64]:
+    return np.delete(table.values, table.target_index, axis=1).clip(-_FLOAT32_MAX, _FLOAT32_MAX)
+
+
+_HEADLINE = ("auc", "one_class")
+XGBOOST = Measure(_XGBOOST, 1, partial(_classify, _XGBOOST), CHANCE, headline=_HEADLINE)
+BY_SUBGROUP = Measure(
+    "xgboost_by_subgroup", 1, XGBOOST.compute, CHANCE, reads_subgroups=True, headline=_HEADLINE
+)
+PANEL = {name: Measure(name, 1, partial(_classify, name), CHANCE) for name in _PANEL}

@@ -1,0 +1,160 @@
+"""One synthesizer on one dataset: all that a claim can see and ask for.
+
+A claim sees no rows, only the subject and the records of trials. So the same claim can run on
+real fits, on simulated ones, and on those recorded in an evidence file.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .measure import Measures
+from .plan import Point, Profile, seed_of
+from .records import JsonObject
+from .subject import Subject
+from .table import Table
+from .trial import Setting, Trial
+
+Replicate = tuple[Point, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A made-up table to synthesize `rows` rows from; with no `table`, the dataset's first rows."""
+
+    description: str
+    table: Table | None
+    rows: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """With `default_seeding` the adapter gets no seed, and a new process as in a user's own run."""
+
+    point: Point
+    replicate: int
+    measures: Measures = ()
+    sample: Sample | None = None
+    default_seeding: bool = False
+
+    @classmethod
+    def on(
+        cls,
+        sample: Sample,
+        epsilon: float,
+        replicate: int,
+        measures: Measures = (),
+        *,
+        default_seeding: bool = False,
+    ) -> Request:
+        rows = sample.rows if sample.table is None else len(sample.table)
+        return cls(Point(epsilon, rows), replicate, measures, sample, default_seeding)
+
+    @property
+    def seed(self) -> int | None:
+        unseeded = self.point.epsilon is None or self.default_seeding
+        return None if unseeded else seed_of(self.replicate)
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(**self._setting_keys())
+
+    def answered(self, **keys: Any) -> Trial:
+        return Trial(**self._setting_keys(), **keys)
+
+    def _setting_keys(self) -> JsonObject:
+        point, epsilon = self.point, self.point.epsilon
+        role = "real" if epsilon is None else "baseline" if math.isinf(epsilon) else "private"
+        optional = {
+            "drop": point.drop,
+            "shuffled": point.shuffled,
+            "previous": point.previous,
+            "table_description": self.sample and self.sample.description,
+        }
+        return {
+            "role": role,
+            "epsilon": epsilon if role == "private" else None,
+            "rows": point.rows,
+            "size": point.size,
+            "replicate": self.replicate,
+            "seed": self.seed,
+        } | {key: value for key, value in optional.items() if value}
+
+    def __str__(self) -> str:
+        return self.sample.description if self.sample else f"{self.point}, seed {self.seed}"
+
+
+class FitFailed(Exception):
+    def __init__(self, where: str, trial: Trial) -> None:
+        super().__init__(f"{where}: {trial.message}")
+        self.trial = trial
+
+
+class OutOfTime(Exception):
+    """The run's time budget has ended."""
+
+
+class Bench(ABC):
+    """Serves one finding, and keeps a record of every trial that it used."""
+
+    has_rows = False  # whether measures are really computed, not simulated or replayed
+
+    def __init__(self, subject: Subject, profile: Profile) -> None:
+        self.subject = subject
+        self.profile = profile
+        self.trials: list[Trial] = []
+        self.measure_revisions: dict[str, int | None] = {}
+        self.inner_revisions: dict[str, int] = {}
+
+    def run(self, replicates: Iterable[Replicate], measures: Measures) -> dict[Replicate, Trial]:
+        asked = list(replicates)
+        trials = self.ask([Request(point, index, measures) for point, index in asked])
+        return dict(zip(asked, trials, strict=True))
+
+    def ask(self, requests: Sequence[Request], *, crashes_count: bool = False) -> list[Trial]:
+        """Raises FitFailed if any fit does: a crashed replicate is never dropped.
+
+        With `crashes_count`, the adapter's own failures are outputs like any other.
+        """
+        self.measure_revisions |= {m.name: m.revision for r in requests for m in r.measures}
+        served = zip(requests, self._serve(requests, crashes_count), strict=True)
+        done = [(request, trial) for request, trial in served if trial]
+        self.trials += [trial for _, trial in done]
+        for request, trial in done:
+            if trial.ends_batch(crashes_count=crashes_count):
+                raise FitFailed(str(request), trial)
+        if len(done) < len(requests):
+            raise OutOfTime
+        return [trial for _, trial in done]
+
+    def inner_revision(self, claim: str, latest: int) -> int:
+        """The revision to use for a claim within this one. It is recorded, for replay."""
+        return self.inner_revisions.setdefault(claim, latest)
+
+    @abstractmethod
+    def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
+        """None for a request that was not reached, because a fit failed or time ran out."""
+
+
+class InnerBench(Bench):
+    """For a claim within a claim, which sees only its own trials. The outer bench keeps all."""
+
+    def __init__(self, outer: Bench, subject: Subject, *, previous: bool) -> None:
+        super().__init__(subject, outer.profile)
+        self.measure_revisions = outer.measure_revisions
+        self._outer, self._previous = outer, previous
+
+    def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
+        own = [
+            replace(request, point=request.point._replace(previous=self._previous))
+            if request.point.epsilon is not None
+            else request
+            for request in requests
+        ]
+        trials = self._outer._serve(own, crashes_count)
+        self._outer.trials += filter(None, trials)
+        return trials

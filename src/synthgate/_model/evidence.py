@@ -1,0 +1,226 @@
+"""The evidence file's records. `evidence.schema.json` is generated from them."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from .finding import Judgement, Topic, Verdict
+from .records import Count, Hash, JsonObject, Number, Record
+from .trial import Spend
+
+
+class State(StrEnum):
+    """Where an audit, or a group of them, stands. Worst first."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    INCONCLUSIVE = "inconclusive"
+    NOT_RUN = "not_run"
+    WAIVED = "waived"
+    NOT_AUDITED = "not_audited"
+    PARTLY_AUDITED = "partly_audited"
+    PASS = "pass"
+    NOT_APPLICABLE = "not_applicable"  # says nothing either way
+
+    @property
+    def rank(self) -> int:
+        return list(State).index(self)
+
+
+class Named(Record):
+    audit: str
+    synthesizer: str
+    dataset: str
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.synthesizer, self.dataset
+
+
+class Heading(Named):
+    """An audit that was selected for a pair."""
+
+    profile: str
+    test: str = Field(description="pytest's node id")
+    audit_file_hash: Hash
+    statement: str = Field(description="the test's docstring")
+    parameters: dict[str, str]
+    caveats: list[str]
+    waiver: str | None = Field(description="its reason")
+
+    @property
+    def state(self) -> State:
+        return State.NOT_RUN
+
+    @property
+    def claim_name(self) -> str:
+        """Until it has run, an audit is taken to test the claim that it is named after."""
+        return self.audit
+
+
+class FindingRecord(Judgement, Heading):
+    @classmethod
+    def under(cls, heading: Heading, judgement: Judgement) -> FindingRecord:
+        """Just as it will read from the file."""
+        always: JsonObject = {"measures": {}, "trials": []}
+        return cls.model_validate(heading.to_json() | always | judgement.to_json())
+
+    @property
+    def state(self) -> State:
+        return State.WAIVED if self.verdict is Verdict.FAIL and self.waiver else State(self.verdict)
+
+    @property
+    def claim_name(self) -> str:
+        return self.claim or self.audit
+
+
+class LeftOut(Named):
+    test: str | None = None
+    reason: str
+
+
+class WaiverRecord(Named):
+    reason: str
+    arguments: JsonObject = Field(default_factory=dict)
+
+
+class SynthesizerRecord(Record):
+    """It also has the card's other keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    adapter: str
+    source_hash: Hash
+    python: str
+    packages: dict[str, str] = Field(description="resolved versions")
+    device: str = Field(description="the one that it was given")
+    ran_on: list[str] = Field(default_factory=list, description="CPU, and GPU models")
+    params: JsonObject
+    delta: Number
+    requires: list[str]
+    caveats: list[str]
+    description: str = ""
+    gpu: bool = False
+    dp_variant: str = ""
+    adjacency: str | None = None
+    unprotected: list[str] = Field(default_factory=list)
+    upgrade_of: str | None = None
+
+
+class ColumnRecord(Record):
+    kind: Literal["categorical", "numeric"]
+    width: Count
+    domain: Literal["declared", "inferred"]
+
+
+class DatasetRecord(Record):
+    """It leaves out bounds and labels: inferred ones are private values."""
+
+    description: str = ""
+    credit: str = ""
+    hash: Hash
+    rows: Count
+    training_rows: Count
+    dimension: Count
+    holdout_rows: Count
+    target: str
+    unit: str
+    columns: dict[str, ColumnRecord]
+    notes: list[str]
+
+    @property
+    def inferred_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.domain == "inferred"]
+
+
+class Run(Record):
+    fits: Count = Field(description="run now")
+    cached: Count = Field(description="reused from the store")
+    interrupted: bool
+    started: str
+    seconds: Number
+    device: str
+    evaluator: dict[str, int | str] = Field(description="the AUC's revision and libraries")
+    synthgate: str
+    command: str
+    owner: str
+    intended_use: str
+
+
+class SynthesizerDecision(Record):
+    decision: Literal["supported", "refuted", "waived", "incomplete"]
+    privacy: State
+    utility: State
+    privacy_audits: dict[str, State]
+
+    def topic_of(self, entry: Heading) -> Topic:
+        declared = entry.topic if isinstance(entry, FindingRecord) else None
+        return declared or ("privacy" if entry.claim_name in self.privacy_audits else "utility")
+
+
+class Budget(Record):
+    epsilon: Number = Field(description="asked")
+    delta: Number = Field(description="asked")
+    fits: Count
+    epsilon_spent: Spend
+    delta_spent: Spend
+
+
+class PrivacyStatement(Record):
+    dp_variant: str
+    trust_model: str
+    adjacency: str
+    unit_of_privacy: dict[str, str] = Field(description="by dataset")
+    budgets: list[Budget]
+    composition: str
+    domain: dict[str, str] = Field(description="by dataset")
+    unprotected: list[str]
+    caveats: list[str]
+    owner: str
+    intended_use: str
+
+
+class Integrity(Record):
+    content: Hash = Field(description="SHA-256 of all other keys, as JSON with sorted keys")
+    files: dict[str, Hash] = Field(description="and of each file that was rendered from them")
+
+
+class Observations(Record):
+    """What a run saw. The rest of the evidence follows from it."""
+
+    run: Run
+    findings: list[FindingRecord]
+    not_run: list[Heading] = Field(description="selected, and gave no finding")
+    deselected: list[LeftOut]
+    waivers: list[WaiverRecord]
+    synthesizers: dict[str, SynthesizerRecord]
+    datasets: dict[str, DatasetRecord]
+
+    @property
+    def audits(self) -> list[Heading]:
+        return [*self.findings, *self.not_run]
+
+    def by_synthesizer(self) -> dict[str, list[Heading]]:
+        grouped: dict[str, list[Heading]] = {}
+        for entry in self.audits:
+            grouped.setdefault(entry.synthesizer, []).append(entry)
+        return grouped
+
+
+class Conclusions(Record):
+    format: Literal[1]
+    decision_revision: int = Field(default=1, description="of the rule behind `decisions`")
+    decisions: dict[str, SynthesizerDecision] = Field(description="by synthesizer")
+    privacy: dict[str, PrivacyStatement] = Field(description="by synthesizer")
+    limits: list[str]
+
+
+class Evidence(Observations, Conclusions):
+    """Later versions may add keys anywhere."""
+
+    model_config = ConfigDict(title="synthgate evidence, format 1")
+
+    integrity: Integrity

@@ -1,0 +1,103 @@
+"""What to run: profiles, the settings to replicate, and the ladder of table sizes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SMALLEST_RUNG = 50
+FIRST_SCOUT = 1000  # replicates from here on steer searches, and never count towards a verdict
+_RUNG_STEPS = (10, 15, 20, 30, 50, 70)
+_PAPER_ROWS = (
+    *(30, 50, 75, 100, 125, 150, 200, 300, 500),
+    *(1000 * n for n in (1, 2, 5, 10, 12, 15, 18, 20, 25, 30, 40, 50, 100)),
+)
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    epsilons: tuple[float, ...]  # for utility over ε
+    cost_epsilons: tuple[float, ...]  # for rows needed over ε
+    min_replicates: int
+    max_replicates: int
+    scouts: int
+    contract_tables: int
+    game_stages: int
+    paper_rows: tuple[int, ...] = ()
+    paper_seeds: tuple[int, ...] = ()
+
+
+_QUICK = Profile(
+    "quick",
+    epsilons=(0.1, 1.0, 4.0),
+    cost_epsilons=(),
+    min_replicates=5,
+    max_replicates=25,
+    scouts=3,
+    contract_tables=8,
+    game_stages=2,
+)
+_STANDARD = Profile(
+    "standard",
+    epsilons=(0.1, 0.5, 1.0, 2.0, 3.0, 4.0),
+    cost_epsilons=(3.0,),
+    min_replicates=5,
+    max_replicates=80,
+    scouts=3,
+    contract_tables=20,
+    game_stages=3,
+)
+_PAPER = Profile(
+    "paper",
+    epsilons=tuple(n / 10 for n in range(1, 41)),
+    cost_epsilons=(1.0, 2.0, 3.0, 5.0, 10.0, 20.0),
+    min_replicates=10,
+    max_replicates=150,
+    scouts=5,
+    contract_tables=60,
+    game_stages=4,
+    paper_rows=_PAPER_ROWS,
+    paper_seeds=(42, 123, 456),
+)
+PROFILES = {profile.name: profile for profile in (_QUICK, _STANDARD, _PAPER)}
+
+
+class Point(NamedTuple):
+    """A setting to replicate. ε is inf for the non-private model, and None for real rows."""
+
+    epsilon: float | None
+    rows: int
+    size: str | None = None
+    drop: tuple[str, ...] = ()
+    shuffled: bool = False  # each column apart, so that none depends on another
+    previous: bool = False  # fitted by the version that the synthesizer is an upgrade of
+
+    def __str__(self) -> str:
+        if self.epsilon is None:
+            return f"real rows, N={self.rows:,}"
+        parts = [
+            "no privacy" if math.isinf(self.epsilon) else f"ε={self.epsilon:g}",
+            f"N={self.rows:,}",
+            self.size and f"size {self.size}",
+            self.drop and "fewer columns",
+            self.shuffled and "shuffled columns",
+            self.previous and "previous version",
+        ]
+        return ", ".join(part for part in parts if part)
+
+
+def seed_of(replicate: int) -> int:
+    # Never 0: libraries use it as their default, and `if seed:` mistakes it for None.
+    return replicate + 1
+
+
+def replicate_with(seed: int) -> int:
+    return seed - 1
+
+
+def ladder(full_rows: int, min_rows: int = 0) -> list[int]:
+    smallest = max(SMALLEST_RUNG, min_rows)
+    rungs = (step * 10**power for power in range(len(str(full_rows))) for step in _RUNG_STEPS)
+    return [*(rung for rung in rungs if smallest <= rung < full_rows), full_rows]

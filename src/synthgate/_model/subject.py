@@ -1,0 +1,63 @@
+"""What a claim knows of the synthesizer and the dataset. It holds no row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .plan import ladder
+from .records import JsonObject, Number
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    key: str  # names it in trials, without its label
+    name: str
+    rows: int
+    second_class_rows: int
+
+
+@dataclass(frozen=True)
+class PastVerdict:
+    claim: str
+    arguments: JsonObject
+    verdict: str
+    revision: int = 1
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    """What a gate compares with: a version that can be fitted, or one that was recorded."""
+
+    name: str
+    changes: tuple[str, ...] = ()
+    subject: Subject | None = None
+    recorded: tuple[tuple[Number, int], ...] = ()  # each ε, and its number of replicates
+    verdicts: tuple[PastVerdict, ...] = ()
+    being_replaced: bool = False
+
+
+@dataclass(frozen=True)
+class Subject:
+    synthesizer: str
+    dataset: str
+    full_rows: int
+    dimension: int
+    has_baseline: bool  # the card's `baseline`: it can also train a non-private model
+    sizes: tuple[str, ...]
+    min_rows: int = 0
+    widths: dict[str, int] = field(default_factory=dict)
+    subgroups: tuple[Subgroup, ...] = ()
+    table_rows: int = 0
+    holdout_rows: int = 0
+    delta: float = 1e-5
+    adjacency: str | None = None
+    setup: str = ""
+    fixes: dict[str, str] = field(default_factory=dict)
+    predecessor: Predecessor | None = None
+
+    @property
+    def rungs(self) -> list[int]:
+        return ladder(self.full_rows, self.min_rows)
+
+    def __str__(self) -> str:
+        return f"{self.synthesizer} on {self.dataset}"

@@ -1,0 +1,92 @@
+"""A table as synthgate holds it: a public schema and one array of numbers per column."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NotRequired, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One value and ten modes, which is what the viability paper's figures for d imply.
+NUMERIC_WIDTH = 11
+
+Label = str | bool | int | float
+
+
+class ColumnSchema(TypedDict):
+    """The flags appear only when true."""
+
+    kind: Literal["categorical", "numeric"]
+    categories: NotRequired[list[Label]]
+    bounds: NotRequired[list[float]]
+    integer: NotRequired[bool]
+    missing: NotRequired[bool]
+    date: NotRequired[bool]  # days since 1970
+
+
+class Schema(TypedDict):
+    """As adapters get it. The order of its keys is part of a table's hash."""
+
+    target: str
+    columns: dict[str, ColumnSchema]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` is (rows, columns) in schema order: numbers, or label indices. NaN is missing."""
+
+    schema: Schema
+    values: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def target_index(self) -> int:
+        return list(self.schema["columns"]).index(self.schema["target"])
+
+    @cached_property
+    def classes(self) -> NDArray[np.intp]:
+        return self.values[:, self.target_index].astype(np.intp)
+
+    @property
+    def dimension(self) -> int:
+        """d: the encoded width, target included."""
+        return sum(map(encoded_width, self.schema["columns"].values()))
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(json.dumps(self.schema).encode())
+        content.update(np.ascontiguousarray(self.values, "<f8").data)
+        return content.hexdigest()
+
+    def take(self, rows: NDArray[np.intp]) -> Table:
+        return Table(self.schema, self.values[rows])
+
+    def without(self, names: Collection[str]) -> Table:
+        columns = self.schema["columns"]
+        kept = {name: column for name, column in columns.items() if name not in names}
+        values = self.values[:, [name in kept for name in columns]] if names else self.values
+        return Table(Schema(target=self.schema["target"], columns=kept), values)
+
+    def column(self, name: str) -> NDArray[np.float64]:
+        return self.values[:, list(self.schema["columns"]).index(name)]
+
+    def load(self) -> Table:
+        return self
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """Each feature's share of d."""
+        columns = self.schema["columns"].items()
+        return {name: encoded_width(c) for name, c in columns if name != self.schema["target"]}
+
+
+def encoded_width(column: ColumnSchema) -> int:
+    present = NUMERIC_WIDTH if column["kind"] == "numeric" else len(column["categories"])
+    return present + bool(column.get("missing"))

@@ -1,0 +1,121 @@
+"""A trial: one setting, the fit that it gave, and that fit's scores."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from .records import Count, JsonObject, Number, Record
+
+Spend = Number | Literal["unknown"]
+Flag = Literal["untrained", "overspent"]
+Status = Literal["ok", "refused", "invalid", "crashed", "timeout"]
+
+
+class Setting(Record):
+    """What was asked for."""
+
+    role: Literal["private", "baseline", "real"] = Field(
+        description="baseline is the non-private model, and real scores the real rows themselves"
+    )
+    epsilon: Number | None
+    rows: Count
+    size: str | None
+    replicate: Count = Field(description="scouts count from 1000")
+    seed: int | None
+    drop: tuple[str, ...] = ()
+    shuffled: bool = False
+    previous: bool = Field(default=False, description="fitted by the predecessor")
+    table_description: str | None = Field(default=None, description="a made-up table")
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Finds a recorded trial again. Made-up tables are told apart by their replicate."""
+        rows = "made up" if self.table_description else self.rows
+        variant = self.size, self.drop, self.shuffled, self.previous
+        return self.role, self.epsilon, self.replicate, self.seed, rows, *variant
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the card's own model on the dataset's own columns."""
+        return not any((self.size, self.drop, self.shuffled, self.previous, self.table_description))
+
+
+class Fit(Record):
+    """How one call of an adapter ended. The trial store keeps these."""
+
+    status: Status
+    message: str = ""
+    traceback: str = ""
+    transient: bool = Field(default=False, description="a fault of the machine, so not stored")
+    table: str | None = Field(default=None, description="the synthetic table's hash")
+    outside_bounds: dict[str, Count] = Field(default_factory=dict)
+    info: JsonObject = Field(default_factory=dict, description="from the adapter")
+    info_revision: int = Field(default=1, description="1 left out what it could not read")
+    device: str | None = Field(default=None, description="the one that the fit really used")
+    gpu: str | None = Field(default=None, description="its model")
+    seconds: Number = 0
+    peak_memory_mb: Count = 0
+
+    @property
+    def failed(self) -> bool:
+        """A refusal is an answer, not a failure."""
+        return self.status not in ("ok", "refused")
+
+    def ends_batch(self, *, crashes_count: bool) -> bool:
+        return self.failed and (self.transient or not crashes_count)
+
+
+class Spending(Record):
+    """What the adapter reported that it spent, and what is amiss in that."""
+
+    epsilon_spent: Spend = "unknown"
+    delta_spent: Spend = "unknown"
+    steps: Number | None = None
+    flags: tuple[Flag, ...] = ()
+
+
+class Trial(Spending, Fit, Setting):
+    key: str | None = Field(description="in the trial store")
+    split: str | None = Field(default=None, description="the holdout's hash")
+    scores: dict[str, JsonObject] = Field(default_factory=dict, description="by measure")
+    auc: Number | None = None
+    one_class: bool = False
+    checksum: str = ""
+
+
+_ROUNDING = 1e-6  # a spend that is over by this share comes from adding up floats
+
+
+def spending(info: JsonObject, epsilon: float | None, delta: float) -> Spending:
+    """`epsilon` and `delta` are those asked for. A spend that cannot be read is unknown."""
+    parts = [_amount(info.get("epsilon_spent")), _amount(info.get("preprocessing_epsilon", 0))]
+    spent, delta_spent = sum(parts), _amount(info.get("delta_spent", delta))
+    at_least = sum(part for part in parts if not math.isnan(part))
+    steps = info.get("steps")
+    flags: list[Flag] = ["untrained"] if steps == 0 else []
+    allowed = 1 + _ROUNDING
+    if epsilon and (at_least > epsilon * allowed or delta_spent > delta * allowed):
+        flags.append("overspent")
+    return Spending(
+        epsilon_spent=spent if math.isfinite(spent) else "unknown",
+        delta_spent=delta_spent if math.isfinite(spent + delta_spent) else "unknown",
+        steps=steps if isinstance(steps, int | float) else None,
+        flags=tuple(flags),
+    )
+
+
+def most_spent(spends: list[Spend]) -> Spend:
+    known = [spend for spend in spends if spend != "unknown"]
+    return float(max(known)) if len(known) == len(spends) else "unknown"
+
+
+def _amount(reported: object) -> float:
+    """NaN for anything that is no spend. JSON has no infinity, so the worker sends it as text."""
+    if reported == "inf":
+        return math.inf
+    if isinstance(reported, int | float) and not isinstance(reported, bool) and reported >= 0:
+        return reported
+    return math.nan

@@ -1,0 +1,1 @@
+"""One run, for pytest and the Python API alike: from the selection to the report folder."""

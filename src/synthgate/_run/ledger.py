@@ -1,0 +1,100 @@
+"""The one place where evidence is assembled, for pytest and the Python API alike."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from time import monotonic
+
+from .._cards.models import Settings
+from .._evidence.conclusions import conclude
+from .._evidence.files import sealed
+from .._measures.classifiers import XGBOOST
+from .._measures.libraries import versions_of
+from .._model.evidence import (
+    DatasetRecord,
+    Evidence,
+    FindingRecord,
+    Heading,
+    LeftOut,
+    Observations,
+    Run,
+    SynthesizerRecord,
+    WaiverRecord,
+)
+from .._model.records import Record
+
+
+class Plan(Record):
+    selected: list[Heading]
+    deselected: list[LeftOut]
+
+
+class News(Record):
+    """From a session, which under pytest-xdist is in another process."""
+
+    findings: list[FindingRecord]
+    fitted: list[str]  # the keys of all its fits so far
+    used: list[str]  # and of those that it used, stored ones included
+    synthesizers: dict[str, SynthesizerRecord]
+    datasets: dict[str, DatasetRecord]
+
+
+class Ledger:
+    def __init__(self, settings: Settings, command: str) -> None:
+        self.plan = Plan(selected=[], deselected=[])
+        self.findings: list[FindingRecord] = []
+        self.fitted: set[str] = set()
+        self._used: set[str] = set()
+        self._synthesizers: dict[str, SynthesizerRecord] = {}
+        self._datasets: dict[str, DatasetRecord] = {}
+        self._settings, self._command = settings, command
+        self._started, self._clock = datetime.now(UTC), monotonic()
+
+    def add(self, news: News) -> None:
+        self.findings += news.findings
+        self.fitted.update(news.fitted)
+        self._used.update(news.used)
+        self._synthesizers |= news.synthesizers
+        self._datasets |= news.datasets
+
+    def evidence(self, *, finished: bool) -> Evidence:
+        reached = {finding.test for finding in self.findings}
+        synthesizers = {
+            name: record.changed(ran_on=self._devices(name))
+            for name, record in self._synthesizers.items()
+        }
+        on_gpu = any(set(record.ran_on) - {"CPU"} for record in synthesizers.values())
+        seen = Observations(
+            run=Run(
+                fits=len(self.fitted),
+                cached=len(self._used - self.fitted),
+                interrupted=not finished,
+                started=self._started.isoformat(timespec="seconds"),
+                seconds=round(monotonic() - self._clock, 1),
+                device="cuda" if on_gpu else "cpu",
+                evaluator=versions_of(XGBOOST),
+                synthgate=version("synthgate"),
+                command=self._command,
+                owner=self._settings.owner,
+                intended_use=self._settings.intended_use,
+            ),
+            findings=self.findings,
+            not_run=[heading for heading in self.plan.selected if heading.test not in reached],
+            deselected=self.plan.deselected,
+            waivers=[WaiverRecord(**waiver.model_dump()) for waiver in self._settings.waivers],
+            synthesizers=synthesizers,
+            datasets=self._datasets,
+        )
+        return sealed(seen, conclude(seen))
+
+    def _devices(self, synthesizer: str) -> list[str]:
+        """The GPUs' models, and "CPU", that its own trials ran on."""
+        trials = (t for f in self.findings if f.synthesizer == synthesizer for t in f.trials)
+        return sorted(
+            {
+                (trial.gpu or "GPU") if trial.device == "cuda" else "CPU"
+                for trial in trials
+                if trial.device and not trial.previous
+            }
+        )

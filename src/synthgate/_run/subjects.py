@@ -1,0 +1,47 @@
+"""A loaded synthesizer or dataset, as it stands in the evidence."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .._data.dataset import Dataset, class_training_rows
+from .._data.splits import training_rows
+from .._model.evidence import ColumnRecord, DatasetRecord, SynthesizerRecord
+from .._model.table import encoded_width
+from .._runner.environments import Environment
+
+
+def synthesizer_record(environment: Environment) -> SynthesizerRecord:
+    card = environment.synthesizer.card
+    return SynthesizerRecord(
+        **card.model_dump(exclude={"python", "adapter"}),
+        adapter=Path(card.adapter).name,
+        source_hash=environment.source_digest,
+        python=environment.python_version,
+        packages=environment.packages,
+        device=environment.device,
+    )
+
+
+def dataset_record(dataset: Dataset) -> DatasetRecord:
+    table, card = dataset.table, dataset.card
+    return DatasetRecord(
+        description=card.description,
+        credit=card.credit,
+        hash=table.digest,
+        rows=len(table),
+        training_rows=training_rows(dataset),
+        dimension=table.dimension,
+        holdout_rows=len(table) - int(class_training_rows(table, card.train_fraction).sum()),
+        target=card.target,
+        unit=card.unit,
+        columns={
+            name: ColumnRecord(
+                kind=column["kind"],
+                width=encoded_width(column),
+                domain="declared" if card.declares_domain(name) else "inferred",
+            )
+            for name, column in table.schema["columns"].items()
+        },
+        notes=list(dataset.notes),
+    )

@@ -1,0 +1,1 @@
+"""Trials with a known truth, from which claims build their calibration cases."""

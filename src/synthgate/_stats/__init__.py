@@ -1,3 +1,0 @@
-"""Exact tests that assume nothing about the noise's shape, and hold at every look."""
-
-ALPHA = 0.05  # for a wrong pass, and again for a wrong fail, per finding

@@ -1,0 +1,1 @@
+"""Is the output the table that was asked for?"""

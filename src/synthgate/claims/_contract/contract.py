@@ -1,0 +1,55 @@
+"""Does the synthesizer return the table that it was asked for?"""
+
+from __future__ import annotations
+
+from ..._deciding.arguments import (
+    require_above,
+    require_enough_rows,
+)
+from ..._model.bench import Bench, FitFailed, Request, Sample
+from ..._model.claim import Declaration, NotApplicable
+from ..._model.finding import Judgement, Verdict
+
+_OWN_ROWS = 1000
+
+
+@Declaration(
+    topic="utility",
+    revision=1,
+    on_pass="It returns the table that was asked for",
+    on_fail="It returns a malformed table",
+    cases=None,
+    repeats_exactly=False,  # another Hypothesis draws other tables
+)
+def contract(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
+    """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
+    from .drawn_tables import draw_samples  # only this claim needs Hypothesis
+
+    require_above(0, epsilon=epsilon)
+    require_enough_rows(bench.subject)
+    own = min(max(_OWN_ROWS, bench.subject.min_rows), bench.subject.full_rows)
+    samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
+    samples.append(Sample(f"{own:,} rows of {bench.subject.dataset}", None, own))
+    measures = {"tables": len(samples)}
+
+    def broken(how: object) -> Judgement:
+        summary = f"{bench.subject} breaks the contract on {how}."
+        return Judgement(verdict=Verdict.FAIL, summary=summary, measures=measures)
+
+    try:
+        trials = bench.ask([Request.on(sample, epsilon, i) for i, sample in enumerate(samples)])
+    except FitFailed as failure:
+        if failure.trial.status != "invalid":
+            raise
+        return broken(failure)
+    for sample, trial in zip(samples, trials, strict=True):
+        for name, count in trial.outside_bounds.items():
+            return broken(f"{sample.description}: column {name!r} has {count} values out of bounds")
+    for sample, trial in zip(samples, trials, strict=True):
+        if trial.status == "refused":
+            raise NotApplicable(f"refuses {sample.description} at ε={epsilon:g}: {trial.message}.")
+    summary = (
+        f"{bench.subject} keeps the contract: it returned the asked rows, columns, types and "
+        f"domain on {len(samples) - 1} drawn tables and on {samples[-1].description}."
+    )
+    return Judgement(verdict=Verdict.PASS, summary=summary, measures=measures)

@@ -1,0 +1,1 @@
+"""Is a new version as good as the last?"""

@@ -1,0 +1,1 @@
+"""Claims about a measure that the user writes."""

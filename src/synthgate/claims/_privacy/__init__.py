@@ -1,0 +1,1 @@
+"""Claims that can refute a privacy guarantee, and never prove one."""

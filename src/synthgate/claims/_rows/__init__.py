@@ -1,0 +1,1 @@
+"""How many rows does the synthesizer need? After Kolbeinsson and Kolbeinsson."""

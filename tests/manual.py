@@ -1,0 +1,38 @@
+"""Follows a page of the manual as a reader would."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from conftest import Project
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
+
+
+def follow(page, folder):
+    """Writes each block that starts with a file's name, and runs each shell line.
+
+    The output so far must hold each line of a `text` block. Returns the exit statuses.
+    """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables = Project.environment() | {"PATH": path, "PYTEST_ADDOPTS": "--audit-jobs=1"}
+    output, statuses = "", []
+    for language, text in blocks(page):
+        if named := re.match(r"# (\S+\.(?:py|toml))\n", text):
+            (folder / named[1]).write_text(text, encoding="utf-8")
+        for line in text.splitlines():
+            if language == "sh":
+                run = subprocess.run(
+                    line, shell=True, cwd=folder, env=variables, capture_output=True, text=True
+                )
+                output += run.stdout + run.stderr
+                statuses.append(run.returncode)
+            elif language == "text":
+                assert line in output, output
+    return statuses

@@ -1,0 +1,58 @@
+"""A made-up privacy claim with a measure of its own: all that a new built-in audit needs."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from synthgate._deciding import describing as describe
+from synthgate._deciding.checks import Check, decide
+from synthgate._deciding.scores import Scores
+from synthgate._model.case import Case
+from synthgate._model.claim import Declaration
+from synthgate._model.measure import Measure
+from synthgate._model.plan import Point
+from synthgate._simulation.draws import offset, simulated
+
+
+class Novelty(TypedDict):
+    share: float
+
+
+def _novelty(tables):
+    return Novelty(share=float(np.mean(~np.isin(tables.synthetic.values, tables.train.values))))
+
+
+NOVELTY = Measure("novelty", 1, _novelty, reads_train=True)
+
+
+def _cases():
+    def case(share, clear):
+        def draw(request, rng, noise):
+            score = {"share": share + 0.02 * offset(rng, noise)}
+            return simulated(request, scores={NOVELTY.name: score})
+
+        return Case(f"{share:.1%} new", draw, holds=share >= 0.25, clear=clear)
+
+    return [case(0.249, False), case(0.251, False), case(0.05, True), case(0.9, True)]
+
+
+@Declaration(
+    topic="privacy",
+    revision=1,
+    on_pass="Its cells are new",
+    on_fail="Its cells are copied",
+    cases=_cases,
+)
+def cells_are_new(bench, /, *, epsilon=1, min_share=0.25):
+    scores = Scores(bench, NOVELTY, lambda score, _: score["share"])
+    check = Check("the share of new cells", Point(epsilon, bench.subject.full_rows), min_share)
+    assessed = decide(scores, check)
+    (reading,) = assessed.readings
+    return describe.from_readings(
+        assessed.verdict,
+        f"{bench.subject}: {check.statement} is {describe.estimate(reading)}.",
+        {"share": reading.estimate},
+        readings=[reading],
+        undecided=[reading],
+        drawn=describe.strips("New cells", min_share, "above", [describe.strip_of("all", reading)]),
+    )
