@@ -18,7 +18,7 @@ from .._model.measure import Measure, Measures
 from .._model.records import JsonObject
 from .._model.table import Table
 from .._model.trial import Fit
-from .._worker.info import ACCOUNTING_KEYS, INFO_REVISION
+from .._worker.info import ASSUMED_IF_ABSENT, INFO_REVISION
 from .environments import Environment
 from .sites import Rows, Scoring, Site
 from .store import Store, key_of
@@ -116,7 +116,9 @@ def _may_have_lost_a_spend(fit: Fit, environment: Environment) -> bool:
     """An earlier worker dropped what it could not read, and an absent spend counts as none."""
     if fit.status != "ok" or fit.info_revision == INFO_REVISION:
         return False
-    return any(environment.mentions(key) for key in ACCOUNTING_KEYS if key not in fit.info)
+    if environment.synthesizer.is_builtin:  # they report plain numbers
+        return False
+    return any(environment.mentions(key) for key in ASSUMED_IF_ABSENT if key not in fit.info)
 
 
 def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> Result:

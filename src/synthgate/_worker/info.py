@@ -10,9 +10,9 @@ from typing import Any
 from .redaction import Redactor
 
 INFO_REVISION = 2
-# Audits read these, and take some for granted when absent. So none may ever be left out.
-ACCOUNTING_KEYS = ("epsilon_spent", "preprocessing_epsilon", "delta_spent", "steps")
-_KNOWN_KEYS = (*ACCOUNTING_KEYS, "noise_multiplier", "workarounds")
+ASSUMED_IF_ABSENT = ("preprocessing_epsilon", "delta_spent", "steps")
+_ACCOUNTING_KEYS = ("epsilon_spent", *ASSUMED_IF_ABSENT)
+_KNOWN_KEYS = (*_ACCOUNTING_KEYS, "noise_multiplier", "workarounds")
 _MAX_OTHERS = 40
 
 
@@ -30,7 +30,7 @@ def reportable(info: dict[Any, Any], redactor: Redactor) -> dict[str, Any]:
             kept[name] = redactor.text(value)
         elif key == "workarounds" and isinstance(value, list):
             kept[name] = [redactor.text(str(item)) for item in value[:_MAX_OTHERS]]
-        elif key in ACCOUNTING_KEYS:
+        elif key in _ACCOUNTING_KEYS:
             kept[name] = "unreadable"
     return kept
 
