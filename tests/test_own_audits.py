@@ -85,6 +85,7 @@ def test_a_value_on_the_threshold_meets_it(project, value, bound, verdict):
         (np.timedelta64(3, "D"), "of type timedelta64"),
         (float("nan"), "returned nan"),
         (float("inf"), "returned inf"),
+        (1.7e308, "beyond ±1e+100"),
     ],
 )
 def test_no_number_is_an_error(project, value, words):
@@ -135,10 +136,10 @@ def test_values_bound_to_a_measure_stay_out_of_the_evidence(project):
 def test_a_measure_that_raises_leaks_no_row_and_its_error_verifies(project, tmp_path):
     project.write(
         "audits/test_mine.py",
-        "import warnings\n"
+        "import logging, os, warnings\n"
         "from synthgate import claims\n"
         "def careless(synthetic, train, holdout):\n"
-        "    print(train)\n"
+        "    print(train); logging.error(train); os.write(2, train['ward'][0].encode())\n"
         "    warnings.warn(train['ward'][0])\n"
         "    return float(train['ward'].sum())\n"
         "def test_mine(audit):\n"

@@ -120,6 +120,9 @@ def test_datasynthesizer_leaks_its_domain(project):
         ('{"delta_spent": np.array(0.5)}', "fail"),
         ('{"preprocessing_epsilon": [2, 3]}', "inconclusive"),
         ('{"preprocessing_epsilon": None}', "inconclusive"),
+        ('{"preprocessing_epsilon": np.ma.masked}', "inconclusive"),
+        ('{"preprocessing_epsilon": np.array([0], "m8[ns]")}', "inconclusive"),
+        ('{"preprocessing_epsilon": 10**400}', "fail"),
         ('{"delta_spent": np.array([0.1, 0.2])}', "inconclusive"),
         ('{"steps": np.array(0)}', "inconclusive"),
         ('{"preprocessing_epsilon": np.array(0.0)}', "pass"),
@@ -128,6 +131,13 @@ def test_datasynthesizer_leaks_its_domain(project):
 def test_a_spend_is_read_or_unknown_and_never_dropped(project, report, verdict):
     write_spender(project, report)
     assert project.judge("mine", claims.budget_respected).verdict == verdict
+
+
+def test_a_misspelt_spend_is_named_and_no_array_is_kept_under_another_key(project):
+    write_spender(project, '{"preprocessing_eps": 5, "first": train.to_numpy()[:1, 0]}')
+    finding = project.judge("mine", claims.budget_respected)
+    assert "Did you mean 'preprocessing_epsilon'?" in finding.summary
+    assert "first" not in finding.details["trials"][0]["info"]
 
 
 def test_a_stored_fit_that_may_have_lost_a_spend_is_not_reused(project):

@@ -92,3 +92,16 @@ def test_a_function_that_no_worker_can_load_says_why(project):
     ]:
         with pytest.raises(InputError, match=f"cannot reach a worker process: .*{words}"):
             Audit(function, "clinic", workspace=project.root)
+
+
+def test_misuse_is_named(project):
+    with pytest.raises(InputError, match="is no folder"):
+        Audit("example", "iris", workspace=project.root / "nowhere")
+    with Audit("example", "clinic", workspace=project.root, jobs=1) as audit:
+        with pytest.raises(InputError, match="a claim itself"):
+            audit.judge("contract")
+        assert audit.judge(claims.budget_respected).verdict == "pass"
+        project.write("synthesizers/example.py", "def synthesize(train, *_, **__): return train")
+        assert "changed during the run" in audit.judge(claims.budget_respected).summary
+    with pytest.raises(InputError, match="is closed"):
+        audit.judge(claims.contract)

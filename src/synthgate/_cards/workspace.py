@@ -37,6 +37,8 @@ class Workspace:
 
     @classmethod
     def open(cls, root: Path) -> Workspace:
+        if not root.is_dir():
+            raise InputError(f"The workspace {root} is no folder. `synthgate init` writes one.")
         path = root / "pyproject.toml"
         keys = read_toml(path).get("tool", {}).get("synthgate", {}) if path.exists() else {}
         return cls(root, parse(Settings, keys, path))

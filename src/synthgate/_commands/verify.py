@@ -50,7 +50,7 @@ def verify(folder: Path, signers: Path | None) -> int:
 def _refuse(folder: Path, problems: list[str]) -> int:
     for problem in problems[:_MAX_SHOWN]:
         print(f"MISMATCH {ascii(problem)[1:-1] if not problem.isprintable() else problem}")
-    print(f"{folder} does not verify: {len(problems)} mismatches.")
+    print(f"{folder} does not verify. Mismatches: {len(problems)}.")
     return 1
 
 

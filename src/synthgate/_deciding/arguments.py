@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from numbers import Real
 
 from .._errors import InputError
+from .._measures.own import LARGEST
 from .._model.claim import NotApplicable
 from .._model.subject import Subject
 
@@ -19,7 +20,7 @@ def require_above(floor: float, **numbers: object) -> None:
 
 def require_finite(**numbers: object) -> None:
     for name, number in numbers.items():
-        if not isinstance(number, Real) or not math.isfinite(number):
+        if not isinstance(number, Real) or not abs(float(number)) <= LARGEST:
             raise InputError(f"{name} is {number!r}; set it to a finite number.")
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MILLISECONDS_A_DAY = 86_400_000
+LARGEST = 1e100  # well short of where a median or a chart's axis would overflow
 _SIGNATURE = "def my_measure(synthetic, train, holdout)"
 
 
@@ -85,6 +86,8 @@ def _as_score(value: object) -> OwnScore:
     number = float(value)
     if not math.isfinite(number):
         return {"problem": f"returned {number}, not a finite number"}
+    if abs(number) > LARGEST:
+        return {"problem": f"returned a number beyond ±{LARGEST:g}"}
     return {"value": number}
 
 

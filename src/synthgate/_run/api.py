@@ -60,6 +60,7 @@ class Audit:
             raise InputError(f"jobs is {jobs!r}; set it to a whole number above zero.")
         if scheduler is not None and not isinstance(scheduler, str):
             raise InputError("scheduler must be an address, such as client.scheduler.address.")
+        self._closed = False
         self._progress = ProgressDisplay(sys.stderr)
         self._session = Session(self._workspace, Options(jobs, scheduler=scheduler), self._progress)
         self._pair = Pair(self._add_synthesizer(synthesizer), self._add_dataset(dataset, card))
@@ -74,6 +75,10 @@ class Audit:
 
     def judge(self, claim: Claim, /, **arguments: Any) -> Finding:
         """Tests one of `synthgate.claims`, and returns its finding whatever the verdict."""
+        if not callable(claim):
+            raise InputError("judge takes a claim itself, such as synthgate.claims.contract.")
+        if self._closed:
+            raise InputError("This Audit is closed. Call judge inside its `with` block.")
         self._progress.begin(claim.__name__)
         try:
             judged = self._session.judge(self._pair, self._profile, claim, arguments)
@@ -107,6 +112,7 @@ class Audit:
         return chosen / "report.html"
 
     def close(self) -> None:
+        self._closed = True
         self._session.close()
 
     def __enter__(self) -> Self:

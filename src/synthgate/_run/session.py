@@ -17,7 +17,7 @@ from .._cards.workspace import Synthesizer, Workspace
 from .._cluster import cluster_site
 from .._data.dataset import Dataset, load_dataset
 from .._data.splits import Splits
-from .._deciding.judging import name_of, run_claim
+from .._deciding.judging import error, name_of, run_claim
 from .._errors import InputError
 from .._evidence.baseline import Baseline, changes
 from .._folders import cache_folder
@@ -135,6 +135,9 @@ class Session:
     def judge(
         self, pair: Pair, profile: str, claim: Claim, arguments: Mapping[str, object]
     ) -> Judgement:
+        if self.environment(pair.synthesizer).source_changed():
+            # Its stored fits are those of the code as it was.
+            return error(f"The source of {pair.synthesizer} changed during the run. Start again.")
         is_gate = (declared := declaration_of(claim)) and declared.compares_versions
         older = self._predecessor(pair, profile) if is_gate else None
         return run_claim(claim, self.bench(pair, profile, older), arguments)

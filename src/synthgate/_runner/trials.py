@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import threading
-import warnings
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +18,7 @@ from .._model.table import Table
 from .._model.trial import Fit
 from .._worker.info import ASSUMED_IF_ABSENT, INFO_REVISION
 from .environments import Environment
+from .silence import captured_output
 from .sites import Rows, Scoring, Site
 from .store import Store, key_of
 
@@ -146,17 +145,12 @@ def with_own_scores(job: Job, result: Result, store: Store) -> Result:
     """
     if result.unscored is None:
         return result
-    scores, output = dict(result.scores), io.StringIO()
-    with (
-        contextlib.redirect_stdout(output),
-        contextlib.redirect_stderr(output),
-        warnings.catch_warnings(record=True) as warned,
-    ):
+    scores = dict(result.scores)
+    with captured_output() as output:
         for measure in job.own_measures:
             scores[measure.name] = job.scoring(measure, result.unscored).compute()
-    log = "\n".join([output.getvalue(), *(str(warning.message) for warning in warned)])
     if result.fit_key:
-        store.write_log(result.fit_key, log.encode("utf-8", "backslashreplace"))
+        store.write_log(result.fit_key, output.getvalue())
     return replace(result, scores=scores, unscored=None)
 
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+import sys
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from .redaction import Redactor
 
@@ -21,7 +24,8 @@ def reportable(info: dict[Any, Any], redactor: Redactor) -> dict[str, Any]:
     others = [key for key in info if key not in _KNOWN_KEYS][:_MAX_OTHERS]
     kept: dict[str, Any] = {}
     for key in [*others, *(key for key in _KNOWN_KEYS if key in info)]:
-        name, value = key if key in _KNOWN_KEYS else redactor.text(str(key)), _single(info[key])
+        name = key if key in _KNOWN_KEYS else redactor.text(str(key))
+        value = _plain(_only_element(info[key]) if key in _KNOWN_KEYS else info[key])
         if isinstance(value, float) and not math.isfinite(value):
             kept[name] = str(value)
         elif isinstance(value, (int, float)):
@@ -35,9 +39,18 @@ def reportable(info: dict[Any, Any], redactor: Redactor) -> dict[str, Any]:
     return kept
 
 
-def _single(value: Any) -> object:
-    """An array or tensor of one element gives that element."""
-    if hasattr(value, "item") and math.prod(getattr(value, "shape", (0,))) == 1:
-        value = value.item()
-    is_other_number = isinstance(value, (Real, Decimal)) and not isinstance(value, int)
-    return float(value) if is_other_number else value
+def _only_element(value: Any) -> object:
+    """Under any other key, an array or tensor of one element may be a cell of the table."""
+    is_single = hasattr(value, "item") and math.prod(getattr(value, "shape", (0,))) == 1
+    if not is_single or isinstance(value, np.generic) or np.ma.is_masked(value):
+        return value
+    return value[(0,) * value.ndim] if isinstance(value, np.ndarray) else value.item()
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, (np.timedelta64, np.datetime64)):  # either can read as a whole number
+        return None
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, int):
+        return value if abs(value) <= sys.float_info.max else math.inf * (-1) ** (value < 0)
+    return float(value) if isinstance(value, (Real, Decimal)) else value

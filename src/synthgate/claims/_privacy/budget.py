@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 from ..._deciding import describing as describe
 from ..._deciding.arguments import (
@@ -22,6 +23,7 @@ from .made_up import fewest_rows, ordinary
 
 _SMALL, _LARGE = 200, 2000  # rows
 _OUTPUT_ROWS = 50
+_SPEND_KEYS = ("epsilon_spent", "preprocessing_epsilon", "delta_spent")
 
 
 def _cases() -> list[Case]:
@@ -71,14 +73,15 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 
         summary = (
             f"{name} overspends in {len(over)} of {len(fits)} fits: asked for "
             f"ε={worst.epsilon:g} and δ={subject.delta:g} on {worst.rows:,} rows, it "
-            f"accounts ε={_shown(worst.epsilon_spent)} and δ={_shown(worst.delta_spent)}."
+            f"reports {_reported(worst)}."
         )
     elif len(known) < len(fits):
         verdict = Verdict.INCONCLUSIVE
         summary = (
             f"{name} does not report what it spends, and an unknown spend is no pass. Have its "
             'adapter return (frame, {"epsilon_spent": ...}) from the library\'s own accountant, '
-            "with one number for each spend that it reports."
+            "with one number for each spend that it reports. It reported "
+            f"{_reported(next(trial for trial in fits if trial not in known))}."
         )
     else:
         verdict = Verdict.PASS
@@ -88,6 +91,7 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 
         )
     if len(fits) < len(trials):
         summary += f" It refused {len(trials) - len(fits)} more."
+    summary += "".join(_misspelt_keys(fits[0]))
     keys = ("epsilon", "rows", "epsilon_spent", "delta_spent")
     measures = {"fits": [{key: getattr(trial, key) for key in keys} for trial in fits]}
     fix = "Stop training before the step that would pass the budget, and count preprocessing."
@@ -104,8 +108,17 @@ def _share(trial: Trial) -> float:
     return float("inf" if spent == "unknown" else spent / trial.epsilon)
 
 
-def _shown(amount: float | str) -> str:
-    return "infinite or unknown" if isinstance(amount, str) else f"{amount:.4g}"
+def _reported(trial: Trial) -> str:
+    spends = {key: trial.info[key] for key in _SPEND_KEYS if key in trial.info}
+    shown = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in spends.items())
+    return " and ".join(shown) or "none"
+
+
+def _misspelt_keys(trial: Trial) -> Iterator[str]:
+    absent = [key for key in _SPEND_KEYS if key not in trial.info]
+    for key in sorted(trial.info.keys() - _SPEND_KEYS):
+        for meant in get_close_matches(key, absent, n=1, cutoff=0.8):
+            yield f" Its key {key!r} is not counted. Did you mean {meant!r}?"
 
 
 def _drawn(trials: list[Trial]) -> Strips:
