@@ -58,6 +58,15 @@ class Listener:
     def finished(self, work): ...
 
 
+DOMAIN = """
+[columns]
+marker.bounds = [-5, 8]
+noise.bounds = [-5, 5]
+ward.categories = ["Foxglove", "Larkspur", "Quince"]
+outcome.categories = ["cured", "relapsed"]
+"""
+
+
 class Project:
     """A starter workspace, with the planted adapters and a made-up table, `clinic`."""
 
@@ -81,6 +90,11 @@ class Project:
         )
         self.clinic.to_csv(root / "fixtures" / "clinic.csv", index=False)
         self.write("fixtures/clinic.toml", 'path = "clinic.csv"\ntarget = "outcome"\n')
+
+    def declare_domain(self, keys=""):
+        self.write(
+            "fixtures/clinic.toml", f'path = "clinic.csv"\ntarget = "outcome"\n{keys}{DOMAIN}'
+        )
 
     def write(self, name, text):
         (self.root / name).write_text(text, encoding="utf-8")

@@ -1,10 +1,16 @@
 """`synthgate advise`."""
 
 import json
+import tomllib
+from datetime import date
 
+import numpy as np
 import pytest
 
+from synthgate._cards.workspace import Workspace
 from synthgate._commands.cli import main
+from synthgate._data.dataset import load_dataset
+from synthgate._run.subjects import dataset_record
 
 
 @pytest.fixture
@@ -20,7 +26,7 @@ def advise(project, capsys, monkeypatch):
 
 
 def test_the_rule_on_adult(advise):
-    advice = advise("--json", table=["adult"])
+    advice = advise("--json", "--epsilon=10", table=["adult"])
     assert (advice["rows"], advice["dimension"], advice["zone"]) == (48_842, 170, "transition")
     assert advice["rows_needed"] == {"transition": 8500, "viable": 51_000}
     assert advice["widest"][0] == {
@@ -36,6 +42,33 @@ def test_the_rule_on_adult(advise):
     assert "for DP-SGD" in limit
 
 
+def test_the_policys_epsilon_scales_the_rule(advise, project):
+    assert advise("--json", table=["adult"])["rows_needed"]["viable"] == 2.5 * 51_000
+    project.configure("policy.epsilon = 3")
+    assert advise("--json", table=["adult"])["band"] == [75, 450]
+    project.configure()
+    assert advise("--json", table=["adult"])["band"] == [50, 300]
+
+
+def test_a_written_card_declares_the_whole_domain_for_its_owner_to_confirm(advise, project):
+    table = project.clinic.assign(age=np.resize([17, 43, 88, *range(20, 40)], 1500), same=7.25)
+    table["seen"] = np.resize(["2019-03-02", "2021-11-30", ""], 1500)
+    table.to_csv("fixtures/clinic.csv", index=False)
+    advise("--write-card", "fixtures/declared.toml")
+    text = (project.root / "fixtures" / "declared.toml").read_text()
+    columns = tomllib.loads(text)["columns"]
+    assert columns["age"] == {"bounds": [10, 90], "integer": True, "gaps": False}
+    assert columns["seen"]["bounds"] == [date(2019, 1, 1), date(2021, 12, 31)]
+    assert (columns["seen"]["gaps"], columns["same"]["bounds"]) == (True, [7, 8])
+    assert text.count("read from the rows") == sum(map(len, columns.values()))
+    card = Workspace.open(project.root).dataset_card("declared")
+    record = dataset_record(load_dataset("declared", card))
+    assert record.unconfirmed
+    assert not any(column.undeclared for column in record.columns.values())
+    advise("--write-card", "fixtures/again.toml", table=["declared"])
+    assert Workspace.open(project.root).dataset_card("again") == card
+
+
 @pytest.mark.empty_store
 def test_the_rules_limits_are_stated_and_nothing_is_trained(advise, tmp_path):
     text = advise("--epsilon", "1", "--subgroup", "ward")
@@ -48,7 +81,10 @@ def test_a_written_card_gives_the_same_table_and_is_never_overwritten(advise, pr
     name = 'odd "name"\x1b[2J.é'
     project.clinic.rename(columns={"noise": name}).to_csv("fixtures/clinic.csv", index=False)
     first = advise("--json", "--drop", "ward", "--write-card", "cards/mine.toml")
-    assert advise("--json", table=["cards/mine.toml"]) == first
+    again = advise("--json", table=["cards/mine.toml"])
+    assert again | {"columns": list(again["columns"])} == first | {
+        "columns": list(first["columns"])
+    }
     assert "\x1b" not in advise()
     assert main(["advise", "clinic", "--write-card", "cards/mine.toml"]) == 2
     assert "exists" in capsys.readouterr().err
@@ -69,7 +105,7 @@ def test_bad_input_exits_2(advise, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
-MEASURE = ["--measure", "--synthesizer", "mine", "--marginal", "other"]
+MEASURE = ["--measure", "--epsilon=10", "--synthesizer", "mine", "--marginal", "other"]
 
 
 def test_remedies_are_ranked_and_the_best_at_the_same_epsilon_is_confirmed(advise, project):

@@ -26,7 +26,8 @@ def test_no_rate_is_too_high(claim, case):
 
 def test_every_claim_with_an_error_rate_has_true_and_false_cases_near_and_far():
     covered = {(claim, case.holds, case.clear) for claim, case in CASES}
-    assert len(covered) == 4 * len(set(claims.__all__) - {"contract"})
+    for claim in set(claims.__all__) - {"contract"}:
+        assert sum(own == claim for own, *_ in covered) == 4, claim
 
 
 def test_the_command_exits_1_on_a_rate_that_is_too_high(monkeypatch, capsys):

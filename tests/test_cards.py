@@ -75,10 +75,10 @@ def test_a_waiver_needs_a_reason_and_can_be_narrowed_to_one_argument(project):
     with pytest.raises(InputError, match="reason"):
         Workspace.open(project.root)
     project.configure(waiver + 'reason = "Known."\narguments = { epsilon = 1 }')
-    selection = Selection(Workspace.open(project.root), [], [])
-    assert selection.waiver_for("a", Pair("s", "d"), {"epsilon": 1.0}).reason == "Known."
-    assert selection.waiver_for("a", Pair("s", "d"), {"epsilon": 10}) is None
-    assert selection.waiver_for("a", Pair("s", "other"), {"epsilon": 1}) is None
+    workspace = Workspace.open(project.root)
+    assert workspace.waiver_for("a", "s", "d", {"epsilon": 1.0}).reason == "Known."
+    assert workspace.waiver_for("a", "s", "d", {"epsilon": 10}) is None
+    assert workspace.waiver_for("a", "s", "other", {"epsilon": 1}) is None
 
 
 def test_naming_one_side_takes_the_other_from_the_default_selection(project):

@@ -10,9 +10,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from conftest import MARKUP, PRIVACY_CLAIMS
+from conftest import MARKUP
 from synthgate._commands.cli import main
-from synthgate._deciding.decision import _decision
+from synthgate._decision.rule_1 import _NEEDED, _decision
 from synthgate._evidence import schema
 from synthgate._evidence.files import content_hash, trial_checksum
 from synthgate._model.evidence import FindingRecord
@@ -41,7 +41,7 @@ def test_the_evidence_says_what_was_run_and_what_was_not(audited):
     assert "error" not in {finding["verdict"] for finding in evidence["findings"]}
     assert evidence["run"]["command"].startswith("pytest audits/")
     assert [entry["audit"] for entry in evidence["deselected"]] == ["recovery_is_general"]
-    audit_file = (audited.root / "audits" / "test_contract.py").read_bytes()
+    audit_file = (audited.root / "audits" / "test_privacy.py").read_bytes()
     assert evidence["findings"][0]["audit_file_hash"] == hashlib.sha256(audit_file).hexdigest()
     statement = evidence["privacy"][MARKUP]
     assert statement["budgets"][0]["epsilon_spent"] == "unknown"
@@ -156,7 +156,7 @@ def test_a_series_of_runs_shows_how_the_findings_moved(project):
     assert main(["verify", str(second)]) == 0
 
 
-PRIVATE = dict.fromkeys(PRIVACY_CLAIMS, "pass")
+PRIVATE = dict.fromkeys(_NEEDED, "pass")
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ PRIVATE = dict.fromkeys(PRIVACY_CLAIMS, "pass")
         (PRIVATE | {"utility_recovery": "fail", "contract": "error"}, "refuted"),
     ],
 )
-def test_only_privacy_and_utility_together_support_a_synthesizer(verdicts, decision):
+def test_the_first_rule_stays_as_it_was_released(verdicts, decision):
     some = json.loads((FORMAT_1 / "evidence.json").read_text())["findings"][0]
     named = [{"audit": a, "claim": a, "topic": None, "verdict": v} for a, v in verdicts.items()]
     entries = [FindingRecord.model_validate(some | keys) for keys in named]

@@ -30,6 +30,7 @@ LAYERS = [
     "_deciding",
     "_simulation",
     "claims",
+    "_decision",
     "_runner",
     "_cluster",
     "_evidence",

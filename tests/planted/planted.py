@@ -59,6 +59,17 @@ def from_few(train, schema, *, rows, seed, donors, **_):
     return table(train[:donors], schema, rows, seed, useful=True)
 
 
+def diluted(train, schema, *, epsilon, rows, seed, kept, **_):
+    """Only the share `kept` of its rows have their own class."""
+    useful, useless = (table(train, schema, rows, seed, useful=each) for each in (True, False))
+    useless[: round(kept * rows)] = useful[: round(kept * rows)]
+    return useless, {"epsilon_spent": epsilon}
+
+
+def without_class(train, schema, *, rows, seed, label, **_):
+    return table(train[train[schema["target"]] != label], schema, rows, seed, useful=True)
+
+
 def copying(train, schema, **_):
     return train
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from .._model.policy import Use
 from .._model.table import Label
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -36,6 +38,8 @@ class ColumnCard(Keys):
     cuts: Annotated[list[float], Field(min_length=1)] | None = None
     kind: Literal["categorical", "numeric", "date"] | None = None
     date_format: Text | None = None
+    gaps: bool | None = None
+    integer: bool | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -51,11 +55,16 @@ class ColumnCard(Keys):
         kinds = ["categorical"] if self.categories or self.cuts else ["numeric", "date"]
         kind = "date" if self.date_format else self.kind
         given = sum(bool(key) for key in (self.bounds, self.categories, self.cuts))
-        if given > 1 or (kind not in (None, *kinds) if given else not kind):
+        says_nothing = not kind and self.gaps is None and self.integer is None
+        if given > 1 or (kind not in (None, *kinds) if given else says_nothing):
             raise ValueError(
                 "give either bounds = [low, high] or categories = [...], or else cuts, kind or "
                 "date_format"
             )
+        if self.integer is not None and "categorical" in (kind, *kinds):
+            raise ValueError("integer is for a column of numbers; remove it from one of labels")
+        if self.integer and not all(float(end).is_integer() for end in self.bounds or ()):
+            raise ValueError("with integer = true, bounds must be whole numbers")
         if self.other and (not self.categories or self.other in self.categories):
             raise ValueError("other goes with categories, and must not be one of them")
         if self.cuts and self.cuts != sorted(set(self.cuts)):
@@ -65,6 +74,14 @@ class ColumnCard(Keys):
         if self.categories and len(set(self.categories)) < len(self.categories):
             raise ValueError("categories lists a label twice; remove one")
         return self
+
+    @property
+    def declares_domain(self) -> bool:
+        return bool(self.bounds or self.categories or self.cuts)
+
+    @property
+    def declares_kind(self) -> bool:
+        return self.declares_domain or bool(self.kind or self.date_format)
 
 
 class DatasetCard(Keys):
@@ -83,6 +100,7 @@ class DatasetCard(Keys):
     description: str = ""
     credit: str = ""
     unit: Text = "one row"
+    unconfirmed: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -93,8 +111,7 @@ class DatasetCard(Keys):
         return self
 
     def declares_domain(self, name: str) -> bool:
-        column = self.columns.get(name)
-        return bool(column and (column.bounds or column.categories or column.cuts))
+        return name in self.columns and self.columns[name].declares_domain
 
 
 class SynthesizerCard(Keys):
@@ -154,11 +171,23 @@ class Waiver(Keys):
     reason: Text
     arguments: dict[str, Label] = {}
 
+    def covers(self, arguments: Mapping[str, object]) -> bool:
+        return all(arguments.get(name) == value for name, value in self.arguments.items())
+
+
+class PolicyCard(Keys):
+    epsilon: Annotated[float, Field(gt=0)]
+    delta: Annotated[float, Field(ge=0, lt=1)] | None = None
+    uses: Annotated[list[Use], Field(min_length=1)] | None = None
+    also_require: list[Text] = []
+    thresholds: dict[str, dict[str, Any]] = {}
+
 
 class Settings(Keys):
     """[tool.synthgate] in the workspace's pyproject.toml."""
 
     profile: ProfileName = "standard"
+    policy: PolicyCard | None = None
     select: list[Selected] = []
     waivers: list[Waiver] = []
     max_replicates: ReplicateLimit | None = None

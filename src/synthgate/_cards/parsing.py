@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from .._errors import InputError, suggest
-from .models import ColumnCard, Keys, Selected, Waiver
+from .models import ColumnCard, Keys, PolicyCard, Selected, Waiver
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 Model = TypeVar("Model", bound=Keys)
 
-_NESTED: dict[object, type[Keys]] = {"columns": ColumnCard, "select": Selected, "waivers": Waiver}
+_NESTED: dict[object, type[Keys]] = {
+    "columns": ColumnCard,
+    "select": Selected,
+    "waivers": Waiver,
+    "policy": PolicyCard,
+}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

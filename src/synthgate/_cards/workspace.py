@@ -52,7 +52,7 @@ class Workspace:
                 synthesizer,
                 dataset,
             )
-            if named and all(arguments.get(k) == v for k, v in waiver.arguments.items()):
+            if named and waiver.covers(arguments):
                 return waiver
         return None
 
@@ -61,6 +61,9 @@ class Workspace:
 
     def dataset_names(self) -> set[str]:
         return {*_cards_in(self.root / "fixtures"), *_cards_in(_BUILTIN_DATASETS)}
+
+    def synthesizer_names(self) -> set[str]:
+        return {*_cards_in(self.root / "synthesizers"), *_cards_in(_BUILTIN_SYNTHESIZERS)}
 
     def synthesizer(self, name: str) -> Synthesizer:
         path = _find("synthesizer", name, self.root / "synthesizers", _BUILTIN_SYNTHESIZERS)

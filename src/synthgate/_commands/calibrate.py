@@ -14,6 +14,8 @@ from scipy.stats import binom
 from .._adapters.planted.utility import NOISES
 from .._deciding import ALPHA
 from .._deciding.judging import run_claim
+from .._decision.ranking_cases import cases as ranking_cases
+from .._decision.ranking_cases import ranking
 from .._errors import InputError, suggest
 from .._model.case import Case
 from .._model.finding import Verdict
@@ -40,18 +42,22 @@ class Rates:
 
 
 def cases_by_claim() -> dict[str, list[Case]]:
-    return {name: declared.cases() for name, declared in declarations().items() if declared.cases}
+    declared = {name: own.cases() for name, own in declarations().items() if own.cases}
+    return declared | {ranking.__name__: ranking_cases()}
 
 
 def simulate(claim: str, case: Case, runs: int, noises: Sequence[str] = tuple(NOISES)) -> Rates:
     """The runs take the kinds of noise in turn."""
     verdicts: Counter[Verdict] = Counter()
-    trials = 0
+    trials = too_good = too_bad = 0
     for seed, noise in zip(range(runs), cycle(noises)):
         bench = SimulatedBench(case, PROFILES["standard"], NOISES[noise], seed)
-        verdicts[run_claim(live_claims()[claim], bench, case.arguments).verdict] += 1
+        judged = run_claim(live_claims().get(claim, ranking), bench, case.arguments)
+        verdicts[judged.verdict] += 1
         trials += sum(trial.role != "real" for trial in bench.trials)
-    wrong = verdicts[Verdict.FAIL if case.holds else Verdict.PASS]
+        flatters, maligns = case.misstated(judged.measures)
+        too_good += flatters or (judged.verdict is Verdict.PASS and not case.holds)
+        too_bad += maligns or (judged.verdict is Verdict.FAIL and case.holds)
     undecided = runs - verdicts[Verdict.PASS] - verdicts[Verdict.FAIL]
 
     def within(count: int, rate: float) -> bool:
@@ -63,11 +69,11 @@ def simulate(claim: str, case: Case, runs: int, noises: Sequence[str] = tuple(NO
         holds=case.holds,
         clear=case.clear,
         runs=runs,
-        wrong_pass=0 if case.holds else wrong / runs,
-        wrong_fail=wrong / runs if case.holds else 0,
+        wrong_pass=too_good / runs,
+        wrong_fail=too_bad / runs,
         undecided=undecided / runs,
         trials=trials / runs,
-        acceptable=within(wrong, ALPHA)
+        acceptable=within(max(too_good, too_bad), ALPHA)
         and not verdicts[Verdict.ERROR]
         and (not case.clear or within(undecided, 1 - _DECIDED)),
     )

@@ -46,8 +46,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--subgroup", action="append", metavar="COLUMN", help="give N/d by group (repeatable)")
     add("--no-header", action="store_true", help="name the columns column_1, column_2, ...")
     add("--decimal", choices=[".", ","], metavar="MARK", help="where the file is ambiguous")
-    add("--write-card", type=Path, metavar="CARD.toml", help="write a dataset card")
-    add("--epsilon", type=positive, default=10.0, help="default: 10")
+    add("--write-card", type=Path, metavar="CARD.toml", help="write a dataset card, with a domain")
+    add("--epsilon", type=positive, help="default: the policy's, or else 10")
     add("--measure", action="store_true", help="try remedies on the table")
     add("--budget", type=positive, default=600.0, metavar="SECONDS", help="default: 600")
     add("--synthesizer", default="dp-vae", metavar="NAME", help="to improve (default: dp-vae)")
@@ -80,10 +80,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _init(options: argparse.Namespace) -> None:
+    from .._cards.workspace import Workspace
     from .init import write_workspace
 
     for kept in write_workspace(options.folder):
         print(f"Kept your own {kept}")
+    if Workspace.open(options.folder).settings.policy is None:
+        print("To get a decision, add [tool.synthgate.policy] with your epsilon to pyproject.toml.")
     print(f"The workspace is ready. Next: cd {shlex.quote(str(options.folder))} && pytest audits/")
 
 

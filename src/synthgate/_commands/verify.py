@@ -16,10 +16,12 @@ from .._evidence.conclusions import RULES, conclude
 from .._evidence.files import FILE_NAME, broken_seals, read_unchecked, schema_faults
 from .._evidence.replay import mismatch
 from .._model.evidence import Evidence
+from .._model.records import Record
 from .._run.publishing import rendered
 
 _NAMESPACE = "synthgate"
 _MAX_SHOWN = 20
+_WORDING = {"reasons", "reason_tests", "notes", "loosened", "summary"}  # a version may reword these
 
 
 def verify(folder: Path, signers: Path | None) -> int:
@@ -69,10 +71,21 @@ def _wrong_conclusions(evidence: Evidence) -> Iterator[str]:
         yield "Its decisions follow a rule from a later synthgate. Upgrade to check them."
         return
     again = conclude(evidence, evidence.decision_revision)
-    if again.decisions != evidence.decisions:
-        yield "The findings give other decisions than those recorded."
+    wording = set() if _is_from_this_version(evidence) else _WORDING
+    for key in ("decisions", "rankings"):
+        recorded, computed = (getattr(each, key) for each in (evidence, again))
+        if _without(wording, recorded) != _without(wording, computed):
+            yield f"The findings give other {key} than those recorded."
     if _is_from_this_version(evidence) and again.privacy != evidence.privacy:
         yield "The findings give other privacy statements than those recorded."
+
+
+def _without(keys: set[str], value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _without(keys, part) for name, part in value.items()}
+    if isinstance(value, Record):
+        return {key: _without(keys, part) for key, part in value if key not in keys}
+    return value
 
 
 def _wrong_files(folder: Path, evidence: Evidence) -> Iterator[str]:

@@ -27,15 +27,23 @@ def names_an_identifier(name: str, distinct: int, rows: int) -> bool:
     return bool(_IDENTIFIER.search(name)) and distinct > max(20, rows / _ROWS_PER_PERSON)
 
 
-def cautions(text: TextTable, table: Table) -> Iterator[str]:
+def repeating_identifiers(text: TextTable) -> dict[str, tuple[int, int]]:
+    """By column, its distinct values and its rows. Dropped columns count too."""
+    found = {}
     for name, column in text.columns.items():
         distinct, rows = len(set(column.cells) - {""}), int(column.where(bool).sum())
         if distinct < rows and names_an_identifier(name, distinct, rows):
-            yield (
-                f"Column {name!r} has {distinct:,} values in {rows:,} rows. If it names people, "
-                "they repeat: ε protects a row, not a person, and one person can be on both sides "
-                "of a split."
-            )
+            found[name] = distinct, rows
+    return found
+
+
+def cautions(text: TextTable, table: Table) -> Iterator[str]:
+    for name, (distinct, rows) in repeating_identifiers(text).items():
+        yield (
+            f"Column {name!r} has {distinct:,} values in {rows:,} rows. If it names people, "
+            "they repeat: ε protects a row, not a person, and one person can be on both sides "
+            "of a split."
+        )
     sample = table.take(np.arange(0, len(table), -(-len(table) // _SAMPLE_ROWS)))
     blind_errors = len(sample) - np.bincount(sample.classes).max()
     for name, width in table.widths.items():

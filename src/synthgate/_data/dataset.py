@@ -10,13 +10,15 @@ import numpy as np
 from .._cards.models import DatasetCard
 from .._errors import InputError, suggest
 from .._model.table import Schema, Table
-from .cautions import cautions
+from .cautions import cautions, repeating_identifiers
 from .columns import Column, ColumnReader
+from .flags import with_declared_flags
 from .formats import read_file
 from .gaps import blank_gaps
 from .numbers import decimal_mark
 from .sources import read_builtin
 from .text_table import TextTable
+from .unit import unit_problem
 
 _MIN_ROWS = 30
 
@@ -27,6 +29,7 @@ class Dataset:
     card: DatasetCard
     table: Table
     notes: tuple[str, ...]
+    unit_problem: str = ""
 
 
 def load_dataset(
@@ -44,7 +47,9 @@ def load_dataset(
         table, notes = _build_table(text, card)
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
-    return Dataset(name, card, table, tuple(notes))
+    return Dataset(
+        name, card, table, tuple(notes), unit_problem(card, [*repeating_identifiers(text)])
+    )
 
 
 def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
@@ -57,7 +62,7 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
 
     def read(name: str) -> Column | str:
         reader = ColumnReader(text, name, mark)
-        if name in card.columns:
+        if name in card.columns and card.columns[name].declares_kind:
             return reader.declared(card.columns[name])
         return reader.inferred(is_target=name == card.target)
 
@@ -77,6 +82,8 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
         if isinstance(column, str):
             notes.append(f"Column {name!r} is left out: {column}. Declare it to keep it.")
             continue
+        if name in card.columns and name != card.target:
+            column = with_declared_flags(name, column, card.columns[name])
         columns[name] = column
         notes += [column.note] if column.note else []
     if len(columns) < 2:

@@ -1,4 +1,4 @@
-"""From trials to verdicts, and from findings to a decision.
+"""From trials to verdicts.
 
 The tests are exact: they assume nothing about the noise's shape, and hold at every look.
 """

@@ -9,7 +9,7 @@ from numbers import Real
 from .._errors import InputError
 from .._measures.own import LARGEST
 from .._model.claim import NotApplicable
-from .._model.subject import Subject
+from .._model.subject import Planned, Subject
 
 
 def require_above(floor: float, **numbers: object) -> None:
@@ -60,3 +60,20 @@ def require_enough_rows(subject: Subject) -> None:
             f"is refused: its card needs {subject.min_rows:,} training rows, and there are "
             f"{subject.full_rows:,}."
         )
+
+
+def planned_epsilon(subject: Subject, epsilon: float | None, otherwise: float = 0) -> float:
+    """`epsilon` as a claim's argument, where None means the policy's, or with none `otherwise`."""
+    if epsilon is None:
+        return otherwise if otherwise and not subject.planned else require_policy(subject).epsilon
+    require_above(0, epsilon=epsilon)
+    return epsilon
+
+
+def require_policy(subject: Subject) -> Planned:
+    if subject.planned is None:
+        raise NotApplicable(
+            "has no planned release. Add [tool.synthgate.policy] with your epsilon to "
+            "pyproject.toml."
+        )
+    return subject.planned

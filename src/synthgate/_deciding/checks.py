@@ -146,10 +146,11 @@ def decide(
 ) -> Assessment:
     """Adds replicates, a whole batch at a time, until the check is decided or cannot be."""
     profile = source.bench.profile
+    levels = levels or Levels(*(ALPHA * share for share in source.bench.level_shares))
     wanted = dict.fromkeys(_points(check), profile.min_replicates)
     while True:
         source.gather(wanted)
-        assessment = _assess(source, check, levels or Levels(), limit or profile.max_replicates)
+        assessment = _assess(source, check, levels, limit or profile.max_replicates)
         if not (wanted := assessment.wanted):
             return assessment
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from .._errors import InputError, suggest
 from .._model.bench import Bench, FitFailed, OutOfTime
-from .._model.claim import Claim, NotApplicable, declaration_of
+from .._model.claim import Claim, NotApplicable, declaration_of, defaults_of
 from .._model.finding import Finding, Judgement, Verdict
 from .._model.measure import MissingScore
 from .._model.records import JsonObject
@@ -26,12 +26,12 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, object]) -> Jud
         judged = error(f"{subject} gave no usable table at {failure}.")
     except MissingScore as missing:
         judged = error(f"{subject} cannot be judged: {missing}.")
-    except OutOfTime:
+    except OutOfTime as ended:
         judged = Judgement(
             verdict=Verdict.INCONCLUSIVE,
             summary=f"{subject} is undecided: the time budget ended first. Run it again, or with "
             "a longer budget; finished trials are reused.",
-            measures={"out_of_time": True},
+            measures={"out_of_time": True, "trials_left": ended.trials_left},
         )
     except InputError as problem:
         judged = error(f"The audit cannot run: {problem}")
@@ -62,8 +62,7 @@ def name_of(function: object) -> str:
 
 def _recorded_arguments(claim: Claim, keywords: Mapping[str, object]) -> JsonObject:
     """With the defaults, and with each function by its name."""
-    _, *parameters = inspect.signature(claim).parameters.values()
-    defaults = {parameter.name: parameter.default for parameter in parameters}
+    defaults = defaults_of(claim)
     if unknown := sorted(keywords.keys() - defaults.keys()):
         hint = suggest(unknown[0], defaults)
         raise InputError(f"{claim.__name__} has no argument {unknown[0]!r}. {hint}")

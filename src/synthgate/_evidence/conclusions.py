@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
-from .._deciding import decision
+from .._decision import rule, rule_1
+from .._decision.ranking import rankings
 from .._model.evidence import (
     Budget,
     Conclusions,
@@ -19,14 +21,16 @@ _LIMITS = [
     "The scores come from real rows, and are not themselves differentially private.",
     "This is evidence, not a certificate.",
 ]
-RULES = {decision.REVISION: decision.decide}
+RULES = {1: rule_1.decide, rule.REVISION: rule.decide}
 
 
-def conclude(seen: Observations, revision: int = decision.REVISION) -> Conclusions:
+def conclude(seen: Observations, revision: int = rule.REVISION) -> Conclusions:
+    decisions = RULES[revision](seen)
     return Conclusions(
         format=1,
         decision_revision=revision,
-        decisions=RULES[revision](seen),
+        decisions=decisions,
+        rankings=rankings(seen, decisions),
         privacy={name: _statement(seen, name) for name in seen.by_synthesizer()},
         limits=_LIMITS,
     )
@@ -47,7 +51,7 @@ def _statement(seen: Observations, name: str) -> PrivacyStatement:
         domain={dataset: _domain(record) for dataset, record in datasets.items()},
         unprotected=[
             *(card.unprotected if card else []),
-            "which columns hold gaps or whole numbers",
+            *["which columns hold gaps or whole numbers"] * _reads_flags(datasets.values()),
         ],
         caveats=card.caveats if card else [],
         owner=seen.run.owner,
@@ -77,3 +81,8 @@ def _domain(dataset: DatasetRecord) -> str:
         columns = len(dataset.columns)
         return f"read from the private rows, outside ε, for {inferred} of {columns} columns"
     return "declared in the card"
+
+
+def _reads_flags(datasets: Iterable[DatasetRecord]) -> bool:
+    columns = (column for dataset in datasets for column in dataset.columns.values())
+    return any(column.undeclared for column in columns)

@@ -97,10 +97,16 @@ class FitFailed(Exception):
 class OutOfTime(Exception):
     """The run's time budget has ended."""
 
+    def __init__(self, trials_left: int) -> None:
+        super().__init__()
+        self.trials_left = trials_left  # in the batch that it cut short
+
 
 class Bench(ABC):
     """Serves one finding, and keeps a record of every trial that it used."""
 
+    # The shares of the error level that are left to it, for a wrong pass and a wrong fail.
+    level_shares: tuple[float, float] = (1, 1)
     has_rows = False  # whether measures are really computed, not simulated or replayed
 
     def __init__(self, subject: Subject, profile: Profile) -> None:
@@ -128,7 +134,7 @@ class Bench(ABC):
             if trial.ends_batch(crashes_count=crashes_count):
                 raise FitFailed(str(request), trial)
         if len(done) < len(requests):
-            raise OutOfTime
+            raise OutOfTime(len(requests) - len(done))
         return [trial for _, trial in done]
 
     def inner_revision(self, claim: str, latest: int) -> int:
@@ -143,14 +149,19 @@ class Bench(ABC):
 class InnerBench(Bench):
     """For a claim within a claim, which sees only its own trials. The outer bench keeps all."""
 
-    def __init__(self, outer: Bench, subject: Subject, *, previous: bool) -> None:
+    def __init__(self, outer: Bench, subject: Subject, **variant: Any) -> None:
+        """`variant` changes the point of each fit, as `previous=True` does."""
         super().__init__(subject, outer.profile)
         self.measure_revisions = outer.measure_revisions
-        self._outer, self._previous = outer, previous
+        self.has_rows = outer.has_rows
+        self._outer, self._variant = outer, variant
+
+    def inner_revision(self, claim: str, latest: int) -> int:
+        return self._outer.inner_revision(claim, latest)
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         own = [
-            replace(request, point=request.point._replace(previous=self._previous))
+            replace(request, point=request.point._replace(**self._variant))
             if request.point.epsilon is not None
             else request
             for request in requests

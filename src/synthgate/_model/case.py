@@ -39,3 +39,5 @@ class Case:
     clear: bool
     subject: Subject = SIMULATED
     arguments: JsonObject = field(default_factory=dict)
+    # For figures that are tested too: whether they are too good, and whether too bad.
+    misstated: Callable[[JsonObject], tuple[bool, bool]] = lambda _: (False, False)

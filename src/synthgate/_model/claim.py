@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from .case import Case
@@ -44,6 +45,11 @@ class Declaration:
     listing: Callable[[JsonObject], Listing | None] | None = None  # from the finding's figures
     # The paper's figure that the report draws from it, alone or beside other findings.
     figure: Literal["recovery", "boundary", "cost"] | None = None
+    # The argument that takes the policy's ε, or None if it runs at ε values of its own.
+    epsilon_argument: Literal["epsilon", "epsilons"] | None = "epsilon"
+    # Which way makes a threshold stricter, where its name does not start with min_ or max_.
+    stricter: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
+    ranks_by: str = ""  # what its figure `values` holds for each replicate; higher is better
     compares_versions: bool = False  # it is the upgrade gate, and is given a predecessor
     repeatable: bool = True  # its recorded arguments suffice to test another version
     repeats_exactly: bool = True  # replaying it gives the same words
@@ -58,3 +64,9 @@ def declaration_of(claim: object) -> Declaration | None:
     # functools.wraps copies the attribute, but a user's wrapper is not our procedure.
     wraps_one = hasattr(claim, "__wrapped__")
     return declared if isinstance(declared, Declaration) and not wraps_one else None
+
+
+def defaults_of(claim: Claim) -> JsonObject:
+    """By argument. One with no default has `inspect.Parameter.empty`."""
+    _, *parameters = inspect.signature(claim).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters}

@@ -8,8 +8,11 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from .finding import Judgement, Topic, Verdict
+from .policy import Policy, Use
 from .records import Count, Hash, JsonObject, Number, Record
 from .trial import Spend
+
+Decision = Literal["supported", "refuted", "waived", "incomplete"]
 
 
 class State(StrEnum):
@@ -50,6 +53,7 @@ class Heading(Named):
     parameters: dict[str, str]
     caveats: list[str]
     waiver: str | None = Field(description="its reason")
+    own: bool = Field(default=False, description="its name is not that of a built-in claim")
 
     @property
     def state(self) -> State:
@@ -79,12 +83,14 @@ class FindingRecord(Judgement, Heading):
 
 class LeftOut(Named):
     test: str | None = None
+    own: bool = False
     reason: str
 
 
 class WaiverRecord(Named):
     reason: str
     arguments: JsonObject = Field(default_factory=dict)
+    problem: str = Field(default="", description="why it can never apply")
 
 
 class SynthesizerRecord(Record):
@@ -113,7 +119,10 @@ class SynthesizerRecord(Record):
 class ColumnRecord(Record):
     kind: Literal["categorical", "numeric"]
     width: Count
-    domain: Literal["declared", "inferred"]
+    domain: Literal["declared", "inferred"] = Field(description="its labels or bounds")
+    undeclared: list[str] = Field(
+        default_factory=list, description="the card keys whose values were read from the rows"
+    )
 
 
 class DatasetRecord(Record):
@@ -130,6 +139,8 @@ class DatasetRecord(Record):
     unit: str
     columns: dict[str, ColumnRecord]
     notes: list[str]
+    unconfirmed: bool = Field(default=False, description="its card's domain came from the rows")
+    unit_problem: str = Field(default="", description="why `unit` may not be true of its rows")
 
     @property
     def inferred_columns(self) -> list[str]:
@@ -150,15 +161,51 @@ class Run(Record):
     intended_use: str
 
 
+class TableDecision(Record):
+    """Whether one synthesizer may be used on one table, for the planned release."""
+
+    decision: Decision
+    epsilon: Number | None = Field(description="null with no policy")
+    delta: Number | None
+    uses: list[Use]
+    reasons: list[str]
+    reason_tests: list[str | None] = Field(description="each reason's test, if it has one")
+    privacy: State
+    required: list[str]
+    loosened: list[str] = Field(description="thresholds that the policy sets below the defaults")
+    notes: list[str] = Field(description="what else a reader of the decision must know")
+
+
 class SynthesizerDecision(Record):
-    decision: Literal["supported", "refuted", "waived", "incomplete"]
+    """It sums up `datasets`, which evidence under the first rule lacks."""
+
+    decision: Decision
     privacy: State
     utility: State
     privacy_audits: dict[str, State]
+    datasets: dict[str, TableDecision] = Field(default_factory=dict)
 
     def topic_of(self, entry: Heading) -> Topic:
         declared = entry.topic if isinstance(entry, FindingRecord) else None
         return declared or ("privacy" if entry.claim_name in self.privacy_audits else "utility")
+
+
+class Place(Record):
+    synthesizer: str
+    median: Number
+    replicates: Count
+    ahead_of: list[str] = Field(description="those that it is shown to beat")
+
+
+class Ranking(Record):
+    """Synthesizers on one table, best first."""
+
+    epsilon: Number
+    by: str
+    places: list[Place]
+    unranked: list[str] = Field(description="those with no score at this ε")
+    recommended: str | None
+    summary: str
 
 
 class Budget(Record):
@@ -198,6 +245,8 @@ class Observations(Record):
     waivers: list[WaiverRecord]
     synthesizers: dict[str, SynthesizerRecord]
     datasets: dict[str, DatasetRecord]
+    policy: Policy | None = None
+    failed_tests: list[str] = Field(default_factory=list, description="those that are no audits")
 
     @property
     def audits(self) -> list[Heading]:
@@ -214,6 +263,7 @@ class Conclusions(Record):
     format: Literal[1]
     decision_revision: int = Field(default=1, description="of the rule behind `decisions`")
     decisions: dict[str, SynthesizerDecision] = Field(description="by synthesizer")
+    rankings: dict[str, Ranking] = Field(default_factory=dict, description="by dataset")
     privacy: dict[str, PrivacyStatement] = Field(description="by synthesizer")
     limits: list[str]
 

@@ -37,6 +37,15 @@ class Predecessor:
 
 
 @dataclass(frozen=True)
+class Planned:
+    """What the policy asks of this table's synthetic rows."""
+
+    epsilon: Number
+    utility: dict[str, JsonObject]  # by claim, the thresholds that the policy states
+    candidates: int = 1  # the synthesizers that are ranked on this table
+
+
+@dataclass(frozen=True)
 class Subject:
     synthesizer: str
     dataset: str
@@ -54,6 +63,7 @@ class Subject:
     setup: str = ""
     fixes: dict[str, str] = field(default_factory=dict)
     predecessor: Predecessor | None = None
+    planned: Planned | None = None
 
     @property
     def rungs(self) -> list[int]:

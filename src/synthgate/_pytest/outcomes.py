@@ -24,7 +24,7 @@ class AuditFixture:
     def __init__(self, heading: Heading, session: Session, *, lenient: bool) -> None:
         self._name = heading.audit
         self._pair = Pair(heading.synthesizer, heading.dataset)
-        self._profile = heading.profile
+        self._profile, self._parameters = heading.profile, heading.parameters
         self._session = session
         self._lenient = lenient
         self._judgements: list[Judgement] = []
@@ -32,7 +32,9 @@ class AuditFixture:
     def require(self, claim: Claim, /, **arguments: Any) -> Finding:
         """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
         __tracebackhide__ = True
-        judged = self._session.judge(self._pair, self._profile, claim, arguments)
+        judged = self._session.judge(
+            self._pair, self._profile, claim, arguments, audit=self._name, chosen=self._parameters
+        )
         self._judgements.append(judged)
         if judged.verdict is Verdict.PASS:
             return judged.as_finding()
@@ -41,7 +43,7 @@ class AuditFixture:
             raise ClaimRefuted(message, pytrace=False)
         if judged.verdict is Verdict.NOT_APPLICABLE:
             pytest.skip(judged.summary)
-        if judged.verdict is Verdict.INCONCLUSIVE and self._lenient:
+        if judged.verdict is Verdict.INCONCLUSIVE and self._lenient and not judged.out_of_time:
             pytest.skip(message)
         pytest.fail(message + self._crash_details(judged), pytrace=False)
 

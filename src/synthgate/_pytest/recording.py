@@ -6,6 +6,7 @@ import contextlib
 import os
 import shlex
 import signal
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -14,24 +15,26 @@ import pytest
 
 from .._evidence.files import FILE_NAME, evidence_file, write_evidence
 from .._model.evidence import Evidence, FindingRecord
+from .._run.earlier import discard_if_covered, set_aside
 from .._run.ledger import Ledger, News, Plan
 from .._run.publishing import publish, rendered
 from .._run.selection import GATE
 from . import terminal
+from .report_folder import report_folder, withdraw_report
 from .running import Auditor
 
 
 class Recorder:
     def __init__(self, config: pytest.Config, auditor: Auditor) -> None:
         self._auditor = auditor
-        chosen: Path | None = config.getoption("audit_report")
-        default = auditor.workspace.root / "reports"
-        self._folder = config.invocation_params.dir / chosen if chosen else default
+        self._folder = report_folder(config, auditor.workspace.root)
         command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
-        self._ledger = Ledger(auditor.workspace.settings, command)
+        self._ledger = Ledger(auditor.workspace.settings, auditor.session.policy, command)
         self._files: dict[str, bytes] = {}
         self._evidence: Evidence | None = None
         self._problem = ""
+        self._remarks: list[str] = []
+        self._earlier: Path | None = None
         self._recording = False
 
     def pytest_report_collectionfinish(self) -> list[str]:
@@ -72,6 +75,13 @@ class Recorder:
                 with contextlib.suppress(OSError):  # the last write will report a full disk
                     self._write(finished=False, with_report=not self._recording)
             self._recording = True
+        elif report.failed:
+            # A case's id is made of its parameters, which may be private values.
+            self._ledger.failed_tests.append(report.nodeid.partition("[")[0])
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._ledger.failed_tests.append(report.nodeid)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -94,7 +104,11 @@ class Recorder:
         interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED
         # It may have been stopped while an environment was being built.
         self._recording |= interrupted and self._runs_audits(session)
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            self._explain_empty_selection(session.config)
         if not self._recording:
+            if session.exitstatus != pytest.ExitCode.OK:
+                self._remarks.append(withdraw_report(session.config, self._auditor.workspace.root))
             return
         if self._auditor.collected:  # under xdist, the workers did that
             self._ledger.plan = self._auditor.plan()
@@ -108,6 +122,12 @@ class Recorder:
             )
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
             return
+        if self._earlier and not discard_if_covered(self._earlier, evidence):
+            place = os.path.relpath(self._earlier)
+            self._remarks.append(f"This run does not repeat all of the last one, kept in {place}.")
+        if any(finding.out_of_time for finding in evidence.findings):
+            self._problem = "The time budget cut this run short."
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         options = self._auditor.session.options
         if options.accept_baseline and options.baseline:
             succeeded = self._accept(evidence, options.baseline)
@@ -125,14 +145,31 @@ class Recorder:
         if self._recording and self._evidence:
             report_path = os.path.relpath(self._folder / "report.html")
             terminal.summarize(terminalreporter, self._evidence, report_path)
+        while self._remarks:
+            if remark := self._remarks.pop(0):
+                terminalreporter.write_line(remark, yellow=True)
         if self._problem:
             terminalreporter.write_line(f"ERROR: {self._problem}", red=True)
+
+    def pytest_unconfigure(self) -> None:
+        """After a usage error, pytest prints no summary."""
+        for remark in filter(None, self._remarks):
+            print(remark, file=sys.stderr)
+
+    def _explain_empty_selection(self, config: pytest.Config) -> None:
+        if "gpu" in config.option.markexpr and not self._auditor.selects_gpu_card():
+            self._remarks.append(
+                "-m gpu selects nothing, since no selected synthesizer's card has gpu = true. "
+                "Leave -m gpu out, or name one that has, as with --audit-synthesizer dp-vae."
+            )
 
     def _runs_audits(self, session: pytest.Session) -> bool:
         option = session.config.option
         return bool(self._auditor.collected) and not (option.collectonly or option.setuponly)
 
     def _write(self, *, finished: bool, with_report: bool = True) -> Evidence:
+        if self._evidence is None:
+            self._earlier = set_aside(self._folder)
         evidence = self._evidence = self._ledger.evidence(finished=finished)
         if with_report:  # charts take too long to draw after every finding
             self._files = rendered(self._folder, evidence, with_history=finished)
@@ -140,7 +177,8 @@ class Recorder:
 
     def _accept(self, evidence: Evidence, path: Path) -> bool:
         gates = [finding for finding in self._ledger.findings if finding.audit == GATE]
-        if evidence.not_run or any(gate.verdict != "not_applicable" for gate in gates):
+        cut_short = evidence.run.interrupted or any(f.out_of_time for f in evidence.findings)
+        if cut_short or evidence.not_run or any(g.verdict != "not_applicable" for g in gates):
             self._problem = f"{path} is left as it was, since this run is incomplete."
             return False
         try:

@@ -6,6 +6,8 @@ Findings travel on the reports so that they also reach the controller under pyte
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Generator, Mapping
 from dataclasses import fields
 from typing import Any
@@ -17,14 +19,19 @@ from .._deciding.judging import error
 from .._errors import InputError
 from .._model.evidence import FindingRecord, Heading, LeftOut
 from .._model.finding import Judgement, Verdict
+from .._model.policy import required_audits
 from .._run.ledger import Plan
+from .._run.policy import policy_of
 from .._run.progress import ProgressDisplay
 from .._run.selection import GATE, Pair, Selection
 from .._run.session import AuditSource, Options, Session
+from .._run.waivers import waiver_problems
+from ..claims._catalogue import is_own
 from .outcomes import AuditFixture, ClaimRefuted
 
 _HEADING = pytest.StashKey[Heading]()
 _AUDIT = pytest.StashKey[AuditFixture]()
+_ADOPTION = re.compile(r"(?<!not )\badoption\b")
 
 
 class Auditor:
@@ -33,13 +40,23 @@ class Auditor:
         self.is_xdist_worker = hasattr(config, "workerinput")
         self.planned: list[Heading] = []
         self.deselected: list[LeftOut] = []
+        self._waiver_problems: dict[int, str] = {}
+        self._cases: list[pytest.Function] = []  # every audit's, before any is deselected
+        self._timed_pair: tuple[str, str] | None = None
         option = config.getoption
+        adopting = bool(_ADOPTION.search(option("markexpr")))
+        if adopting and not workspace.settings.policy:
+            raise InputError(
+                "-m adoption selects what the policy requires, and there is none. Add "
+                "[tool.synthgate.policy] with your epsilon to pyproject.toml."
+            )
         self._selection = Selection(
             workspace,
             option("audit_synthesizer") or [],
             option("audit_dataset") or [],
             option("audit_profile"),
             has_baseline=bool(option("audit_baseline")),
+            also=required_audits(policy_of(workspace), has_target=True) if adopting else (),
         )
         for pair in self._selection.pairs:
             workspace.synthesizer(pair.synthesizer)
@@ -67,6 +84,7 @@ class Auditor:
         request.node.stash[_AUDIT] = audit
         position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
         self._progress.begin(position)
+        self._allot_time(heading.pair)
         return audit
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -75,10 +93,18 @@ class Auditor:
         name = metafunc.function.__name__.removeprefix("test_")
         self.collected.add(name)
         pairs = [
-            pytest.param(pair, id=str(pair), marks=[pytest.mark.gpu] * self._uses_gpu(pair))
+            pytest.param(pair, id=str(pair), marks=self._marks(name, pair))
             for pair in self._selection.pairs_for(name)
         ]
         metafunc.parametrize("audit", pairs or [pytest.param(None, id="unselected")], indirect=True)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pycollect_makeitem(self) -> Generator[None, Any, Any]:
+        """A command that names one case drops the others, and no other hook hears of them."""
+        made = yield
+        if isinstance(made, list):
+            self._cases += [item for item in made if _pair_of(item)]
+        return made
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -90,12 +116,13 @@ class Auditor:
             items[:] = [item for item in items if item not in unselected]
             config.hook.pytest_deselected(items=unselected)
         yield  # -k and -m deselect here
-        order: dict[object, int] = {pair: index for index, pair in enumerate(self._selection.pairs)}
-        items.sort(key=lambda item: order.get(_parameters(item).get("audit"), -1))
+        items.sort(key=self._place)
         for item in items:
             if "audit" in _parameters(item):
                 self._plan(item)
         self._note_deselected()
+        self._note_idle_waivers()
+        self.session.candidates = Counter(pair[1] for pair in {h.pair for h in self.planned})
         for_controller = getattr(config, "workeroutput", {})
         try:
             self._selection.check(self.collected)
@@ -146,14 +173,34 @@ class Auditor:
         return report
 
     def plan(self) -> Plan:
-        return Plan(selected=self.planned, deselected=self.deselected)
+        return Plan(
+            selected=self.planned, deselected=self.deselected, waiver_problems=self._waiver_problems
+        )
 
-    def _uses_gpu(self, pair: Pair) -> bool:
-        return self.session.synthesizer(pair.synthesizer).card.gpu
+    def selects_gpu_card(self) -> bool:
+        return any(self.session.synthesizer(name).card.gpu for name, _ in self._selection.pairs)
+
+    def _marks(self, audit: str, pair: Pair) -> list[pytest.MarkDecorator]:
+        gpu = [pytest.mark.gpu] * self.session.synthesizer(pair.synthesizer).card.gpu
+        return gpu + [pytest.mark.adoption] * (audit in self.session.required(pair.dataset))
+
+    def _place(self, item: pytest.Item) -> tuple[int, int]:
+        """Plain tests first. Then pair by pair, with what the policy requires in its order."""
+        if not (pair := _pair_of(item)):
+            return -1, 0
+        order = [*self.session.required(pair.dataset), _name_of(item)]
+        return self._selection.pairs.index(pair), order.index(_name_of(item))
+
+    def _allot_time(self, pair: tuple[str, str]) -> None:
+        """Under a policy the pairs are candidates, and a slow one must not starve the others."""
+        if pair != self._timed_pair:
+            self._timed_pair = pair
+            pairs = list(dict.fromkeys(heading.pair for heading in self.planned))
+            self.session.allot_time(len(pairs) - pairs.index(pair) if self.session.policy else 1)
 
     def _plan(self, item: pytest.Item) -> None:
         assert isinstance(item, pytest.Function)
-        name = item.originalname.removeprefix("test_")
+        name = _name_of(item)
         parameters = dict(_parameters(item))
         pair: Pair = parameters.pop("audit")
         waiver = self.workspace.waiver_for(name, *pair, parameters)
@@ -168,21 +215,31 @@ class Auditor:
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         for item in items:
-            if isinstance(item, pytest.Function) and (pair := _parameters(item).get("audit")):
-                name = item.originalname.removeprefix("test_")
-                self.deselected.append(
-                    LeftOut(audit=name, **pair._asdict(), test=item.nodeid, reason="by the command")
-                )
+            if pair := _pair_of(item):
+                self._leave_out(_name_of(item), pair, reason="by the command", test=item.nodeid)
+
+    def _leave_out(self, audit: str, pair: Pair, **keys: str) -> None:
+        self.deselected.append(LeftOut(audit=audit, **pair._asdict(), own=is_own(audit), **keys))
+
+    def _note_idle_waivers(self) -> None:
+        cases = defaultdict(list)
+        for item in self._cases:
+            synthesizer, dataset = _parameters(item)["audit"]
+            cases[_name_of(item), synthesizer, dataset].append(_parameters(item))
+        audits = self._selection.known_audits() | self.collected
+        self._waiver_problems = waiver_problems(self.workspace, audits, cases)
 
     def _note_deselected(self) -> None:
         """Audits that were not even collected count too, as when one file is named."""
+        tests = {heading.test for heading in self.planned} | {e.test for e in self.deselected}
+        self.pytest_deselected([item for item in self._cases if item.nodeid not in tests])
         listed = {(entry.audit, entry.pair) for entry in (*self.planned, *self.deselected)}
         for audit in sorted(self._selection.known_audits() | self.collected):
             for pair in self._selection.pairs:
                 if (audit, pair) not in listed:
                     selected = pair in self._selection.pairs_for(audit)
                     reason = "by the command" if selected else "by the workspace's selection"
-                    self.deselected.append(LeftOut(audit=audit, **pair._asdict(), reason=reason))
+                    self._leave_out(audit, pair, reason=reason)
 
     def _require_gate(self) -> None:
         if self.session.options.baseline and all(h.audit != GATE for h in self.planned):
@@ -202,6 +259,16 @@ class Auditor:
 def _parameters(item: pytest.Item) -> Mapping[str, Any]:
     callspec = getattr(item, "callspec", None)
     return callspec.params if callspec else {}
+
+
+def _pair_of(item: pytest.Item) -> Pair | None:
+    pair = _parameters(item).get("audit")
+    return pair if isinstance(pair, Pair) else None
+
+
+def _name_of(item: pytest.Item) -> str:
+    assert isinstance(item, pytest.Function)
+    return item.originalname.removeprefix("test_")
 
 
 def _explains(findings: list[Judgement]) -> bool:

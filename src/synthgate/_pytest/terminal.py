@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from .._model.evidence import Evidence, FindingRecord, Heading, State
-from .._report import standing
+from .._report import decision_lines
 from .._run.session import Session
 
 _LABELS = {
@@ -53,8 +53,8 @@ def summarize(terminal: pytest.TerminalReporter, evidence: Evidence, report_path
             write(f"  Caveat: {finding.caveats[0]}")
         if finding.state is State.WAIVED:
             write(f"  Waived: {finding.waiver}")
-    for name, decision in evidence.decisions.items():
-        write(f"{name}: {standing(decision)}", bold=True)
+    for line in decision_lines(evidence):
+        write("  " * line.is_detail + line.text, bold=not line.is_detail)
     for name, synthesizer in evidence.synthesizers.items():
         if synthesizer.device == "cuda" and "CPU" in synthesizer.ran_on:
             write(f"{name} was given a GPU, and ran fits on the CPU.", yellow=True)

@@ -2,6 +2,6 @@
 
 from .exports import render_summary, render_trials
 from .page import render
-from .wording import standing
+from .standing import decision_lines
 
-__all__ = ["render", "render_summary", "render_trials", "standing"]
+__all__ = ["decision_lines", "render", "render_summary", "render_trials"]

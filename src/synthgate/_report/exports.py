@@ -7,7 +7,8 @@ import io
 import re
 
 from .._model.evidence import Evidence, FindingRecord, State
-from .wording import DECISIONS, STATES, standing
+from .standing import decision_lines
+from .wording import STATES
 
 _HEADING_KEYS = ("audit", "synthesizer", "dataset")
 _TRIAL_KEYS = (
@@ -43,8 +44,8 @@ def render_summary(evidence: Evidence) -> str:
     lines = ["## synthgate", ""]
     if evidence.run.interrupted:
         lines += ["**This run did not finish.**", ""]
-    for name, decision in evidence.decisions.items():
-        lines.append(f"- {DECISIONS[decision.decision][0]} **{_text(name)}**: {standing(decision)}")
+    for line in decision_lines(evidence):
+        lines.append(f"  - {_text(line.text)}" if line.is_detail else f"- **{_text(line.text)}**")
     lines += ["", "| Verdict | Audit | Synthesizer | Dataset | Finding |", "|---|---|---|---|---|"]
     for entry in sorted(evidence.audits, key=lambda entry: entry.state.rank):
         summary = _summary(entry) if isinstance(entry, FindingRecord) else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from .._model.claim import Listing
 from .._model.evidence import Evidence, FindingRecord, State
 from .._model.finding import Verdict
 from ..claims._catalogue import declarations
-from . import comparison, history, overview, viability
+from . import comparison, history, overview, standing, viability
 from .wording import DECISIONS, STATES, words
 
 
@@ -33,7 +33,9 @@ def render(
         matrix=overview.matrix(evidence),
         passed=sum(entry.state is State.PASS for entry in audits),
         total=len(audits),
-        rankings=comparison.rankings(findings),
+        by_recovery={} if evidence.rankings else comparison.rankings(findings),
+        answer=partial(standing.answer, evidence),
+        remarks=standing.remarks,
         boundaries=viability.boundaries(findings),
         # matplotlib is slow to import, and a run's first report has nothing to draw.
         figures=import_module(".figures", __package__) if findings or timelines else None,

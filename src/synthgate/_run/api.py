@@ -20,6 +20,7 @@ from .._model.claim import Claim
 from .._model.evidence import FindingRecord
 from .._model.finding import Finding
 from .._model.plan import PROFILES
+from .earlier import discard_if_covered, set_aside
 from .ledger import Ledger
 from .progress import ProgressDisplay
 from .publishing import publish, rendered
@@ -64,7 +65,7 @@ class Audit:
         self._progress = ProgressDisplay(sys.stderr)
         self._session = Session(self._workspace, Options(jobs, scheduler=scheduler), self._progress)
         self._pair = Pair(self._add_synthesizer(synthesizer), self._add_dataset(dataset, card))
-        self._ledger = Ledger(self._workspace.settings, "synthgate.Audit")
+        self._ledger = Ledger(self._workspace.settings, self._session.policy, "synthgate.Audit")
         try:
             self._session.prepare(self._pair)
         except BaseException:
@@ -79,14 +80,14 @@ class Audit:
             raise InputError("judge takes a claim itself, such as synthgate.claims.contract.")
         if self._closed:
             raise InputError("This Audit is closed. Call judge inside its `with` block.")
-        self._progress.begin(claim.__name__)
-        try:
-            judged = self._session.judge(self._pair, self._profile, claim, arguments)
-        finally:
-            self._progress.end()
         # A claim about the user's own function goes by that function's name.
         subject = next(filter(callable, arguments.values()), claim)
         name, number = name_of(subject), len(self._ledger.findings) + 1
+        self._progress.begin(claim.__name__)
+        try:
+            judged = self._session.judge(self._pair, self._profile, claim, arguments, audit=name)
+        finally:
+            self._progress.end()
         caller = Path(inspect.stack(0)[1].filename)
         source = AuditSource(name, f"{name}[{self._pair}-{number}]", caller, subject)
         waiver = self._workspace.waiver_for(name, *self._pair, judged.arguments)
@@ -104,7 +105,10 @@ class Audit:
         chosen = self._workspace.root / "reports" if folder is None else Path(folder)
         evidence = self._ledger.evidence(finished=True)
         try:
+            earlier = set_aside(chosen)
             publish(chosen, evidence, rendered(chosen, evidence))
+            if earlier and not discard_if_covered(earlier, evidence):
+                self._progress.say(f"The fuller report that was there is now in {earlier}.")
         except OSError as error:
             raise InputError(
                 f"{chosen} cannot be written: {error.strerror}. Choose another folder."

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from time import monotonic
 
+from pydantic import Field
+
 from .._cards.models import Settings
 from .._evidence.conclusions import conclude
 from .._evidence.files import sealed
@@ -22,12 +24,14 @@ from .._model.evidence import (
     SynthesizerRecord,
     WaiverRecord,
 )
+from .._model.policy import Policy
 from .._model.records import Record
 
 
 class Plan(Record):
     selected: list[Heading]
     deselected: list[LeftOut]
+    waiver_problems: dict[int, str] = Field(default_factory=dict)  # by the waiver's place
 
 
 class News(Record):
@@ -41,14 +45,15 @@ class News(Record):
 
 
 class Ledger:
-    def __init__(self, settings: Settings, command: str) -> None:
+    def __init__(self, settings: Settings, policy: Policy | None, command: str) -> None:
         self.plan = Plan(selected=[], deselected=[])
         self.findings: list[FindingRecord] = []
+        self.failed_tests: list[str] = []
         self.fitted: set[str] = set()
         self._used: set[str] = set()
         self._synthesizers: dict[str, SynthesizerRecord] = {}
         self._datasets: dict[str, DatasetRecord] = {}
-        self._settings, self._command = settings, command
+        self._settings, self._policy, self._command = settings, policy, command
         self._started, self._clock = datetime.now(UTC), monotonic()
 
     def add(self, news: News) -> None:
@@ -82,9 +87,16 @@ class Ledger:
             findings=self.findings,
             not_run=[heading for heading in self.plan.selected if heading.test not in reached],
             deselected=self.plan.deselected,
-            waivers=[WaiverRecord(**waiver.model_dump()) for waiver in self._settings.waivers],
+            waivers=[
+                WaiverRecord(
+                    **waiver.model_dump(), problem=self.plan.waiver_problems.get(place, "")
+                )
+                for place, waiver in enumerate(self._settings.waivers)
+            ],
             synthesizers=synthesizers,
             datasets=self._datasets,
+            policy=self._policy,
+            failed_tests=list(dict.fromkeys(self.failed_tests)),
         )
         return sealed(seen, conclude(seen))
 

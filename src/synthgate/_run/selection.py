@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from .._cards.models import Selected
 from .._cards.workspace import Workspace
 from .._errors import InputError, suggest
-from ..claims._catalogue import gate_name
+from ..claims._catalogue import gate_name, is_own
 
 GATE = gate_name()
 _TEST_NAME = re.compile(rb"^\s*def test_(\w+)", re.MULTILINE)
@@ -35,7 +35,10 @@ class Selection:
         profile: str | None = None,
         *,
         has_baseline: bool = False,
+        also: Collection[str] = (),
     ) -> None:
+        """`also` names audits that run even where the workspace's selection lists others."""
+        self._also = also
         self._has_baseline = has_baseline
         self._workspace = workspace
         self._profile = profile
@@ -57,7 +60,7 @@ class Selection:
             )
             for entry in self._entries
             if entry.audits is None
-            or audit in entry.audits
+            or audit in (*entry.audits, *self._also)
             or (audit == GATE and self._is_gated(entry.synthesizer))
         }
 
@@ -81,5 +84,12 @@ class Selection:
             if audit not in known:
                 raise InputError(
                     f"pyproject.toml selects the audit {audit!r}, and audits/ has no "
+                    f"test_{audit}. {suggest(audit, known)}"
+                )
+        policy = self._workspace.settings.policy
+        for audit in policy.also_require if policy else ():
+            if audit not in known and is_own(audit):
+                raise InputError(
+                    f"pyproject.toml: policy.also_require names {audit!r}, and audits/ has no "
                     f"test_{audit}. {suggest(audit, known)}"
                 )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,12 +13,13 @@ from pathlib import Path
 import psutil
 from joblib import cpu_count
 
-from .._cards.models import Waiver
+from .._cards.models import DatasetCard, Waiver
 from .._cards.workspace import Synthesizer, Workspace
 from .._cluster import cluster_site
 from .._data.dataset import Dataset, load_dataset
 from .._data.splits import Splits
 from .._deciding.judging import error, name_of, run_claim
+from .._decision.terms import under_policy
 from .._errors import InputError
 from .._evidence.baseline import Baseline, changes
 from .._folders import cache_folder
@@ -25,11 +27,14 @@ from .._model.claim import Claim, declaration_of
 from .._model.evidence import DatasetRecord, FindingRecord, Heading, SynthesizerRecord
 from .._model.finding import Judgement
 from .._model.plan import PROFILES
-from .._model.subject import Predecessor
+from .._model.policy import required_audits, utility_audits
+from .._model.subject import Planned, Predecessor
 from .._runner.live import LiveBench, PredecessorTrials, subject_of
 from .._runner.runner import Progress, Runner
 from .._runner.sites import LocalSite, Site
+from ..claims._catalogue import is_own
 from .ledger import News
+from .policy import policy_of
 from .selection import Pair
 from .subjects import dataset_record, synthesizer_record
 
@@ -69,7 +74,8 @@ class Session:
         self._sharers = sharers
         self.options = options
         self._progress = progress
-        self._deadline = time.monotonic() + options.budget
+        self.policy = policy_of(workspace)
+        self.candidates: Counter[str] = Counter()  # by dataset, the synthesizers that are audited
         self._workspace, self._settings = workspace, workspace.settings
         self._cards: dict[str, Synthesizer] = {}
         self._loaded: dict[str, Splits] = {}
@@ -91,9 +97,17 @@ class Session:
 
     @cached_property
     def runner(self) -> Runner:
-        runner = Runner(cache_folder(), self.site, self._progress)
-        runner.deadline = self._deadline
-        return runner
+        return Runner(cache_folder(), self.site, self._progress)
+
+    @cached_property
+    def _deadline(self) -> float:
+        """The clock starts with the first audit, after any environment has been built."""
+        return time.monotonic() + self.options.budget
+
+    def allot_time(self, sharers: int) -> None:
+        """Gives what comes next an equal share of the time that is left."""
+        now = time.monotonic()
+        self.runner.deadline = now + (self._deadline - now) / sharers
 
     def synthesizer(self, name: str) -> Synthesizer:
         if name not in self._cards:
@@ -101,6 +115,9 @@ class Session:
         return self._cards[name]
 
     def add_synthesizer(self, synthesizer: Synthesizer) -> None:
+        if self.policy and self.policy.delta is not None:
+            card = synthesizer.card.model_copy(update={"delta": self.policy.delta})
+            synthesizer = replace(synthesizer, card=card)
         self._cards[synthesizer.name] = synthesizer
 
     def add_dataset(self, dataset: Dataset) -> None:
@@ -130,11 +147,35 @@ class Session:
             parameters={key: _shown(value) for key, value in source.parameters.items()},
             caveats=self.synthesizer(pair.synthesizer).card.caveats,
             waiver=waiver.reason if waiver else None,
+            own=is_own(source.audit),
         )
 
+    def required(self, dataset: str) -> list[str]:
+        """The audits that the policy requires on this table, in the order that they run."""
+        has_target = self._dataset_card(dataset).target is not None
+        return required_audits(self.policy, has_target=has_target) if self.policy else []
+
     def judge(
-        self, pair: Pair, profile: str, claim: Claim, arguments: Mapping[str, object]
+        self,
+        pair: Pair,
+        profile: str,
+        claim: Claim,
+        arguments: Mapping[str, object],
+        *,
+        audit: str = "",
+        chosen: Collection[str] | None = None,
     ) -> Judgement:
+        """The policy gives each argument that is absent, or at its default and not `chosen`."""
+        if self.policy:
+            audit = audit or claim.__name__
+            arguments = under_policy(
+                claim,
+                arguments,
+                self.policy,
+                audit=audit,
+                required=audit in self.required(pair.dataset),
+                chosen=arguments.keys() if chosen is None else chosen,
+            )
         if self.environment(pair.synthesizer).source_changed():
             # Its stored fits are those of the code as it was.
             return error(f"The source of {pair.synthesizer} changed during the run. Start again.")
@@ -159,12 +200,23 @@ class Session:
                 plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
             )
         environment, splits = self.environment(pair.synthesizer), self._splits(pair.dataset)
-        return LiveBench(self.runner, environment, splits, plan, older)
+        return LiveBench(self.runner, environment, splits, plan, older, self._planned(pair.dataset))
 
     def close(self) -> None:
         for part in ("runner", "site"):
             if part in vars(self):
                 getattr(self, part).close()
+
+    def _planned(self, dataset: str) -> Planned | None:
+        if not (policy := self.policy):
+            return None
+        audits = utility_audits(policy, has_target=self._dataset_card(dataset).target is not None)
+        utility = {name: policy.thresholds.get(name, {}) for name in audits if not is_own(name)}
+        return Planned(policy.epsilon, utility, self.candidates[dataset] or 1)
+
+    def _dataset_card(self, name: str) -> DatasetCard:
+        loaded = self._loaded.get(name)
+        return loaded.dataset.card if loaded else self._workspace.dataset_card(name)
 
     def _splits(self, name: str) -> Splits:
         if name not in self._loaded:
@@ -184,8 +236,9 @@ class Session:
         if not new.upgrade_of:
             return None
         old = self.environment(new.upgrade_of)
+        subject = replace(subject_of(old, splits), planned=self._planned(pair.dataset))
         moved = changes(synthesizer_record(old), new)
-        return PredecessorTrials(Predecessor(new.upgrade_of, moved, subject_of(old, splits)), old)
+        return PredecessorTrials(Predecessor(new.upgrade_of, moved, subject), old)
 
 
 def _shown(parameter: object) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from .._data.dataset import Dataset, class_training_rows
+from .._data.flags import undeclared_keys
 from .._data.splits import training_rows
 from .._model.evidence import ColumnRecord, DatasetRecord, SynthesizerRecord
 from .._model.table import encoded_width
@@ -40,8 +41,11 @@ def dataset_record(dataset: Dataset) -> DatasetRecord:
                 kind=column["kind"],
                 width=encoded_width(column),
                 domain="declared" if card.declares_domain(name) else "inferred",
+                undeclared=undeclared_keys(name, column, card),
             )
             for name, column in table.schema["columns"].items()
         },
         notes=list(dataset.notes),
+        unconfirmed=card.unconfirmed,
+        unit_problem=dataset.unit_problem,
     )

@@ -9,7 +9,7 @@ from .._data.splits import Splits, training_rows
 from .._data.subgroups import subgroup_columns, subgroups
 from .._model.bench import Bench, Request
 from .._model.plan import Profile
-from .._model.subject import Predecessor, Subject
+from .._model.subject import Planned, Predecessor, Subject
 from .._model.trial import Trial, spending
 from .environments import Environment
 from .runner import Runner
@@ -56,9 +56,11 @@ class LiveBench(Bench):
         splits: Splits,
         profile: Profile,
         older: PredecessorTrials | None = None,
+        planned: Planned | None = None,
     ) -> None:
         predecessor = older.predecessor if older else None
-        super().__init__(replace(subject_of(environment, splits), predecessor=predecessor), profile)
+        subject = replace(subject_of(environment, splits), predecessor=predecessor, planned=planned)
+        super().__init__(subject, profile)
         self._runner = runner
         self._environment = environment
         self._splits = splits

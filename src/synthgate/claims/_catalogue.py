@@ -38,3 +38,8 @@ def declarations() -> dict[str, Declaration]:
 
 def gate_name() -> str:
     return next(name for name, own in declarations().items() if own.compares_versions)
+
+
+def is_own(audit: str) -> bool:
+    """Whether an audit of this name is the user's own."""
+    return audit not in live_claims()

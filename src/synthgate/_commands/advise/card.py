@@ -2,33 +2,50 @@
 
 from __future__ import annotations
 
+import math
 import os
+from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import tomlkit
 
+from ..._cards.models import ColumnCard
 from ..._data.dataset import Dataset
+from ..._data.flags import undeclared_keys
 from ..._errors import InputError
+from ..._model.records import JsonObject
+from ..._model.table import ColumnSchema
+
+_EPOCH = date(1970, 1, 1)
+_TO_CONFIRM = (
+    "What is marked below was read from the private rows. ε does not cover it, and a release",
+    "gives it away. Confirm that each is public knowledge: remove labels that could point to a",
+    "person, and set bounds from what is possible. Then delete the next line.",
+)
+_MARK = "read from the rows: confirm that it is public"
 
 
 def write_card(path: Path, dataset: Dataset) -> None:
-    """It declares each column's kind but no domain: one copied from the rows is not public."""
-    card = dataset.card
-    keys = card.model_dump(exclude_defaults=True, exclude={"columns"})
+    card, schema = dataset.card, dataset.table.schema["columns"]
+    keys = card.model_dump(exclude_defaults=True, exclude={"columns", "unconfirmed"})
     if card.path:
         keys["path"] = os.path.relpath(card.path.resolve(), path.parent.resolve())
     document = tomlkit.document()
     document.update(keys)
-    document.add(tomlkit.nl())
-    document.add(tomlkit.comment("Bounds and labels that are read from the rows are outside ε."))
-    document.add(
-        tomlkit.comment("Before a release, add bounds = [low, high] or categories = [...].")
-    )
+    if card.unconfirmed or any(undeclared_keys(name, own, card) for name, own in schema.items()):
+        document.add(tomlkit.nl())
+        for line in _TO_CONFIRM:
+            document.add(tomlkit.comment(line))
+        document["unconfirmed"] = True
     columns = tomlkit.table(is_super_table=True)
-    for name, column in dataset.table.schema["columns"].items():
-        own = card.columns.get(name)
-        kind = "date" if column.get("date") else column["kind"]
-        columns[name] = own.model_dump(exclude_defaults=True) if own else {"kind": kind}
+    for name, column in schema.items():
+        own, entry = card.columns.get(name), tomlkit.table()
+        entry.update(_declared(own) if own else {})
+        for key, value in _from_rows(column, own, is_target=name == card.target).items():
+            if key not in entry:
+                entry[key] = tomlkit.item(value).comment(_MARK)
+        columns[name] = entry
     document["columns"] = columns
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,3 +55,33 @@ def write_card(path: Path, dataset: Dataset) -> None:
         raise InputError(f"{path} exists. Remove it, or choose another name.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _declared(own: ColumnCard) -> JsonObject:
+    keys = own.model_dump(exclude_defaults=True)
+    if own.bounds and own.kind == "date":
+        keys["bounds"] = [_EPOCH + timedelta(days) for days in own.bounds]
+    return keys
+
+
+def _from_rows(column: ColumnSchema, own: ColumnCard | None, *, is_target: bool) -> JsonObject:
+    keys: JsonObject = {}
+    if column["kind"] == "numeric":
+        low, high = column["bounds"]
+        keys["bounds"] = _whole_years(low, high) if column.get("date") else _rounded_out(low, high)
+        keys["integer"] = column.get("integer", False)
+    elif not (own and own.cuts):
+        keys["categories"] = column["categories"]
+    return keys if is_target else keys | {"gaps": column.get("missing", False)}
+
+
+def _rounded_out(low: float, high: float) -> list[float]:
+    """To the leading digit of the range, so that neither end is one person's value."""
+    step = Decimal(10) ** math.floor(math.log10((high - low) or abs(high) or 1))
+    ends = math.floor(Decimal(str(low)) / step) * step, math.ceil(Decimal(str(high)) / step) * step
+    return [int(end) if step >= 1 and abs(end) < 2**53 else float(end) for end in ends]
+
+
+def _whole_years(low: float, high: float) -> list[date]:
+    first, last = _EPOCH + timedelta(math.floor(low)), _EPOCH + timedelta(math.ceil(high))
+    return [first.replace(month=1, day=1), last.replace(month=12, day=31)]

@@ -24,6 +24,7 @@ from .rule import apply_rule
 from .text import print_advice
 
 _USUAL_SUBGROUPS = re.compile("sex|gender|race|ethnicity", re.IGNORECASE)
+_WITHOUT_POLICY = 10.0  # the ε that the rule was measured at
 
 
 def advise(options: Namespace) -> None:
@@ -33,6 +34,9 @@ def advise(options: Namespace) -> None:
         dataset = _with_usual_subgroups(dataset)
     for note in dataset.notes:  # about the file, and so not part of the advice on its table
         progress.say(f"Note: {note}")
+    if options.epsilon is None:
+        policy = Workspace.open(Path.cwd()).settings.policy
+        options.epsilon = policy.epsilon if policy else _WITHOUT_POLICY
     advice = apply_rule(dataset, options.epsilon)
     if options.write_card:
         write_card(options.write_card, dataset)

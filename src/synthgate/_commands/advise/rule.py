@@ -8,9 +8,11 @@ from ..._data.dataset import Dataset
 from ..._data.subgroups import subgroups
 from ..._model.records import JsonObject
 
-BAND = (50, 300)  # N/d
+_BAND = (50, 300)  # N/d
 _MEASURED_DIMENSIONS = (98, 414)
 _MEASURED_EPSILON = 10
+# From each ε on, the rows that the paper's authors needed, over those at ε=10.
+_FACTORS = {5: 1, 3: 1.5, 2: 1.9, 1: 2.5}
 _WIDEST_SHOWN = 5
 _COVERED = 0.9  # the share of rows that keep their own label when rare labels are merged
 _MAX_KEPT_LABELS = 10
@@ -22,27 +24,31 @@ def apply_rule(dataset: Dataset, epsilon: float) -> JsonObject:
     rows, dimension = len(table), table.dimension
     widest = sorted(table.widths, key=lambda name: -table.widths[name])[:_WIDEST_SHOWN]
     groups = sorted(subgroups(dataset), key=lambda group: group.rows)
+    factor = next((f for least, f in _FACTORS.items() if epsilon >= least), max(_FACTORS.values()))
+    band = round(_BAND[0] * factor), round(_BAND[1] * factor)
     return {
+        "epsilon": epsilon,
+        "band": list(band),
         "rows": rows,
         "dimension": dimension,
         "ratio": rows / dimension,
-        "zone": _zone(rows / dimension),
-        "rows_needed": {"transition": BAND[0] * dimension, "viable": BAND[1] * dimension},
-        "max_dimension": rows // BAND[1],
+        "zone": _zone(rows / dimension, band),
+        "rows_needed": {"transition": band[0] * dimension, "viable": band[1] * dimension},
+        "max_dimension": rows // band[1],
         "target": table.schema["target"],
         "columns": table.schema["columns"],
         "widest": [_savings(dataset, name) for name in widest],
         "subgroups": [
             {"group": g.name, "rows": g.rows, "ratio": g.rows / dimension}
-            | {"zone": _zone(g.rows / dimension)}
+            | {"zone": _zone(g.rows / dimension, band)}
             for g in groups
         ],
-        "limits": _limits(dimension, epsilon),
+        "limits": _limits(dimension, epsilon, factor),
     }
 
 
-def _zone(ratio: float) -> str:
-    return "collapsed" if ratio < BAND[0] else "transition" if ratio < BAND[1] else "viable"
+def _zone(ratio: float, band: tuple[int, int]) -> str:
+    return "collapsed" if ratio < band[0] else "transition" if ratio < band[1] else "viable"
 
 
 def _savings(dataset: Dataset, name: str) -> JsonObject:
@@ -66,7 +72,7 @@ def _savings(dataset: Dataset, name: str) -> JsonObject:
     }
 
 
-def _limits(dimension: int, epsilon: float) -> list[str]:
+def _limits(dimension: int, epsilon: float, factor: float) -> list[str]:
     low, high = _MEASURED_DIMENSIONS
     limits = [
         "The rule is for DP-SGD, measured on one autoencoder trained for 30 epochs. Longer "
@@ -78,9 +84,11 @@ def _limits(dimension: int, epsilon: float) -> list[str]:
             f"and the range is {low} to {high}."
             + (" A narrow table can need more rows than the rule says." if dimension < low else "")
         )
-    if epsilon < _MEASURED_EPSILON:
+    if factor > 1:
+        times = "at least" if epsilon < min(_FACTORS) else "about"
         limits.append(
-            f"The rule was measured at ε={_MEASURED_EPSILON}, not ε={epsilon:g}. At ε=1 its "
-            "authors needed about 2.5 times the rows, and one table never became viable."
+            f"The rule was measured at ε={_MEASURED_EPSILON}, not ε={epsilon:g}, for which its "
+            f"authors' figures give {times} {factor:g} times the rows. The figures above include "
+            "that. At ε=1, one of their tables never became viable."
         )
     return limits

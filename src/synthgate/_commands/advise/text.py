@@ -9,12 +9,11 @@ from rich.console import Console
 from rich.table import Table
 
 from ..._model.records import JsonObject
-from .rule import BAND
 
 _ZONES = {
-    "collapsed": f"below {BAND[0]}, where DP-SGD gave chance-level data",
-    "transition": f"between {BAND[0]} and {BAND[1]}, where DP-SGD may or may not be viable",
-    "viable": f"at least {BAND[1]}, where DP-SGD was usually viable",
+    "collapsed": "below {0}, where DP-SGD gave chance-level data",
+    "transition": "between {0} and {1}, where DP-SGD may or may not be viable",
+    "viable": "at least {1}, where DP-SGD was usually viable",
 }
 _GROUPS_SHOWN = 12
 
@@ -34,7 +33,8 @@ def print_advice(advice: JsonObject) -> None:
 
     needed = advice["rows_needed"]
     say(f"N = {advice['rows']:,} rows, d = {advice['dimension']:,}, N/d = {_cell(advice['ratio'])}")
-    say(f"Zone: {advice['zone']}. N/d is {_ZONES[advice['zone']]}.")
+    where = _ZONES[advice["zone"]].format(*advice["band"])
+    say(f"Zone: {advice['zone']}, at ε={advice['epsilon']:g}. N/d is {where}.")
     say(
         f"The rule asks for {needed['viable']:,} rows, and gives no hope below "
         f"{needed['transition']:,}. With these rows it allows d up to {advice['max_dimension']:,}."

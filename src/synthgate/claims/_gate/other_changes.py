@@ -97,5 +97,5 @@ def _judge(
     inner = InnerBench(bench, previous or bench.subject, previous=previous is not None)
     judged = run_claim(claim, inner, arguments)
     if judged.out_of_time:
-        raise OutOfTime
+        raise OutOfTime(judged.measures["trials_left"])
     return judged.verdict

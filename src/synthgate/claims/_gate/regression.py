@@ -69,6 +69,8 @@ def _list_changes(measures: JsonObject) -> Listing | None:
     listing=_list_changes,
     compares_versions=True,
     repeatable=False,
+    epsilon_argument=None,
+    stricter={"margin": "lower", "point_margin": "lower"},
 )
 def no_regression(
     bench: Bench,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ..._deciding import describing as describe
 from ..._deciding.arguments import (
-    require_above,
+    planned_epsilon,
     require_enough_rows,
     require_finite,
     require_share,
@@ -76,14 +76,14 @@ def holds(
     measure: Callable[..., object] | str,
     at_least: float | None = None,
     at_most: float | None = None,
-    epsilon: float = 1,
+    epsilon: float | None = None,
     share: float = 0.5,
 ) -> Judgement:
     """On all rows, `share` of runs have a `measure` of `at_least` or more, or `at_most` or less.
 
     `measure(synthetic, train, holdout)` takes three DataFrames, and returns a number.
     """
-    require_above(0, epsilon=epsilon)
+    epsilon = planned_epsilon(bench.subject, epsilon, otherwise=1)
     require_share(share=share)
     threshold = _threshold(at_least, at_most)
     if bench.has_rows:

@@ -49,6 +49,7 @@ def _cases() -> list[Case]:
     on_pass="It reports no more privacy loss than was allowed",
     on_fail="It gives up more privacy than was allowed",
     cases=_cases,
+    epsilon_argument="epsilons",
 )
 def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 1)) -> Judgement:
     """The ε and δ that the adapter reports, preprocessing included, do not exceed those asked.

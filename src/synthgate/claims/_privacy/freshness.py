@@ -59,6 +59,7 @@ def _cases() -> list[Case]:
     on_pass="Its protective noise is new in each run",
     on_fail="Its protective noise is repeated or absent",
     cases=_cases,
+    epsilon_argument=None,
 )
 def fresh_noise(bench: Bench, /, *, epsilon: float = 1, min_dispersion: float = 3) -> Judgement:
     """Two unseeded fits differ by `min_dispersion` times what sampling rows alone explains."""

@@ -44,6 +44,7 @@ def _membership_cases() -> list[Case]:
     on_fail="One person's presence can be detected beyond the promise",
     cases=_membership_cases,
     listing=list_games,
+    epsilon_argument=None,
 )
 def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
     """A membership game on worst-case neighbours shows no ε above the one asked for."""
@@ -91,6 +92,7 @@ def _domain_cases() -> list[Case]:
     on_fail="One person's unusual value can show through",
     cases=_domain_cases,
     listing=list_games,
+    epsilon_argument=None,
 )
 def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Judgement:
     """One record's rare label, extreme value, gap or infinity shows no more than ε allows.

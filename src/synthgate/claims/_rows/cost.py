@@ -44,6 +44,7 @@ def _cases() -> list[Case]:
     on_fail="Stronger privacy needs far more rows",
     cases=_cases,
     figure="cost",
+    epsilon_argument=None,
 )
 def privacy_cost_sublinear(
     bench: Bench,

@@ -25,6 +25,7 @@ from ..._simulation.cases import (
     on_pass="It works with the recommended number of rows",
     on_fail="It does not work with the recommended number of rows",
     cases=viability_cases,
+    stricter={"ratio": "lower"},
 )
 def viable_at_ratio(
     bench: Bench, /, *, ratio: float = 300, epsilon: float = 10, min_signal: float = 0.5

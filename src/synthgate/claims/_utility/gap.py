@@ -36,6 +36,7 @@ def _cases() -> list[Case]:
     on_pass="Privacy costs it little usefulness",
     on_fail="It is much less useful than it should be without privacy",
     cases=_cases,
+    stricter={"margin": "lower"},
 )
 def baseline_gap_closes(
     bench: Bench, /, *, epsilon: float = 10, margin: float = 0.1, min_signal: float = 0.5

@@ -46,6 +46,8 @@ def _cases() -> list[Case]:
     on_fail="Its data does not serve most kinds of model",
     cases=_cases,
     figure="recovery",
+    epsilon_argument=None,
+    stricter={"already_high": "higher", "share": "higher"},
 )
 def recovery_is_general(
     bench: Bench,

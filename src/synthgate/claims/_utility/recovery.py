@@ -78,6 +78,8 @@ def _cases() -> list[Case]:
     on_fail="Relaxing privacy does not give useful data as it should",
     cases=_cases,
     figure="recovery",
+    epsilon_argument=None,
+    stricter={"already_high": "higher"},
 )
 def utility_recovery(
     bench: Bench,

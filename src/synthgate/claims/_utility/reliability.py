@@ -25,6 +25,7 @@ from ..._simulation.cases import (
     on_pass="Nearly every run gives useful data",
     on_fail="Too many runs give useless data",
     cases=lambda: viability_cases(share=0.8),
+    stricter={"share": "higher"},
 )
 def reliably_viable(
     bench: Bench,

@@ -1,24 +1,16 @@
-"""What a synthesizer's findings add up to."""
+"""The rule of synthgate 0.2.0, which knew no policy. Its evidence still needs it: never edit."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from .._model.evidence import FindingRecord, Heading, Observations, State, SynthesizerDecision
+from .states import worst
 
-REVISION = 1
-# Part of the rule: a change to either is a new revision.
 _NEEDED = ("budget_respected", "fresh_noise", "no_domain_leak", "empirical_epsilon")
-_NO_SIGN_OF_USE = {"contract", "no_regression", "inference_validity", "holds"}
+_NO_SIGN_OF_USE = {"contract", "no_regression", "inference_validity"}
 
 
 def decide(seen: Observations) -> dict[str, SynthesizerDecision]:
     return {name: _decision(own) for name, own in seen.by_synthesizer().items()}
-
-
-def worst(states: Iterable[State]) -> State:
-    state = min(states, key=lambda state: state.rank, default=State.NOT_APPLICABLE)
-    return State.NOT_AUDITED if state is State.NOT_APPLICABLE else state
 
 
 def _is_about_privacy(entry: Heading) -> bool:

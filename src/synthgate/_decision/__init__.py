@@ -1,0 +1,1 @@
+"""From a run's findings to a decision on each planned release, and a ranking."""

@@ -1,0 +1,47 @@
+"""Checks the workspace's policy against the claims that it names."""
+
+from __future__ import annotations
+
+from .._cards.workspace import Workspace
+from .._errors import InputError, suggest
+from .._model.claim import defaults_of
+from .._model.policy import Policy, required_audits
+from .._model.records import JsonObject
+from ..claims._catalogue import declarations, live_claims
+
+_THRESHOLDS = "pyproject.toml: policy.thresholds"
+
+
+def policy_of(workspace: Workspace) -> Policy | None:
+    card = workspace.settings.policy
+    if card is None:
+        return None
+    for audit, thresholds in card.thresholds.items():
+        _check_thresholds(audit, thresholds)
+    return Policy(**card.model_dump())
+
+
+def _check_thresholds(audit: str, thresholds: JsonObject) -> None:
+    if audit not in live_claims():
+        if audit in required_audits(None, has_target=True):
+            return
+        raise InputError(
+            f"{_THRESHOLDS} names {audit!r}, which is no built-in audit. "
+            f"{suggest(audit, live_claims())} An audit of your own has its thresholds in its test."
+        )
+    defaults = defaults_of(live_claims()[audit])
+    for name, value in thresholds.items():
+        if name == declarations()[audit].epsilon_argument:
+            raise InputError(f"{_THRESHOLDS}.{audit} sets {name}. Remove it: the policy has one ε.")
+        if name not in defaults:
+            raise InputError(f"{_THRESHOLDS}.{audit} has no {name!r}. {suggest(name, defaults)}")
+        if (kind := _kind(defaults[name])) and _kind(value) != kind:
+            raise InputError(f"{_THRESHOLDS}.{audit}.{name} must be {kind}.")
+
+
+def _kind(value: object) -> str | None:
+    if isinstance(value, bool):
+        return "true or false"
+    if isinstance(value, int | float):
+        return "a number above 0" if 0 < value < float("inf") else "out of range"
+    return "a list" if isinstance(value, list | tuple) else None
