@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conftest import Project, share_scores
+from synthgate._cards.models import DatasetCard
+from synthgate._data.dataset import load_dataset
 from synthgate._decision import rule
 from synthgate._evidence.files import read_evidence
 from synthgate._model import policy
@@ -76,7 +78,7 @@ def test_an_audit_that_is_left_out_is_missed(project):
     assert decide(project, on="poor")["decision"] == "refuted"
     decided = decide(project, "-k", "budget", on="poor")
     assert (decided["decision"], decided["run"].returncode) == ("incomplete", 0)
-    assert "did not run: useful_for_prediction. Run `pytest audits/ -m adoption" in decided["why"]
+    assert "case: useful_for_prediction. Run `pytest audits/ -m adoption" in decided["why"]
 
 
 def test_so_is_one_case_of_it(project):
@@ -104,9 +106,10 @@ def test_so_is_one_case_of_it(project):
             USEFUL.format("") + "\ndef test_useful_too():\n    assert False",
             "test_useful_too failed",
         ),
-        ("@pytest.mark.skip\n" + USEFUL.format(""), "did not run: useful_for_prediction"),
+        ("@pytest.mark.skip\n" + USEFUL.format(""), "case: useful_for_prediction"),
+        (USEFUL.format("") + "\n    pytest.skip()", "skipped, or expected to fail, before its end"),
     ],
-    ids=["threshold", "epsilon", "another claim", "raises", "plain test", "skipped"],
+    ids=["threshold", "epsilon", "another claim", "raises", "plain test", "skipped", "half"],
 )
 def test_an_edited_test_supports_nothing(project, test, why):
     write_tests(project, "test_prediction", test)
@@ -161,6 +164,46 @@ def test_a_papers_audit_decides_only_if_the_policy_names_it(project):
     project.configure(POLICY + 'also_require = ["utility_recovery", "reliably_viable"]')
     assert decide(project)["decision"] == "refuted"
     assert project.evidence()["findings"][-1]["arguments"]["epsilon"] == 3
+
+
+@pytest.mark.parametrize("spend", ["50", "None"])
+def test_a_spend_on_the_real_table_counts_whatever_is_waived(project, spend):
+    project.write(
+        "synthesizers/mine.py",
+        "import example\ndef synthesize(train, schema, **keys):\n"
+        f"    spent = {spend} if 'marker' in train else max(keys['epsilon'], 0.11)\n"
+        "    return example.synthesize(train, schema, **keys)[0], {'epsilon_spent': spent}\n",
+    )
+    project.write("synthesizers/mine.toml", 'adapter = "mine.py"')
+    project.configure(POLICY + WAIVER.format("budget_respected", "mine"))
+    decided = decide(project, on="mine")
+    assert (decided["decision"], "On the real table" in decided["why"]) == ("incomplete", True)
+
+
+def test_a_narrower_grid_a_second_definition_and_a_stale_waiver_are_missed(project):
+    budget = "def test_budget_respected(audit):\n    audit.require(claims.budget_respected, epsilons=[3])"
+    write_tests(project, "test_privacy", budget)
+    write_tests(project, "test_twin", USEFUL.format(", min_signal=5"))
+    project.configure(POLICY + WAIVER.format("useful_for_prediction", "good"))
+    why = decide(project, "-m", "adoption", "--ignore=audits/test_twin.py")["why"]
+    for words in ("leaves out ε=0.1, 0.5, 1", "case: useful_for_prediction", "Remove its waiver"):
+        assert words in why
+
+
+@pytest.mark.parametrize(
+    ("column", "unit", "is_true"),
+    [
+        ("serial", "one hospital stay", True),
+        ("serial", "one visit, with all of a patient's rows", False),
+        ("patient", "one row", False),
+        ("nhs_number", "one row", False),
+    ],
+)
+def test_a_unit_is_one_row_and_no_identifier_repeats(project, column, unit, is_true):
+    frame = project.clinic.assign(**{column: np.arange(1500) // 4})
+    card = DatasetCard(path="none", target="outcome", unit=unit)
+    for table in (frame, frame.set_index(column)):
+        assert (not load_dataset("mine", card, frame=table).unit_problem) == is_true
 
 
 def test_with_no_policy_nothing_is_supported(project):

@@ -114,6 +114,23 @@ class DatasetCard(Keys):
         return name in self.columns and self.columns[name].declares_domain
 
 
+class NoiseFunction(Keys):
+    kind: Literal["laplace", "gaussian", "selection"]
+    scale: Text
+    value: Text | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind == "selection" and not self.value:
+            raise ValueError("a selection needs value, the argument that holds its scores")
+        return self
+
+
+class NoiseCard(Keys):
+    complete: bool = False
+    functions: dict[str, NoiseFunction] = {}
+
+
 class SynthesizerCard(Keys):
     adapter: Text
     requires: list[str] = []
@@ -128,6 +145,7 @@ class SynthesizerCard(Keys):
     sizes: dict[str, dict[str, Any]] = {}
     dp_variant: str = ""
     adjacency: Literal["add-remove", "replace"] | None = None
+    noise: NoiseCard = NoiseCard()
     caveats: list[str] = []
     setup: str = ""
     fixes: dict[str, str] = {}
@@ -169,7 +187,7 @@ class Waiver(Keys):
     synthesizer: Text
     dataset: Text
     reason: Text
-    arguments: dict[str, Label] = {}
+    arguments: dict[str, Label | list[Label]] = {}
 
     def covers(self, arguments: Mapping[str, object]) -> bool:
         return all(arguments.get(name) == value for name, value in self.arguments.items())

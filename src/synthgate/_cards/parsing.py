@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from .._errors import InputError, suggest
-from .models import ColumnCard, Keys, PolicyCard, Selected, Waiver
+from .models import ColumnCard, Keys, NoiseCard, NoiseFunction, PolicyCard, Selected, Waiver
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -21,6 +21,7 @@ _NESTED: dict[object, type[Keys]] = {
     "select": Selected,
     "waivers": Waiver,
     "policy": PolicyCard,
+    "noise": NoiseCard,
 }
 
 
@@ -48,6 +49,7 @@ def _explain(model: type[Keys], details: ErrorDetails) -> str:
     key = ".".join(map(str, location))
     if details["type"] == "extra_forbidden":
         known = _NESTED.get(location[0], model) if len(location) > 1 else model
+        known = NoiseFunction if location[:2] == ("noise", "functions") else known
         return f"Unknown key {key!r}. {suggest(str(location[-1]), known.model_fields)}"
     if details["type"] == "missing":
         return f"The key {key!r} is missing; add it."

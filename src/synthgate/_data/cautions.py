@@ -16,6 +16,11 @@ _IDENTIFIER = re.compile(
     r"|^(?:patient|person|subject|customer|user|member|account)[\W_]?(?:id|nbr|no|num|number)$)"
     r"|[a-z]I[Dd]$"
 )
+# Too loose to leave a column out by, and enough to doubt that each row is another person.
+_PERSONAL = re.compile(
+    r"(?i)^(?:pid|e-?mail|(?:patient|person|subject|customer|user|member|client|household)"
+    r"(?:[\W_]?name)?|.*(?:nhs|passport|social.?security).*)$"
+)
 _ROWS_PER_PERSON = 50  # with more rows to each value, it is a code such as a ward's
 _GIVEN_AWAY = 0.9  # the share of a blind guess's errors that one column removes
 _ROWS_PER_LABEL = 5
@@ -32,7 +37,8 @@ def repeating_identifiers(text: TextTable) -> dict[str, tuple[int, int]]:
     found = {}
     for name, column in text.columns.items():
         distinct, rows = len(set(column.cells) - {""}), int(column.where(bool).sum())
-        if distinct < rows and names_an_identifier(name, distinct, rows):
+        is_identifier = names_an_identifier("id" if _PERSONAL.match(name) else name, distinct, rows)
+        if distinct < rows and is_identifier:
             found[name] = distinct, rows
     return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,11 +46,17 @@ def load_dataset(
             assert card.path
             text = read_file(card.path, card)
         table, notes = _build_table(text, card)
+        repeating = [*repeating_identifiers(text), *_repeating_in_index(frame)]
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
-    return Dataset(
-        name, card, table, tuple(notes), unit_problem(card, [*repeating_identifiers(text)])
-    )
+    return Dataset(name, card, table, tuple(notes), unit_problem(card, repeating))
+
+
+def _repeating_in_index(frame: Any) -> list[str]:
+    if frame is None or not any(frame.index.names):
+        return []
+    levels = frame.index.to_frame(index=False)
+    return list(repeating_identifiers(TextTable.of_frame("its index", levels)))
 
 
 def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:

@@ -10,7 +10,7 @@ from .._cards.models import DatasetCard
 # A closed list, since any other word may name something with several rows.
 _ONE_ROW = re.compile(
     r"(?i)(?:one|an?|each|per) (?:single |hospital )?(?:row|record|entry|event|stay|visit|"
-    r"admission|encounter|transaction|order|claim|trip|measurement|observation)(?:[;,:] .*)?"
+    r"admission|encounter|transaction|order|claim|trip|measurement|observation)"
 )
 
 

@@ -49,7 +49,7 @@ def _rank(seen: Observations, dataset: str, tables: Mapping[str, TableDecision])
         places=places,
         unranked=[name for name in tables if name not in values],
         recommended=cleared[0].synthesizer if cleared else None,
-        summary=f"{_advice(cleared, places)} {_differences(places)}".strip(),
+        summary=f"{_advice(cleared, places, tables)} {_differences(places)}".strip(),
     )
 
 
@@ -70,12 +70,13 @@ def _may_be_recommended(table: TableDecision) -> bool:
     return table.decision in ("supported", "waived") and table.privacy is State.PASS
 
 
-def _advice(cleared: list[Place], places: list[Place]) -> str:
+def _advice(cleared: list[Place], places: list[Place], tables: Mapping[str, TableDecision]) -> str:
     if not cleared:
         return "None is recommended, since none has passed all that the policy requires."
     best, *others = cleared
-    advice = f"{best.synthesizer} is recommended."
-    if passed_over := [place.synthesizer for place in places[: places.index(best)]]:
+    is_waived = tables[best.synthesizer].decision == "waived"
+    advice = f"{best.synthesizer} is recommended{', but only under waivers' * is_waived}."
+    if passed_over := [place.synthesizer for place in places if place.median > best.median]:
         advice += f" Not cleared for release, though scoring higher: {', '.join(passed_over)}."
     if level := [p.synthesizer for p in others if p.synthesizer not in best.ahead_of]:
         advice += f" Also cleared, and perhaps as good: {', '.join(level)}."

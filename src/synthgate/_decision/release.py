@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from .._model.evidence import FindingRecord, Heading, Observations, State
 from .._model.finding import Verdict
 from .._model.policy import PRIVACY, Policy, required_audits, uses_of, utility_audits
+from .._model.trial import Trial
 from . import terms
 from .time_needed import time_needed
 
@@ -33,6 +35,10 @@ class Reason(NamedTuple):
 def is_about_privacy(entry: Heading) -> bool:
     declared = isinstance(entry, FindingRecord) and entry.topic == "privacy"
     return declared or entry.claim_name in PRIVACY
+
+
+def _spend(trial: Trial) -> float:
+    return math.inf if trial.epsilon_spent == "unknown" else trial.epsilon_spent
 
 
 class Release:
@@ -120,6 +126,8 @@ class Release:
             if finding.state in _UNSETTLED and not is_idle and not finding.out_of_time:
                 how = _UNSETTLED[finding.state]
                 yield Reason(f"{finding.audit} {how}: {finding.summary}", finding.test)
+            elif finding.waiver and finding.state is State.PASS:
+                yield Reason(f"{finding.audit} passes. Remove its waiver.", finding.test)
         if needed := time_needed([f for f in self.entries if isinstance(f, FindingRecord)]):
             yield Reason(needed)
 
@@ -135,7 +143,10 @@ class Release:
             command = shlex.join(["pytest", "audits/", "-m", "adoption", *options])
             unknown = set(missing) - left_out - set(unreached)
             first = "`synthgate init .` to add their tests, and then " if unknown else ""
-            yield Reason(f"These audits did not run: {', '.join(missing)}. Run {first}`{command}`.")
+            yield Reason(
+                f"These audits did not run, or not in every case: {', '.join(missing)}. Run "
+                f"{first}`{command}`, with none of them marked to skip."
+            )
 
     def _off_policy(self, policy: Policy) -> Iterator[Reason]:
         by_audit = defaultdict(list)
@@ -151,27 +162,38 @@ class Release:
                 yield Reason(f"test_{audit} does not require claims.{audit}.", findings[0].test)
             elif all(departures):
                 yield Reason(f"{audit} does not count: {departures[0][0]}.", named[0].test)
-        yield from self._overspent(policy)
+        yield from self._spent_on_real_rows(policy)
 
-    def _overspent(self, policy: Policy) -> Iterator[Reason]:
-        """The audit of the budget sees small made-up tables, and the release is of the real one."""
-        for finding in self._findings:
-            trials = (t for t in finding.trials if t.epsilon == policy.epsilon and not t.previous)
-            on_real_rows = (trial for trial in trials if not trial.table_description)
-            if any("overspent" in trial.flags for trial in on_real_rows) and not any(
-                other.verdict is Verdict.FAIL and any("overspent" in t.flags for t in other.trials)
-                for other in self._findings
-                if is_about_privacy(other)
-            ):
-                text = f"It reports more than the policy's ε or δ in {finding.audit}'s fits."
+    def _spent_on_real_rows(self, policy: Policy) -> Iterator[Reason]:
+        """The audit of the budget sees small made-up tables, and the release is of the real one.
+
+        A waiver of that audit covers no more than it showed.
+        """
+        fits = [
+            (finding, trial)
+            for finding in self._findings
+            for trial in finding.trials
+            if (trial.epsilon, trial.status, trial.previous) == (policy.epsilon, "ok", False)
+        ]
+        made_up = [trial for _, trial in fits if trial.table_description]
+        shown = max((_spend(t) for t in made_up if "overspent" in t.flags), default=0)
+        reports = any(trial.epsilon_spent != "unknown" for trial in made_up)
+        for finding, trial in fits:
+            is_over = "overspent" in trial.flags and _spend(trial) > shown
+            is_unknown = reports and trial.epsilon_spent == "unknown"
+            if not trial.table_description and (is_over or is_unknown):
+                what = "more than the policy's ε or δ" if is_over else "no spend that can be read"
+                text = f"On the real table, in {finding.audit}, it reports {what}."
                 yield Reason(f"{text} Make it keep to its budget on all rows.", finding.test)
                 return
 
     def _privacy_elsewhere(self) -> Iterator[Reason]:
         """A leak is a fault of the synthesizer, whichever table showed it."""
+        waived_here = {finding.audit for finding in self._findings if finding.state is State.WAIVED}
         for other in self._seen.findings:
             is_elsewhere = other.synthesizer == self._pair[0] and other.pair != self._pair
-            if is_elsewhere and other.state is State.FAIL and is_about_privacy(other):
+            is_leak = other.verdict is Verdict.FAIL and is_about_privacy(other)
+            if is_elsewhere and is_leak and other.audit not in waived_here:
                 yield Reason(f"It fails {other.audit} on {other.dataset}. Fix that.", other.test)
 
     def _of_the_table(self) -> Iterator[Reason]:

@@ -65,6 +65,10 @@ def departures(finding: FindingRecord, policy: Policy) -> Iterator[str]:
     if finding.own:
         return  # its test is the only place where its thresholds stand
     bar = defaults | policy.thresholds.get(finding.audit, {})
+    if declared.epsilon_argument == "epsilons":
+        lacking = set(bar["epsilons"]) - set(arguments["epsilons"])
+        if listed := ", ".join(f"{epsilon:g}" for epsilon in sorted(lacking)):
+            yield f"it leaves out ε={listed}; leave epsilons out of its test"
     for name, value in arguments.items():
         is_epsilon = name == declared.epsilon_argument
         is_epsilon |= name == "epsilon" and value == policy.epsilon

@@ -32,6 +32,14 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Tracing:
+    """Trace a fit of made-up rows in the dataset's schema, in place of a sample's own."""
+
+    rows: int
+    neighbours: int
+
+
+@dataclass(frozen=True)
 class Request:
     """With `default_seeding` the adapter gets no seed, and a new process as in a user's own run."""
 
@@ -40,6 +48,8 @@ class Request:
     measures: Measures = ()
     sample: Sample | None = None
     default_seeding: bool = False
+    fresh: int = 0  # above 0 it gets a new process, and each number is another fit
+    tracing: Tracing | None = None
 
     @classmethod
     def on(

@@ -64,6 +64,9 @@ class Subject:
     fixes: dict[str, str] = field(default_factory=dict)
     predecessor: Predecessor | None = None
     planned: Planned | None = None
+    is_pure: bool = False  # it claims ε-DP, with no δ
+    vouches_for_noise: bool = False
+    named_functions: tuple[str, ...] = ()
 
     @property
     def rungs(self) -> list[int]:

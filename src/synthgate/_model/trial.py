@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from .records import Count, JsonObject, Number, Record
+from .trace import Trace
 
 Spend = Number | Literal["unknown"]
 Flag = Literal["untrained", "overspent"]
@@ -58,6 +59,7 @@ class Fit(Record):
     gpu: str | None = Field(default=None, description="its model")
     seconds: Number = 0
     peak_memory_mb: Count = 0
+    trace: Trace | None = None
 
     @property
     def failed(self) -> bool:

@@ -114,7 +114,7 @@ class Recorder:
             self._ledger.plan = self._auditor.plan()
         self._ledger.add(self._auditor.session.news([]))
         try:
-            evidence = self._write(finished=not interrupted)
+            evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
         except OSError as error:
             self._problem = (
                 f"{self._folder} cannot be written: {error.strerror}. Free some space and run "
@@ -162,6 +162,12 @@ class Recorder:
                 "-m gpu selects nothing, since no selected synthesizer's card has gpu = true. "
                 "Leave -m gpu out, or name one that has, as with --audit-synthesizer dp-vae."
             )
+
+    def _stopped_early(self, session: pytest.Session) -> bool:
+        """As with -x. What it did not reach could have counted against any pair."""
+        reached = {finding.test for finding in self._ledger.findings}
+        unreached = any(heading.test not in reached for heading in self._ledger.plan.selected)
+        return bool(session.shouldfail) and unreached
 
     def _runs_audits(self, session: pytest.Session) -> bool:
         option = session.config.option

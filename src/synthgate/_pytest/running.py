@@ -160,6 +160,8 @@ class Auditor:
         if call.excinfo and not report.skipped and not _explains(findings):
             problem = f"The test itself raised {call.excinfo.typename}; see pytest's output."
             findings.append(error(problem))
+        elif call.excinfo and findings and findings[-1].verdict is Verdict.PASS:
+            findings.append(error("The test was skipped, or expected to fail, before its end."))
         elif not findings and not call.excinfo:
             report.outcome = "failed"
             report.longrepr = "The test never called audit.require, so it checked nothing."
@@ -234,9 +236,13 @@ class Auditor:
         tests = {heading.test for heading in self.planned} | {e.test for e in self.deselected}
         self.pytest_deselected([item for item in self._cases if item.nodeid not in tests])
         listed = {(entry.audit, entry.pair) for entry in (*self.planned, *self.deselected)}
-        for audit in sorted(self._selection.known_audits() | self.collected):
+        defined = self._selection.definitions()
+        found = Counter(
+            name for name, _ in {(_name_of(i), i.nodeid.partition("[")[0]) for i in self._cases}
+        )
+        for audit in sorted(defined.keys() | self.collected):
             for pair in self._selection.pairs:
-                if (audit, pair) not in listed:
+                if (audit, pair) not in listed or 0 < found[audit] < defined[audit]:
                     selected = pair in self._selection.pairs_for(audit)
                     reason = "by the command" if selected else "by the workspace's selection"
                     self._leave_out(audit, pair, reason=reason)

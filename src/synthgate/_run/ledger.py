@@ -107,6 +107,6 @@ class Ledger:
             {
                 (trial.gpu or "GPU") if trial.device == "cuda" else "CPU"
                 for trial in trials
-                if trial.device and not trial.previous
+                if trial.device and not (trial.previous or trial.trace)
             }
         )

@@ -31,7 +31,7 @@ def _check_thresholds(audit: str, thresholds: JsonObject) -> None:
         )
     defaults = defaults_of(live_claims()[audit])
     for name, value in thresholds.items():
-        if name == declarations()[audit].epsilon_argument:
+        if name == declarations()[audit].epsilon_argument == "epsilon":
             raise InputError(f"{_THRESHOLDS}.{audit} sets {name}. Remove it: the policy has one ε.")
         if name not in defaults:
             raise InputError(f"{_THRESHOLDS}.{audit} has no {name!r}. {suggest(name, defaults)}")

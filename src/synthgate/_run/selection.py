@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -68,9 +69,13 @@ class Selection:
         """Asking for a gate selects it, or it would pass by never running."""
         return self._has_baseline or bool(self._workspace.synthesizer(synthesizer).card.upgrade_of)
 
-    def known_audits(self) -> set[str]:
+    def definitions(self) -> Counter[str]:
+        """How many tests under audits/ have each audit's name."""
         files = (self._workspace.root / "audits").rglob("*.py")
-        return {name.decode() for path in files for name in _TEST_NAME.findall(path.read_bytes())}
+        return Counter(name.decode() for f in files for name in _TEST_NAME.findall(f.read_bytes()))
+
+    def known_audits(self) -> set[str]:
+        return set(self.definitions())
 
     def check(self, collected: Iterable[str]) -> None:
         """A misspelt audit would otherwise never run, and never be missed."""

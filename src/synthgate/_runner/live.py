@@ -5,14 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from .._cards.models import SynthesizerCard
 from .._data.splits import Splits, training_rows
 from .._data.subgroups import subgroup_columns, subgroups
-from .._model.bench import Bench, Request
+from .._model.bench import Bench, Request, Tracing
 from .._model.plan import Profile
+from .._model.records import JsonObject
 from .._model.subject import Planned, Predecessor, Subject
+from .._model.table import Table
 from .._model.trial import Trial, spending
+from .._worker import SPECIAL, tracing
+from .._worker.tracing.tables import first_table
 from .environments import Environment
 from .runner import Runner
+from .sites import Rows
 from .trials import Job, Result
 
 
@@ -43,6 +49,9 @@ def subject_of(environment: Environment, splits: Splits) -> Subject:
         adjacency=card.adjacency,
         setup=card.setup,
         fixes=card.fixes,
+        is_pure=card.dp_variant == "pure",
+        vouches_for_noise=card.noise.complete,
+        named_functions=tuple(card.noise.functions),
     )
 
 
@@ -77,7 +86,11 @@ class LiveBench(Bench):
 
     def _job(self, request: Request) -> Job:
         point, sample, splits = request.point, request.sample, self._splits
-        if sample:
+        train: Rows
+        if request.tracing:
+            schema = splits.dataset.table.schema
+            train, holdout = Table(schema, first_table(schema, request.tracing.rows)), None
+        elif sample:
             train = splits.train(0, sample.rows) if sample.table is None else sample.table
             holdout = None
         else:
@@ -100,8 +113,22 @@ class LiveBench(Bench):
         }
         if card.gpu:
             arguments["device"] = environment.device
+        if request.fresh:
+            arguments[SPECIAL] = {"fresh": request.fresh}
+        if request.tracing:
+            arguments[SPECIAL] = {"trace": _trace_order(card, request.tracing)}
+            arguments |= {"device": "cpu"} if card.gpu else {}  # a GPU's sums are not repeatable
         repeat = request.replicate if request.default_seeding else None
         return Job(train, holdout, request.measures, groups, environment, arguments, repeat)
+
+
+def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
+    return {
+        "revision": tracing.REVISION,
+        "functions": card.noise.model_dump()["functions"],
+        "replaces": card.adjacency == "replace",
+        "neighbours": asked.neighbours,
+    }
 
 
 def _trial(request: Request, job: Job, result: Result) -> Trial:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .._model.records import JsonObject
 from .._model.table import Table
+from .._worker import SPECIAL
 from .environments import Environment
 from .gpus import lease, share_of_gpu
 from .scratch import sweep
@@ -37,15 +38,17 @@ class WorkerPool:
             with self._lock:
                 return any(worker.can_serve(environment, gpu) for worker in self._idle)
 
+        is_special = SPECIAL in arguments
         share = share_of_gpu(environment.synthesizer.card.fits_per_gpu)
         with lease(environment.gpus, share, cancelled, is_warm) as gpu:
             # A library that seeds itself on import shows it only in a process's first fit.
-            worker = self._take(environment, gpu, fresh=arguments["seed"] is None)
+            worker = self._take(environment, gpu, fresh=is_special or arguments["seed"] is None)
             reusable = False
             try:
                 output = worker.fit(train, arguments, limits, cancelled)
                 returned = output.fit.status in ("ok", "refused", "invalid")
-                reusable = returned and not worker.has_grown()
+                is_hooked = "trace" in arguments.get(SPECIAL, {})
+                reusable = returned and not is_hooked and not worker.has_grown()
             finally:
                 self._give_back(worker, reusable=reusable)
         if environment.source_changed():  # the result may belong to either version

@@ -2,3 +2,6 @@
 
 It needs only the standard library, numpy and pandas, and never imports the rest of synthgate.
 """
+
+# Among a fit's arguments, and never passed on: such a fit starts a new process.
+SPECIAL = "synthgate:special"

@@ -17,15 +17,19 @@ import traceback
 import types
 import warnings
 from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from . import SPECIAL
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 from .info import INFO_REVISION, reportable
 from .redaction import Redactor
+from .tracing import CardFault
 
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
@@ -67,36 +71,59 @@ def _vanish(scratch: Path) -> None:
 
 def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     schema, arguments = request["schema"], request["arguments"]
+    order = arguments.pop(SPECIAL, {}).get("trace")
     with np.load(scratch / "train.npz") as stored:
         train = stored["values"]
+    call = partial(_call_adapter, request, scratch)
+    trace: dict[str, Any] = {}
     try:
-        with _own_global_state():
-            _seed_globals(arguments["seed"])
-            synthesize = _load(request["adapter"])
-            pristine = to_frame(train, schema)
-            given = pristine.copy()
-            with _only_this_process(scratch):
-                result = synthesize(given, json.loads(json.dumps(schema)), **arguments)
-        if not given.equals(pristine):
-            raise InvalidTable("it changed the table that it was given; work on train.copy()")
-        frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
-        if not isinstance(info, dict):
-            raise InvalidTable("the second thing that it returned is not a dict")
-        if frame is None and isinstance(info.get("refused"), str):
-            return {"status": "refused", "message": Redactor(train, schema).text(info["refused"])}
-        values = from_frame(frame, schema, arguments["rows"])
-    except InvalidTable as error:
+        if order:
+            from .tracing.experiment import Experiment
+
+            experiment = Experiment(call, schema, order, arguments["epsilon"])
+            values, info, trace = experiment.run(train, arguments["rows"])
+        else:
+            values, info = call(train)
+    except (InvalidTable, CardFault) as error:
         return {"status": "invalid", "message": str(error)}
     except BaseException as error:  # sys.exit() in an adapter is a crash too
         traceback.print_exc()
         return _crash(error, Redactor(train, schema), request["gpu"])
+    if values is None:
+        return {"status": "refused", "message": Redactor(train, schema).text(info["refused"])}
     np.savez(scratch / "synthetic.npz", values=values)
     return {
         "status": "ok",
         "info": reportable(info, Redactor(train, schema)),
         "info_revision": INFO_REVISION,
         "outside_bounds": count_outside_bounds(values, schema),
-    }
+    } | ({"trace": trace} if trace else {})
+
+
+def _call_adapter(
+    request: dict[str, Any],
+    scratch: Path,
+    train: Any,
+    on_load: Callable[[Any], None] = lambda _: None,
+) -> tuple[Any, dict[str, Any]]:
+    """The synthetic values, or None for a refusal, and what the adapter reported."""
+    schema, arguments = request["schema"], request["arguments"]
+    with _own_global_state():
+        _seed_globals(arguments["seed"])
+        synthesize = _load(request["adapter"])
+        on_load(synthesize)
+        pristine = to_frame(train, schema)
+        given = pristine.copy()
+        with _only_this_process(scratch):
+            result = synthesize(given, deepcopy(schema), **deepcopy(arguments))
+    if not given.equals(pristine):
+        raise InvalidTable("it changed the table that it was given; work on train.copy()")
+    frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
+    if not isinstance(info, dict):
+        raise InvalidTable("the second thing that it returned is not a dict")
+    if frame is None and isinstance(info.get("refused"), str):
+        return None, info
+    return from_frame(frame, schema, arguments["rows"]), info
 
 
 def _crash(error: BaseException, redactor: Redactor, gpu: str | None) -> dict[str, Any]:

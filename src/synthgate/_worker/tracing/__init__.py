@@ -1,0 +1,13 @@
+"""Records one fit, and replays it on other rows with every noisy value frozen.
+
+If all that the rows contribute passes through recognised noise, the output cannot change. How far
+the values under that noise move is then each mechanism's sensitivity.
+
+The hooks stay in the process, so a worker that has traced is never used again.
+"""
+
+REVISION = 1  # part of a traced fit's key: raise it with any change in this folder
+
+
+class CardFault(BaseException):
+    """The card's description of a noise function does not fit it."""

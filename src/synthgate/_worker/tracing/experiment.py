@@ -1,0 +1,230 @@
+"""The runs that make up one trace, and what they show."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import mechanisms, named, numpy_noise, opendp_noise, tables, torch_noise
+from .importing import on_import
+from .places import own_file
+from .tape import Event, Parted, Tape, TooLarge
+from .watching import Watcher
+
+# Fits a table, once it has shown the adapter to its second argument. Gives values and the rest.
+Fitting = Callable[[Any, Callable[[Any], None]], "tuple[Any, Any]"]
+Findings = dict[str, Any]
+_MAX_PROBES = 3  # places
+
+
+@dataclass
+class _Replay:
+    tape: Tape
+    parted: Parted | None = None
+    columns: tuple[str, ...] = ()  # those whose output changed
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.parted or self.columns)
+
+
+class Experiment:
+    def __init__(
+        self, fit: Fitting, schema: Mapping[str, Any], order: Mapping[str, Any], epsilon: float
+    ) -> None:
+        """`order` has the card's `functions`, whether it `replaces`, and how many `neighbours`."""
+        self._fit, self._schema, self._order, self._epsilon = fit, schema, order, epsilon
+        self._ignored: set[str] = set()
+        self._runs = 0
+        numpy_noise.install()
+        opendp_noise.install()
+        on_import("torch", torch_noise.install)
+        named.install(order["functions"])
+
+    def run(self, table: Any, output_rows: int) -> tuple[Any, Any, Findings]:
+        """The recorded fit's two results, and the trace."""
+        self._table, self._sampled_rows = table, None if output_rows == len(table) else output_rows
+        self._recording = Tape(sampled_rows=self._sampled_rows)
+        try:
+            self._output, info = self._play(self._recording, table)
+        except TooLarge:
+            self._recording.events.clear()
+            return *self._fit(table, lambda _: None), {"outcome": "too large", "runs": 2}
+        if self._output is None:
+            return None, info, {}
+        started = time.monotonic()
+        found = self._examine()
+        cost = {
+            "runs": self._runs,
+            "seconds": round((time.monotonic() - started) / (self._runs - 1), 3),
+            "megabytes": round(self._recording.size / 2**20, 1),
+        }
+        return self._output, info, found | cost
+
+    def _examine(self) -> Findings:
+        stranger = tables.stranger(self._schema, len(self._table))
+        far = self._replay(stranger)
+        if far.differs or far.tape.reseeded:
+            again = self._replay(self._table)
+            if again.differs:
+                return {"outcome": "unrepeatable"} | self._where(again, self._table)
+            if far.tape.reseeded and not again.tape.reseeded:
+                return _bypass(far.tape.reseeded, "the noise's seed")
+        if far.parted and (without := self._without(far.parted.place, stranger)):
+            far = without
+        if far.differs:
+            return {"outcome": "bypass"} | self._where(far, stranger)
+        found = self._measure(far)
+        for place in self._costly(found):
+            if without := self._without(place, stranger):
+                found = self._measure(without)
+        return found
+
+    def _without(self, place: str, stranger: Any) -> _Replay | None:
+        """Noise may be part of a model, under other noise that protects it. Then it is ignored."""
+        if {event.place for event in self._recording.events} <= {place, *self._ignored}:
+            return None
+        self._ignored.add(place)
+        if not (replay := self._replay(stranger)).differs:
+            return replay
+        self._ignored.remove(place)
+        return None
+
+    def _measure(self, far: _Replay) -> Findings:
+        by_place: dict[str, list[Event]] = defaultdict(list)
+        for event in far.tape.shifts:
+            by_place[event.place].append(event)
+        for row in tables.places(len(self._table)):
+            near = self._neighbours(row)
+            if leaking := next(((r, table) for r, table in near if r.differs), None):
+                return {"outcome": "bypass"} | self._where(*leaking)
+            shifts = [replay.tape.shifts for replay, _ in near]
+            measured = {e.place for own in shifts for e, shift in own.items() if shift.total}
+            unmeasured = {e.place for e, s in far.tape.shifts.items() if s.total} - measured
+            if not unmeasured:
+                break
+        listed = [self._describe(own, shifts) for p, own in by_place.items() if p in measured]
+        moved = (e for e in far.tape.shifts if any(s[e].total for s in (*shifts, far.tape.shifts)))
+        if place := _first_repeat(list(moved)):
+            return {"outcome": "reused", "place": place, "mechanisms": listed}
+        if unmeasured:
+            return {"outcome": "unmeasured", "place": min(unmeasured), "mechanisms": listed}
+        return {"outcome": "explained", "mechanisms": listed}
+
+    def _neighbours(self, row: int) -> list[tuple[_Replay, Any]]:
+        for event in self._recording.events:
+            event.moves = 0
+        replays = []
+        for replacement in tables.replacements(self._schema)[: self._order["neighbours"]]:
+            table = self._table.copy()
+            table[row] = replacement
+            replays.append((self._replay(table, is_neighbour=True), table))
+        return replays
+
+    def _describe(self, events: list[Event], shifts: list[Any]) -> Findings:
+        """Noisy scores of which only the order matters are a selection, and cost much less."""
+        options = {"replaces": self._order["replaces"], "is_selection": False}
+        described = mechanisms.describe(events, shifts, **options)
+        suspect = described["kind"] == "laplace" and _crude_loss(described) > self._epsilon / 4
+        spread = any(
+            sum(own[e].total for e in events) > 2.01 * max(own[e].largest for e in events)
+            and not any(own[e].is_transfer for e in events)
+            for own in shifts
+        )
+        if suspect and spread and not self._replay(self._table, distorted=events[0].place).differs:
+            return mechanisms.describe(events, shifts, **options | {"is_selection": True})
+        return described
+
+    def _costly(self, found: Findings) -> list[str]:
+        """The places that may overspend, but for the last: no later noise could protect it."""
+        listed = found.get("mechanisms", [])
+        costly = [each["place"] for each in listed if _crude_loss(each) > 2 * self._epsilon]
+        last = found.get("place") or (listed[-1]["place"] if listed else "")
+        return [place for place in costly if place != last][:_MAX_PROBES]
+
+    def _where(self, replay: _Replay, table: Any) -> Findings:
+        if replay.parted:
+            return {"place": replay.parted.place, "detail": replay.parted.how}
+        found = {"columns": list(replay.columns)}
+        if place := _first_difference(self._recording.draws, replay.tape.draws):
+            return found | {"place": place, "detail": "what is drawn"}
+        if place := _first_difference(self._watch(self._table), self._watch(table)):
+            return found | {"place": place, "detail": "what is computed"}
+        return found
+
+    def _watch(self, table: Any) -> list[Any]:
+        watcher = Watcher()
+        last = sum(event.place not in self._ignored for event in self._recording.events)
+        try:
+            if not last:
+                watcher.start()
+            self._replay(
+                table, after_release=lambda done: watcher.start() if done == last else None
+            )
+        finally:
+            watcher.stop()
+        return watcher.lines
+
+    def _replay(self, table: Any, **settings: Any) -> _Replay:
+        tape = Tape(self._recording, sampled_rows=self._sampled_rows, ignored=self._ignored)
+        vars(tape).update(settings)
+        try:
+            output, _ = self._play(tape, table)
+            tape.finish()
+        except Parted as parted:
+            return _Replay(tape, parted)
+        except (MemoryError, OSError):
+            raise
+        except (Exception, SystemExit) as error:
+            return _Replay(tape, Parted(_place_of(error), "whether it fails"))
+        if output is None:
+            return _Replay(tape, Parted("", "whether it refuses"))
+        is_same = np.isclose(output, self._output, rtol=1e-9, atol=0, equal_nan=True).all(axis=0)
+        names = list(self._schema["columns"])
+        return _Replay(tape, columns=tuple(names[index] for index in np.flatnonzero(~is_same)))
+
+    def _play(self, tape: Tape, table: Any) -> tuple[Any, Any]:
+        self._runs += 1
+        Tape.playing = tape
+        try:
+            return self._fit(
+                table, lambda own: named.install_in_adapter(self._order["functions"], own)
+            )
+        finally:
+            Tape.playing = None
+
+
+def _bypass(place: str, detail: str) -> Findings:
+    return {"outcome": "bypass", "place": place, "detail": detail}
+
+
+def _crude_loss(mechanism: Findings) -> float:
+    power = 0.5 if mechanism["kind"] == "gaussian" else 1
+    return float(max(loss["size"] * loss["count"] ** power for loss in mechanism["losses"]))
+
+
+def _first_repeat(events: list[Event]) -> str | None:
+    seen = set()
+    for event in events:
+        if event.noise_print and event.noise_print in seen:
+            return event.place
+        seen.add(event.noise_print)
+    return None
+
+
+def _first_difference(one: list[Any], other: list[Any]) -> str | None:
+    """Of two lists that hold a place and what happened there."""
+    shared = range(min(len(one), len(other)))
+    return next((one[index][0] for index in shared if one[index] != other[index]), None)
+
+
+def _place_of(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f"{file}:{frame.lineno}" for frame in frames if (file := own_file(frame.filename))]
+    return own[-1] if own else ""

@@ -1,0 +1,94 @@
+"""Sums up the releases at one place: its noise, its sensitivity, and the privacy loss of each.
+
+Neighbours here replace a row, since a table of another length would change every random draw. A
+replacement is two steps of adding or removing, and each figure below is a floor for one such step.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .shifts import HUGE, Shift
+from .tape import Event
+
+Shifts = Mapping[Event, Shift]  # from one replay
+
+
+def describe(
+    events: Sequence[Event], neighbours: Sequence[Shifts], *, replaces: bool, is_selection: bool
+) -> dict[str, Any]:
+    """`losses` has one entry for each neighbour, since only the same one's losses add up."""
+    kind = events[0].tag.kind
+    kind = "selection" if is_selection or kind in ("choice", "gumbel") else kind
+    hops, shifts = 1 if replaces else 2, [[each[event] for event in events] for each in neighbours]
+    if kind == "gaussian":
+        squares = _gaussian_squares(events, shifts, replaces=replaces)
+        losses = [_gaussian_loss(events, own, row) for own, row in zip(shifts, squares)]  # noqa: B905 - Python 3.9
+        shares = np.sqrt(squares / np.maximum([[s.squares for s in own] for own in shifts], 1e-300))
+    else:
+        losses = [
+            (_selection_loss if kind == "selection" else _laplace_loss)(s, hops) for s in shifts
+        ]
+        shares = np.full((len(shifts), len(events)), 1 / hops)
+    sizes = np.array([[shift.unscaled for shift in own] for own in shifts])
+    return {
+        "place": events[0].place,
+        "kind": kind,
+        "count": len(events),
+        "scale": _rounded(np.median([np.mean(event.tag.scale) for event in events])),
+        "sensitivity": _rounded((sizes * shares.clip(max=1)).max()),
+        "losses": losses,
+    }
+
+
+def _gaussian_squares(events: Sequence[Event], shifts: list[list[Shift]], *, replaces: bool) -> Any:
+    """By neighbour and event, the squared sensitivity.
+
+    The table without the row is one step from each neighbour. So the step is at least the radius
+    of the points that they give. In a histogram it is known: one count leaves, and one arrives.
+    """
+    squares = np.array([[shift.squares for shift in own] for own in shifts])
+    if replaces:
+        return squares
+    points = len(shifts) + 1
+    centres = np.array([np.square(event.moves, dtype=float).sum() for event in events]) / points**2
+    radii = (squares.sum(axis=0) / points - centres).clip(0)
+    is_histogram = all(shift.is_transfer or not shift.total for own in shifts for shift in own)
+    return squares / 2 if is_histogram else np.tile(radii, (len(shifts), 1))
+
+
+def _gaussian_loss(events: Sequence[Event], shifts: list[Shift], squares: Any) -> dict[str, Any]:
+    """Releases whose shapes repeat are training steps, which may each use a sample of the rows."""
+    shapes, count = [event.value.shape for event in events], len(events)
+    periods = (p for p in range(1, count + 1) if not count % p and shapes[p:] == shapes[:-p])
+    period = count if any(shift.is_transfer for shift in shifts) else next(periods)
+    steps = squares.reshape(-1, period).sum(axis=1)
+    hits = steps[steps > 0]
+    size = math.sqrt(hits.mean()) if len(hits) else 0
+    return {"size": _rounded(size), "count": len(hits), "steps": len(steps)}
+
+
+def _laplace_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
+    squares = sum(s.squares / (hops if s.is_transfer else hops**2) for s in shifts)
+    return _as_equal_parts(sum(shift.total for shift in shifts) / hops, squares)
+
+
+def _selection_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
+    """Odds that move apart by r lose at least r / 2. Single scores count as one selection."""
+    sizes = [shift.spread / 2 / hops for shift in shifts]
+    sizes = sizes if any(sizes) else [max(shift.largest for shift in shifts) / hops]
+    return _as_equal_parts(sum(sizes), sum(size**2 for size in sizes))
+
+
+def _as_equal_parts(total: float, squares: float) -> dict[str, Any]:
+    """As many equal losses as have this sum and this sum of squares."""
+    count = math.ceil(total**2 / squares - 1e-6) if squares else 0
+    return {"size": _rounded(total / max(count, 1)), "count": count}
+
+
+def _rounded(number: Any) -> float:
+    return float(f"{min(float(number), HUGE**2):.4g}")

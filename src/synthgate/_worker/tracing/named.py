@@ -1,0 +1,83 @@
+"""Hooks into the noise and selection functions that a card names. Their insides are trusted."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import random
+import sys
+from collections.abc import Mapping
+from functools import partial, reduce, wraps
+from typing import Any
+
+import numpy as np
+
+from . import CardFault
+from .importing import on_import
+from .noise_array import tagged
+from .tape import Tag, Tape
+
+Functions = Mapping[str, Mapping[str, Any]]  # by "module:function", or "function" in the adapter
+
+
+def install(functions: Functions) -> None:
+    for address, description in functions.items():
+        if ":" in address:
+            module = address.partition(":")[0].removesuffix(".py")
+            on_import(module, partial(_wrap, address, description))
+
+
+def install_in_adapter(functions: Functions, adapter: Any) -> None:
+    """An adapter's file is run afresh for each fit, and never imported."""
+    module = sys.modules[getattr(adapter, "func", adapter).__module__]
+    file = getattr(module, "__file__", "") or ""
+    for address, description in functions.items():
+        if ":" not in address or file.endswith("/" + address.partition(":")[0]):
+            _wrap(address, description, module)
+
+
+def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
+    *path, name = address.rpartition(":")[2].split(".")
+    try:
+        owner = reduce(getattr, path, module)
+        function = getattr(owner, name)
+    except AttributeError:
+        raise CardFault(
+            f"its card names the noise function {address}, which does not exist"
+        ) from None
+    if hasattr(function, "is_hooked"):
+        return
+
+    @wraps(function)
+    def hook(*arguments: Any, **keywords: Any) -> Any:
+        tape = Tape.listening()
+        if tape is None:
+            return function(*arguments, **keywords)
+        bound = inspect.signature(function).bind(*arguments, **keywords)
+        bound.apply_defaults()
+        read = partial(_read, address, dict(bound.arguments))
+        tag = Tag(description["kind"], np.abs(read(description["scale"])))
+        value = read(description["value"]) if description["value"] else None
+        state = random.getstate()
+        with tape.paused():
+            result = function(*arguments, **keywords)
+        random.setstate(state)  # how much it drew may depend on the rows
+        random.seed(random.random())
+        if value is not None:
+            return tape.release(tag, value, result)[0]
+        return tagged(result, tag._replace(is_rounded=not np.any(np.asarray(result) % 1)))
+
+    vars(hook)["is_hooked"] = True
+    is_static = isinstance(inspect.getattr_static(owner, name), (staticmethod, classmethod))
+    setattr(owner, name, staticmethod(hook) if is_static else hook)
+
+
+def _read(address: str, arguments: dict[str, Any], expression: str) -> Any:
+    try:
+        value = eval(expression, {"sqrt": math.sqrt, "log": math.log}, arguments)
+        return np.array(list(value.values()) if isinstance(value, Mapping) else value, dtype=float)
+    except Exception as error:
+        raise CardFault(
+            f"its card describes {address} with {expression!r}, which raises "
+            f"{type(error).__name__}; write it in terms of the function's arguments"
+        ) from None

@@ -1,0 +1,152 @@
+"""Hooks into numpy's generators: the global one, `RandomState` and `Generator`.
+
+Each line that draws gets a stream of its own from the generator's seed. So a line that draws more
+on other rows does not shift what later lines get.
+"""
+
+from __future__ import annotations
+
+import pickle
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .noise_array import keep_tags_through_conversions, tagged
+from .places import current_place, is_importing
+from .tape import Tag, Tape
+
+_KINDS = {"laplace": "laplace", "normal": "gaussian", "gumbel": "gumbel"}
+_STANDARD_NORMAL = ("standard_normal", "randn")
+_NO_DRAWS = ("seed", "get_state", "set_state", "spawn", "bit_generator")
+CHOICE = Tag("choice", 1.0)
+
+
+def install() -> None:
+    random: Any = np.random
+    default_rng, plain_state = random.default_rng, random.RandomState
+    generator, state = _hooked(random.Generator), _hooked(plain_state)
+
+    def hooked_default_rng(seed: Any = None) -> Any:
+        if isinstance(seed, generator):
+            return seed
+        return generator(default_rng(_repeatable(seed)).bit_generator)
+
+    def begin(own: Any, seed: Any = None) -> None:
+        plain_state.__init__(own, _repeatable(seed))
+
+    def reseed(own: Any, seed: Any = None) -> None:
+        plain_state.seed(own, _repeatable(seed))
+        vars(own).clear()
+
+    state.__init__, state.seed = begin, reseed
+    random.Generator, random.RandomState, random.default_rng = generator, state, hooked_default_rng
+    shared = random.mtrand._rand = state(0)
+    for name in dir(shared):
+        if not name.startswith("_") and hasattr(random, name):
+            setattr(random, name, getattr(shared, name))
+    keep_tags_through_conversions()
+
+
+def released_around(tape: Tape, tag: Tag, centre: Any, drawn: Any) -> Any:
+    """For noise that is drawn around a value. Around zero, it may yet be added to another."""
+    noisy, is_pure = tape.release(tag, np.broadcast_to(centre, np.shape(drawn)), drawn)
+    return tagged(noisy, tag) if is_pure else noisy
+
+
+def _repeatable(seed: Any) -> Any:
+    if seed is None and Tape.playing:
+        place = current_place()
+        Tape.playing.unseeded[place] += 1
+        return zlib.crc32(f"{place} {Tape.playing.unseeded[place]}".encode())
+    return seed
+
+
+def _hooked(plain: Any) -> Any:
+    class AnyInstance(type):
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, plain)
+
+    names = (name for name in dir(plain) if not name.startswith("_") and name not in _NO_DRAWS)
+    return AnyInstance(plain.__name__, (plain,), {name: _hook(plain, name) for name in names})
+
+
+def _hook(plain: Any, name: str) -> Callable[..., Any]:
+    def hook(own: Any, *arguments: Any, **keywords: Any) -> Any:
+        if Tape.playing is None or is_importing():
+            return getattr(plain, name)(own, *arguments, **keywords)
+        place = current_place()
+        stream, source = _stream(own, plain, place)
+        draw, tape = getattr(stream, name), Tape.listening()
+        if tape is None:
+            return draw(*arguments, **keywords)
+        if name in _KINDS:
+            return _noise(tape, Tag(_KINDS[name], 1.0, source), draw, *arguments, **keywords)
+        if name in _STANDARD_NORMAL:
+            return tagged(draw(*arguments, **keywords), Tag("gaussian", 1.0, source))
+        if name in _CHOICES and (chosen := _CHOICES[name](tape, draw, *arguments, **keywords)):
+            return chosen[0]
+        tape.draws.append((place, _fingerprint([*arguments, *keywords.values()])))
+        return draw(*arguments, **keywords)
+
+    return hook
+
+
+def _stream(own: Any, plain: Any, place: str) -> tuple[Any, int]:
+    """A generator that outlives a run, as a module's does, starts again with each."""
+    kept = vars(own)
+    if kept.get("tape") is not Tape.playing:
+        bits = own.bit_generator if hasattr(own, "bit_generator") else own._bit_generator
+        kept.update(tape=Tape.playing, streams={}, source=zlib.crc32(pickle.dumps(bits.state)))
+    if place not in kept["streams"]:
+        seed = [kept["source"], zlib.crc32(place.encode())]
+        kept["streams"][place] = plain(np.random.PCG64(seed))
+    return kept["streams"][place], kept["source"]
+
+
+def _noise(
+    tape: Tape, tag: Tag, draw: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None
+) -> Any:
+    drawn, tag = draw(loc, scale, size), tag.times(scale)
+    if np.size(loc) == 1 < np.size(drawn):
+        return drawn if np.any(loc) else tagged(drawn, tag)
+    return drawn if tape.is_sampling(np.shape(drawn)) else released_around(tape, tag, loc, drawn)
+
+
+def _choice(
+    tape: Tape,
+    draw: Any,
+    a: Any,
+    size: Any = None,
+    replace: bool = True,
+    p: Any = None,
+    **more: Any,
+) -> list[Any]:
+    """One weighted pick is a selection. Many are sampling, and give an empty list."""
+    if p is None or more or (size is not None and np.prod(size) != 1):
+        return []
+    index, _ = tape.release(CHOICE, p, draw(len(p), size, replace, p))
+    return [index if np.ndim(a) == 0 else np.asarray(a)[index]]
+
+
+def _multinomial(tape: Tape, draw: Any, n: Any, pvals: Any, size: Any = None) -> list[Any]:
+    if size is not None or np.ndim(pvals) != 1 or not np.array_equal(n, 1):
+        return []
+    return [tape.release(CHOICE, pvals, draw(n, pvals))[0]]
+
+
+_CHOICES: dict[str, Callable[..., list[Any]]] = {"choice": _choice, "multinomial": _multinomial}
+
+
+def _fingerprint(arguments: list[Any]) -> int:
+    plain = (
+        a for a in arguments if isinstance(a, (int, float, tuple, list, np.ndarray, np.number))
+    )
+    return zlib.crc32(repr([_digest(each) for each in plain]).encode())
+
+
+def _digest(argument: Any) -> object:
+    if isinstance(argument, np.ndarray) and argument.dtype.kind != "O":
+        return zlib.crc32(argument.tobytes())
+    return len(argument) if isinstance(argument, (list, np.ndarray)) else argument

@@ -1,0 +1,75 @@
+"""Made-up rows for any schema, chosen so that whatever is read from them shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+_STREAM = 0x7ACE
+_PLACES = 4  # for the row that neighbours replace: a sampler may never reach one of them
+_GAP_SHARE = 0.25
+
+
+def first_table(schema: Mapping[str, Any], rows: int) -> Any:
+    """Each column depends on the one before it, and lacks its last label, its top and gaps."""
+    ranks = _ranks(len(schema["columns"]), rows, is_chain=True)
+    ranks[places(rows)] = -1
+    # Half of each numeric column lies far below the rest, so that one row can move its median.
+    is_high = ranks.argsort(axis=0).argsort(axis=0) > (rows - 1) // 2
+    table = _values(schema, ranks.clip(0) ** 2, 0.05 + 0.2 * ranks + 0.5 * is_high, skipped=-1)
+    table[places(rows)] = _row(schema, [0])
+    return table
+
+
+def stranger(schema: Mapping[str, Any], rows: int) -> Any:
+    """Differs from the first table in every share and range, and in what depends on what."""
+    ranks = _ranks(len(schema["columns"]), rows, is_chain=False)
+    table = _values(schema, np.sqrt(ranks), 0.3 + 0.65 * np.sqrt(ranks), skipped=0)
+    is_gap = np.random.default_rng([_STREAM, 2]).random(table.shape) < _GAP_SHARE
+    return np.where(is_gap & _may_lack(schema), np.nan, table)
+
+
+def places(rows: int) -> list[int]:
+    return [rows * (2 * step + 1) // (2 * _PLACES) for step in range(_PLACES)]
+
+
+def replacements(schema: Mapping[str, Any]) -> list[Any]:
+    """Rows that are as far as can be from the one that they replace, and from each other."""
+    with_gaps = np.where(_may_lack(schema), np.nan, _row(schema, [0.5, 0, 1]))
+    return [_row(schema, [1]), with_gaps, _row(schema, [0.25, 0.75, 0, 1, 0.5])]
+
+
+def _may_lack(schema: Mapping[str, Any]) -> Any:
+    return np.array([bool(column.get("missing")) for column in schema["columns"].values()])
+
+
+def _row(schema: Mapping[str, Any], pattern: list[float]) -> Any:
+    shares = np.resize(np.array(pattern, dtype=float), (1, len(schema["columns"])))
+    return _values(schema, shares, shares, skipped=None)[0]
+
+
+def _ranks(columns: int, rows: int, *, is_chain: bool) -> Any:
+    rng = np.random.default_rng([_STREAM, is_chain])
+    ranks = rng.random((rows, columns))
+    for index in range(1, columns) if is_chain else range(columns - 1):
+        follows = rng.random(rows) < 0.9 - 0.3 * index / columns
+        ranks[follows, index] = ranks[follows, index - 1 if is_chain else -1]
+    return ranks
+
+
+def _values(schema: Mapping[str, Any], of_labels: Any, of_range: Any, skipped: int | None) -> Any:
+    """From shares between 0 and 1. Of three labels or more, the one at `skipped` is not used."""
+    table = np.empty(of_labels.shape)
+    for index, column in enumerate(schema["columns"].values()):
+        if column["kind"] == "numeric":
+            values = np.interp(of_range[:, index], [0, 1], column["bounds"])
+            table[:, index] = values.round() if column.get("integer") else values
+            continue
+        codes = np.arange(len(column["categories"]))
+        codes = np.delete(codes, skipped) if skipped is not None and len(codes) > 2 else codes
+        table[:, index] = codes[
+            (of_labels[:, index] * len(codes)).astype(int).clip(0, len(codes) - 1)
+        ]
+    return table

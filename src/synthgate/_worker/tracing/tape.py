@@ -1,0 +1,152 @@
+"""The noisy values of one run: written when it is recorded, and handed back in each replay."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .places import current_place, is_importing
+from .shifts import Shift, shift_between
+
+_MAX_BYTES = 600 << 20
+
+
+class Parted(BaseException):
+    """A replay has left the recording's path. It is no Exception, which a library might catch."""
+
+    def __init__(self, place: str, how: str) -> None:
+        super().__init__(how)
+        self.place, self.how = place, how
+
+
+class TooLarge(BaseException):
+    """The recording would not fit in memory."""
+
+
+class Tag(NamedTuple):
+    """Marks an array as pure noise. `source` tells the generator's seed, where that is known."""
+
+    kind: str
+    scale: Any
+    source: int = 0
+    is_rounded: bool = False
+
+    def times(self, factor: Any) -> Tag:
+        return self._replace(scale=np.abs(self.scale * np.asarray(factor, dtype=float)))
+
+
+@dataclass(eq=False)
+class Event:
+    """One release: a value, and what the noise made of it. For a choice, the value is its odds."""
+
+    place: str
+    tag: Tag
+    value: Any
+    released: Any
+    noise_print: tuple[float, ...]  # the first of its noise, to tell if it is used twice
+    moves: Any = 0  # the sum of the neighbours' moves
+
+
+class Tape:
+    """With no `recording` it makes one. Noise at `ignored` places is left alone."""
+
+    playing: Tape | None = None
+
+    def __init__(
+        self,
+        recording: Tape | None = None,
+        *,
+        sampled_rows: int | None,
+        ignored: Collection[str] = (),
+    ) -> None:
+        self._recorded = recording and [e for e in recording.events if e.place not in ignored]
+        self._is_replay, self._ignored = recording is not None, ignored
+        self._sampled_rows = sampled_rows
+        self.events: list[Event] = []
+        self.shifts: dict[Event, Shift] = {}
+        self.draws: list[tuple[str, int]] = []  # of other randomness: the place, and its arguments
+        self.reseeded: str | None = None  # the first place whose noise had another seed
+        self.size = 0
+        self.unseeded: Counter[str] = Counter()  # by place, the generators made with no seed
+        self.is_neighbour = False
+        self.distorted: str | None = None  # there, only the order of the noisy values is kept
+        self.after_release: Callable[[int], None] = lambda _: None
+        self._paused = False
+
+    @classmethod
+    def listening(cls) -> Tape | None:
+        return None if cls.playing is None or cls.playing._paused else cls.playing
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before, self._paused = self._paused, True
+        try:
+            yield
+        finally:
+            self._paused = before
+
+    def is_sampling(self, shape: tuple[int, ...]) -> bool:
+        """Noise for each output row draws the rows. Freezing it would hide what they come from."""
+        return self._sampled_rows in shape
+
+    def release(self, tag: Tag, value: Any, noisy: Any) -> tuple[Any, bool]:
+        """What to go on with, and whether in the recording that was noise alone."""
+        place = current_place()
+        if place in self._ignored or is_importing():
+            return noisy, False
+        with self.paused():
+            value = np.array(value, dtype=np.result_type(np.asarray(value).dtype, np.float32))
+            if self._is_replay:
+                event = self._replay(place, tag, value)
+            else:
+                event = self._record(place, tag, value, noisy)
+            released = deepcopy(event.released)
+            if place == self.distorted:
+                released = np.asarray(released) * 3 + 7 * np.max(tag.scale)
+            is_pure = not event.value.any()
+        self.after_release(len(self.shifts))
+        return released, is_pure
+
+    def finish(self) -> None:
+        if self._recorded and len(self.shifts) < len(self._recorded):
+            raise Parted(self._recorded[len(self.shifts)].place, "whether noise is drawn")
+
+    def _record(self, place: str, tag: Tag, value: Any, noisy: Any) -> Event:
+        self.size += 3 * value.nbytes
+        if self.size > _MAX_BYTES:
+            raise TooLarge
+        self.events.append(Event(place, tag, value, deepcopy(noisy), _print_of(tag, value, noisy)))
+        return self.events[-1]
+
+    def _replay(self, place: str, tag: Tag, value: Any) -> Event:
+        recorded = self._recorded or []
+        event = recorded[len(self.shifts)] if len(self.shifts) < len(recorded) else None
+        if event is None or (event.place, event.tag.kind) != (place, tag.kind):
+            raise Parted(place, "whether noise is drawn")
+        if event.value.shape != value.shape:
+            raise Parted(place, "the number of noisy values")
+        if not np.allclose(tag.scale, event.tag.scale, rtol=1e-6, atol=0):
+            raise Parted(place, "the noise's scale")
+        if tag.source != event.tag.source:
+            self.reseeded = self.reseeded or place
+        self.shifts[event], move = shift_between(tag.kind, tag.scale, event.value, value)
+        if self.is_neighbour and tag.kind == "gaussian":
+            event.moves = event.moves + move
+        return event
+
+
+def _print_of(tag: Tag, value: Any, noisy: Any) -> tuple[float, ...]:
+    """Empty where two draws could agree by chance."""
+    noisy = np.asarray(noisy) if tag.kind not in ("choice", "selection") else np.zeros(0)
+    if noisy.dtype.kind != "f" or tag.is_rounded or noisy.shape != value.shape or noisy.size < 2:
+        return ()
+    with np.errstate(all="ignore"):
+        first = np.abs((noisy - value) / tag.scale).ravel()[:3]
+    is_telling = np.isfinite(first).all() and len(set(first)) == len(first) and first.all()
+    return tuple(float(f"{number:.5g}") for number in first) if is_telling else ()

@@ -1,0 +1,140 @@
+"""Hooks into PyTorch, which also covers Opacus, old and new."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .noise_array import Noise, is_intact
+from .numpy_noise import CHOICE
+from .tape import Tag, Tape
+
+_TAG = "_synthgate_tag"
+_ADDING = {"add", "radd", "iadd", "sub", "rsub", "isub"}
+_MULTIPLYING = {"mul", "rmul", "imul"}
+_DIVIDING = {"div", "idiv", "truediv", "itruediv", "true_divide"}
+_RESHAPING = {
+    *("to", "cpu", "type", "type_as", "float", "double", "clone", "detach", "contiguous", "neg"),
+    *("view", "view_as", "reshape", "reshape_as", "flatten", "squeeze", "unsqueeze", "getitem"),
+}
+
+
+def install(torch: Any) -> None:
+    hooks = _Hooks(torch)
+
+    class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(
+            self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
+        ) -> Any:
+            tape = Tape.listening()
+            if tape is None:
+                return function(*arguments, **keywords or {})
+            return hooks.call(tape, function, arguments, keywords or {})
+
+    Mode().__enter__()
+    for name in ("from_numpy", "as_tensor", "tensor"):
+        setattr(torch, name, _keeping_tag(getattr(torch, name)))
+    laplace = torch.distributions.Laplace
+    laplace.sample = hooks.around_location(laplace.sample)
+    torch.manual_seed(0)  # it was not there to be seeded when this run began
+
+
+def _keeping_tag(convert: Any) -> Any:
+    def converted(source: Any, *arguments: Any, **keywords: Any) -> Any:
+        tensor = convert(source, *arguments, **keywords)
+        if isinstance(source, Noise):
+            setattr(tensor, _TAG, source.tag)
+        return tensor
+
+    return converted
+
+
+class _Hooks:
+    def __init__(self, torch: Any) -> None:
+        self._tensor, self._from_numpy = torch.Tensor, torch.from_numpy
+
+    def call(self, tape: Tape, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+        name = getattr(function, "__name__", "").strip("_")
+        tags = [a.tag if isinstance(a, Noise) else getattr(a, _TAG, None) for a in arguments[:2]]
+        own = next((index for index, tag in enumerate(tags) if tag), 0)
+        tag = tags[own] if sum(map(bool, tags)) == 1 else None
+        other = arguments[1 - own] if len(tags) == 2 else None
+        if tag and name in _ADDING and self._is_value(other):
+            value, noise = np.array(self._numbers(other)), np.array(self._numbers(arguments[own]))
+            result = function(*arguments, **keywords)
+            weight = keywords.get("alpha", 1)
+            tag, value = (tag.times(weight), value) if own else (tag, value * weight)
+            is_release = value.size == noise.size and is_intact(noise, tag)
+            return self._released(tape, tag, value, result) if is_release else _tagged(result, None)
+        result = function(*arguments, **keywords)
+        if not isinstance(result, self._tensor):
+            return result
+        if name == "normal":
+            is_in_place = bool(arguments) and result is arguments[0]
+            return self._normal(tape, result, *arguments[is_in_place:], **keywords)
+        if name == "multinomial" and result.numel() == 1 and self._is_value(arguments[0]):
+            odds = self._numbers(arguments[0]).astype(float)
+            return self._freeze(result, tape.release(CHOICE, odds / odds.sum(), result.numpy())[0])
+        if name in ("randn", "randn_like"):
+            return _tagged(result, Tag("gaussian", 1.0))
+        if tag and self._is_value(other) and self._numbers(other).size == 1:
+            if name in _MULTIPLYING:
+                return _tagged(result, tag.times(self._numbers(other).item()))
+            if name in _DIVIDING and own == 0 and self._numbers(other).item():
+                return _tagged(result, tag.times(1 / self._numbers(other).item()))
+        return _tagged(result, tag if name in _RESHAPING and own == 0 else None)
+
+    def around_location(self, sample: Any) -> Any:
+        def sampled(distribution: Any, *arguments: Any, **keywords: Any) -> Any:
+            result, tape = sample(distribution, *arguments, **keywords), Tape.listening()
+            if tape is None:
+                return result
+            with tape.paused():
+                centre, scale = map(self._numbers, (distribution.loc, distribution.scale))
+            return self._around(tape, "laplace", centre, scale, result)
+
+        return sampled
+
+    def _normal(
+        self, tape: Tape, result: Any, mean: Any = 0, std: Any = 1, *_: Any, **__: Any
+    ) -> Any:
+        if not (self._is_value(mean) and self._is_value(std)) or result.requires_grad:
+            return _tagged(result, None)
+        return self._around(tape, "gaussian", self._numbers(mean), self._numbers(std), result)
+
+    def _around(self, tape: Tape, kind: str, centre: Any, scale: Any, result: Any) -> Any:
+        if not scale.size or (scale != scale.flat[0]).any():
+            return _tagged(result, None)
+        tag = Tag(kind, float(scale.flat[0]))
+        if centre.size == 1 < result.numel():
+            return _tagged(result, None if centre.any() else tag)
+        return self._released(tape, tag, centre, result, may_be_pure=True)
+
+    def _released(
+        self, tape: Tape, tag: Tag, value: Any, result: Any, *, may_be_pure: bool = False
+    ) -> Any:
+        shape = tuple(result.shape)
+        if result.requires_grad or value.size != result.numel() or tape.is_sampling(shape):
+            return _tagged(result, None)
+        frozen, is_pure = tape.release(tag, value.reshape(shape), self._numbers(result))
+        return _tagged(self._freeze(result, frozen), tag if is_pure and may_be_pure else None)
+
+    def _freeze(self, result: Any, frozen: Any) -> Any:
+        return result.copy_(self._from_numpy(np.asarray(frozen)))
+
+    def _is_value(self, value: Any) -> bool:
+        """An activation that is still to be differentiated is no release."""
+        if isinstance(value, self._tensor):
+            return not value.requires_grad
+        return isinstance(value, (int, float, np.number, np.ndarray))
+
+    def _numbers(self, value: Any) -> Any:
+        is_tensor = isinstance(value, self._tensor)
+        return np.asarray(value.detach().cpu().numpy() if is_tensor else value).view(np.ndarray)
+
+
+def _tagged(tensor: Any, tag: Tag | None) -> Any:
+    if tag or getattr(tensor, _TAG, None):
+        setattr(tensor, _TAG, tag)
+    return tensor
