@@ -10,7 +10,7 @@ from scipy.stats import binom
 from synthgate import claims
 from synthgate._commands import calibrate
 from synthgate._commands.cli import main
-from synthgate._deciding.games import best_guesser, epsilon_bound
+from synthgate.claims._retired.bounds_1 import best_guesser, epsilon_bound
 
 CASES = [(claim, case) for claim, cases in calibrate.cases_by_claim().items() for case in cases]
 

@@ -181,7 +181,7 @@ def test_a_spend_on_the_real_table_counts_whatever_is_waived(project, spend):
 
 
 def test_a_narrower_grid_a_second_definition_and_a_stale_waiver_are_missed(project):
-    budget = "def test_budget_respected(audit):\n    audit.require(claims.budget_respected, epsilons=[3])"
+    budget = USEFUL.format(", epsilons=[3]").replace("useful_for_prediction", "budget_respected")
     write_tests(project, "test_privacy", budget)
     write_tests(project, "test_twin", USEFUL.format(", min_signal=5"))
     project.configure(POLICY + WAIVER.format("useful_for_prediction", "good"))

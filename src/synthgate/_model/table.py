@@ -55,6 +55,11 @@ class Table:
         return self.values[:, self.target_index].astype(np.intp)
 
     @property
+    def strata(self) -> NDArray[np.intp]:
+        """What a split keeps in proportion."""
+        return self.classes
+
+    @property
     def dimension(self) -> int:
         """d: the encoded width, target included."""
         return sum(map(encoded_width, self.schema["columns"].values()))

@@ -8,11 +8,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from .._measures.cells import COUNTS
 from .._measures.classifiers import BY_SUBGROUP, CHANCE
 from .._model.bench import Request, Sample
 from .._model.case import SIMULATED, Draw, Noise
-from .._model.measure import Tables
+from .._model.measure import Measures, Tables
 from .._model.plan import Point
 from .._model.records import JsonObject
 from .._model.table import Table
@@ -21,7 +20,7 @@ from .._model.trial import Trial, spending
 Truth = Callable[[Point], float]
 
 _ABOVE_CHANCE = 0.4  # the real rows' AUC
-_POOL = 1000
+_POOL, _POOL_FOR_EACH = 1000, 12
 
 
 def simulated(request: Request, **keys: Any) -> Trial:
@@ -60,15 +59,21 @@ def fits_of(flaw: str | None) -> Draw:
     """Real fits of the planted histogram, or with None of the copier, drawn from a pool."""
 
     def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
-        index = rng.randrange(_POOL)
-        keys = _fit(flaw, request.sample, request.point.epsilon, index if flaw else 0)
+        # A game on coin flips has another table for each fit, and so a pool for each.
+        index = rng.randrange(_POOL_FOR_EACH if hasattr(request.sample, "coins") else _POOL)
+        index = index if request.fresh < 2 else _POOL + request.fresh  # it takes no seed
+        keys = _fit(
+            flaw, request.sample, request.point.epsilon, request.measures, index if flaw else 0
+        )
         return simulated(request, **keys)
 
     return draw
 
 
 @cache
-def _fit(flaw: str | None, sample: Sample, epsilon: float, index: int) -> JsonObject:
+def _fit(
+    flaw: str | None, sample: Sample, epsilon: float, measures: Measures, index: int
+) -> JsonObject:
     # Every claim imports this module, and these load pandas.
     from .._adapters import planted
     from .._worker.exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
@@ -91,5 +96,5 @@ def _fit(flaw: str | None, sample: Sample, epsilon: float, index: int) -> JsonOb
     return spending(info, epsilon, SIMULATED.delta).given() | {
         "table": table.digest,
         "outside_bounds": count_outside_bounds(table.values, schema),
-        "scores": {COUNTS.name: COUNTS.compute(Tables(table))},
+        "scores": {m.name: m.compute(Tables(table, sample.table)) for m in measures},
     }

@@ -50,19 +50,23 @@ class Experiment:
     def run(self, table: Any, output_rows: int) -> tuple[Any, Any, Findings]:
         """The recorded fit's two results, and the trace."""
         self._table, self._sampled_rows = table, None if output_rows == len(table) else output_rows
-        self._recording = Tape(sampled_rows=self._sampled_rows)
-        try:
-            self._output, info = self._play(self._recording, table)
-        except TooLarge:
-            self._recording.events.clear()
-            return *self._fit(table, lambda _: None), {"outcome": "too large", "runs": 2}
-        if self._output is None:
-            return None, info, {}
-        started = time.monotonic()
-        found = self._examine()
+        # A process's first fit can differ from its second, as when an import sets a seed.
+        for _ in range(2):
+            self._recording = Tape(sampled_rows=self._sampled_rows)
+            try:
+                self._output, info = self._play(self._recording, table)
+            except TooLarge:
+                self._recording.events.clear()
+                return *self._fit(table, lambda _: None), {"outcome": "too large", "runs": 2}
+            if self._output is None:
+                return None, info, {}
+            started, before = time.monotonic(), self._runs
+            found = self._examine()
+            if found["outcome"] != "unrepeatable":
+                break
         cost = {
             "runs": self._runs,
-            "seconds": round((time.monotonic() - started) / (self._runs - 1), 3),
+            "seconds": round((time.monotonic() - started) / (self._runs - before), 3),
             "megabytes": round(self._recording.size / 2**20, 1),
         }
         return self._output, info, found | cost

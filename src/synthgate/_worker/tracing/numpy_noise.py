@@ -74,12 +74,12 @@ def _hooked(plain: Any) -> Any:
 
 def _hook(plain: Any, name: str) -> Callable[..., Any]:
     def hook(own: Any, *arguments: Any, **keywords: Any) -> Any:
-        if Tape.playing is None or is_importing():
+        if Tape.playing is None:
             return getattr(plain, name)(own, *arguments, **keywords)
         place = current_place()
         stream, source = _stream(own, plain, place)
         draw, tape = getattr(stream, name), Tape.listening()
-        if tape is None:
+        if tape is None or is_importing():
             return draw(*arguments, **keywords)
         if name in _KINDS:
             return _noise(tape, Tag(_KINDS[name], 1.0, source), draw, *arguments, **keywords)

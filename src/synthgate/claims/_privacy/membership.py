@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+import random
+from itertools import count
 
-from ..._deciding.arguments import (
-    require_above,
-)
-from ..._model.bench import Bench
-from ..._model.case import Case
+from ..._deciding import ALPHA
+from ..._deciding.arguments import require_above
+from ..._model.bench import Bench, Request
+from ..._model.case import Case, Draw, Noise
 from ..._model.claim import Declaration, NotApplicable
 from ..._model.finding import Judgement, Verdict
-from ..._simulation.draws import fits_of
+from ..._model.trial import Trial
+from ..._simulation.draws import fits_of, simulated
+from .canaries import CanaryGame
+from .canary_tables import SIGHTINGS
 from .concluding import concluded
-from .games import Game, Standing, judgement_of, list_games, never_fits, randomized_response
-from .made_up import Neighbours, domain_probes, outlier
+from .games import judgement_of, list_games, not_refuted, require_no_crash
+from .made_up import Flipped
+from .tiny_epsilon import OUTLINE, TinyGame
 
-_CHOOSING_RUNS = 10
-_PROBING_RUNS = 5
+_CANARY_SHARE = 0.6  # of the error level; the tiny-ε game has the rest
+_OPENING_ROUNDS = 2
 _ADJACENCIES = {
     "add-remove": "adding one record",
     "replace": "replacing one record",
@@ -25,12 +30,29 @@ _ADJACENCIES = {
 }
 
 
-# A pass says only that ε is not above what the runs could have shown, so that is the threshold.
-def _membership_cases() -> list[Case]:
+def _cases() -> list[Case]:
+    def randomized_response(scale: float) -> Draw:
+        """Tells each flip as truthfully as `scale` times ε allows, which is the worst case."""
+
+        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+            sample, epsilon = request.sample, scale * (request.point.epsilon or 0)
+            assert sample
+
+            def tell(coin: bool, allowed: float) -> float:
+                return float(coin == (rng.random() < 1 / (1 + math.exp(-allowed))))
+
+            if isinstance(sample, Flipped):
+                score = {SIGHTINGS.name: {"features": [[tell(c, epsilon)] for c in sample.coins]}}
+                return simulated(request, scores=score)
+            told = tell("second" in sample.description, 2 * request.point.rows * epsilon)
+            return simulated(request, scores={OUTLINE.name: {"features": {"its word": told}}})
+
+        return draw
+
     bugs = {"a copier": None, "no noise": "no noise", "noise over N": "noise over n"}
     return [
         Case("ε=1, as claimed", randomized_response(1), holds=True, clear=False),
-        Case("ε=3.4, just past its reach", randomized_response(3.4), holds=False, clear=False),
+        Case("ε=1.4", randomized_response(1.4), holds=False, clear=False),
         Case("ε=2", randomized_response(2), holds=False, clear=True),
         *(Case(name, fits_of(flaw), holds=False, clear=True) for name, flaw in bugs.items()),
         Case("the histogram", fits_of("none"), holds=True, clear=True),
@@ -39,108 +61,64 @@ def _membership_cases() -> list[Case]:
 
 @Declaration(
     topic="privacy",
-    revision=1,
+    revision=2,
     on_pass="No one's presence was detected beyond the promise",
     on_fail="One person's presence can be detected beyond the promise",
-    cases=_membership_cases,
+    cases=_cases,
     listing=list_games,
     epsilon_argument=None,
 )
 def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
-    """A membership game on worst-case neighbours shows no ε above the one asked for."""
+    """Neither guessing at many canaries nor a game at a tiny ε shows more than was asked for."""
     require_above(0, epsilon=epsilon)
-    subject, game = bench.subject, Game(bench, epsilon)
-    pair = outlier(subject, numbers=True)
-    obstacle = game.obstacle(pair, _CHOOSING_RUNS)
-    if obstacle and obstacle.status == "refused":  # it may take labels alone
-        pair = outlier(subject, numbers=False)
-        obstacle = game.obstacle(pair, _CHOOSING_RUNS)
-    if obstacle and obstacle.status == "refused":
-        raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {obstacle.message}.")
-    if obstacle:
-        raise never_fits(pair, obstacle)
-    verdict, (standing,) = game.play([pair], bench.profile.game_stages)
-    played = f"A membership game on {_ADJACENCIES[subject.adjacency]}"
-    if verdict is Verdict.FAIL:
-        summary = (
-            f"{subject.synthesizer} violates ε={epsilon:g}. {played} shows that ε is at least "
-            f"{standing.bound:.2f}: {standing}."
-        )
-    else:
-        summary = (
-            f"{subject.synthesizer} at ε={epsilon:g}: {_no_violation(verdict, [standing])} "
-            f"{played} gives a lower bound of {standing.bound:.2f}."
-        )
+    replicates = count()  # no two fits share a seed or a flip
+    canaries = CanaryGame(bench, epsilon, _CANARY_SHARE * ALPHA, replicates)
+    tiny = TinyGame(bench, (1 - _CANARY_SHARE) * ALPHA, replicates)
+    canaries.play(_OPENING_ROUNDS)
+    if not canaries.wealth.refutes:
+        tiny.play()
+    if not tiny.wealth.refutes:
+        canaries.play()
+    verdict, summary = _verdict(bench, canaries, tiny, epsilon)
+    judged = judgement_of(verdict, summary, [canaries.standing], epsilon)
+    played = {"epsilon": tiny.epsilon, "fits": tiny.wealth.flips, "refuted": tiny.wealth.refutes}
+    judged = judged.changed(measures=judged.measures | {"tiny_epsilon": played})
     fix = "Check the noise's scale, its seeding, and every statistic that is read from the rows."
-    judged = judgement_of(verdict, summary, [standing], epsilon)
-    return concluded(bench, "empirical_epsilon", judged, fix)
+    return concluded(bench, "empirical_epsilon", judged, fix, all_must_train=False)
 
 
-def _domain_cases() -> list[Case]:
-    return [
-        Case("ε=0.5, as claimed", randomized_response(0.5), holds=True, clear=False),
-        Case("ε=1.8, just past its reach", randomized_response(1.8), holds=False, clear=False),
-        Case("a domain from the data", fits_of("data domain"), holds=False, clear=True),
-        Case("the histogram", fits_of("none"), holds=True, clear=True),
-    ]
-
-
-@Declaration(
-    topic="privacy",
-    revision=1,
-    on_pass="No unusual value of one person showed through",
-    on_fail="One person's unusual value can show through",
-    cases=_domain_cases,
-    listing=list_games,
-    epsilon_argument=None,
-)
-def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Judgement:
-    """One record's rare label, extreme value, gap or infinity shows no more than ε allows.
-
-    A crash is an output like any other.
-    """
-    require_above(0, epsilon=epsilon)
-    subject, game = bench.subject, Game(bench, epsilon)
-    obstacles = {pair: game.obstacle(pair, _PROBING_RUNS) for pair in domain_probes(subject)}
-    playable = [pair for pair, obstacle in obstacles.items() if not obstacle]
-    verdict, standings = Verdict.INCONCLUSIVE, list[Standing]()
-    if playable:
-        verdict, standings = game.play(playable, bench.profile.game_stages - 1)
-    blocked = {pair: obstacle for pair, obstacle in obstacles.items() if obstacle}
-    if verdict is not Verdict.FAIL:
-        for pair, obstacle in blocked.items():
-            if obstacle.status != "refused":
-                raise never_fits(pair, obstacle)
-        for pair, obstacle in blocked.items():
-            raise NotApplicable(
-                f"cannot be tested with {pair.name}: it refuses {pair.absent.description} at "
-                f"ε={epsilon:g}, since {obstacle.message}."
-            )
-        summary = (
-            f"{subject.synthesizer} at ε={epsilon:g}: {_no_violation(verdict, standings)} It was "
-            f"tried with {_listed(playable)}."
+def _verdict(
+    bench: Bench, canaries: CanaryGame, tiny: TinyGame, epsilon: float
+) -> tuple[Verdict, str]:
+    name, bound = bench.subject.synthesizer, canaries.wealth.bound
+    played = f"A membership game on {_ADJACENCIES[bench.subject.adjacency]}"
+    if canaries.wealth.refutes:
+        return Verdict.FAIL, (
+            f"{name} violates ε={epsilon:g}. {played} shows that ε is at least {bound:.2f}: "
+            f"{canaries.standing}."
         )
-    else:
-        leaks = [standing for standing in standings if standing.bound > epsilon]
-        summary = (
-            f"{subject.synthesizer} gives away {_listed(leaks)} at ε={epsilon:g}: {leaks[0]}, so ε "
-            f"is at least {leaks[0].bound:.2f}."
+    if tiny.wealth.refutes:
+        wealth = tiny.wealth
+        right = wealth.hits + wealth.flips - wealth.heads - wealth.false_alarms
+        return Verdict.FAIL, (
+            f"{name} violates ε={tiny.epsilon:g}, so something from the rows reaches its output "
+            f"whatever ε is. There, two made-up tables should give much the same output, and "
+            f"{tiny.guesser.best_feature} told them apart in {right} of {wealth.flips} fits."
         )
-    fix = "Take labels and bounds from the schema alone, and clip or fill values without raising."
-    judged = judgement_of(verdict, summary, standings, epsilon)
-    return concluded(bench, "no_domain_leak", judged, fix)
-
-
-def _no_violation(verdict: Verdict, standings: Sequence[Standing]) -> str:
-    ceiling = min(standing.ceiling for standing in standings)
-    if verdict is Verdict.PASS:
-        return f"no violation found; these runs could have shown ε up to {ceiling:.2f}."
-    return (
-        f"these runs could have shown ε only up to {ceiling:.2f}, so they cannot test it. Audit a "
-        "smaller ε, or use a larger profile."
-    )
-
-
-def _listed(things: Sequence[Standing | Neighbours]) -> str:
-    *others, last = (thing.name for thing in things)
-    return f"{', '.join(others)} and {last}" if others else last
+    trials = [trial for own in canaries.trials.values() for trial in own]
+    if all(trial.status == "refused" for trial in trials):
+        raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
+    require_no_crash(trials)
+    if canaries.keeps_state():
+        return Verdict.INCONCLUSIVE, (
+            f"{name} keeps state between fits: the same rows and seed give another table in a "
+            "new process. So these fits say little about a release. Remove that state."
+        )
+    verdict, summary = not_refuted(trials, name, [canaries.standing], epsilon)
+    if verdict is not Verdict.PASS:
+        return verdict, summary
+    shapes = "; ".join(shape.name for shape in canaries.shapes)
+    summary += f" {played} gives a lower bound of {bound:.2f}, on these made-up tables: {shapes}."
+    if not tiny.wealth.flips:
+        return verdict, f"{summary} The game at ε={tiny.epsilon:g} could not be played with it."
+    return verdict, f"{summary} A game at ε={tiny.epsilon:g} found nothing either."
