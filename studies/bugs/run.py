@@ -7,11 +7,13 @@ import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
+from runpy import run_path
 
 from synthgate import Audit, claims
 from synthgate._model.policy import PRIVACY
 
 FAMILIES = ["marginals", "selection", "dp-sgd"]
+BLIND = str(Path(__file__).resolve().with_name("blind.py"))
 UNRECOGNISED = ["inverse cdf", "geometric", "operating system"]  # their cards cannot vouch
 
 
@@ -22,13 +24,17 @@ def cards():
             vouches = "false" if bug in UNRECOGNISED else "true"
             keys = f'params.bug = "{bug}"\nnoise.complete = {vouches}'
             yield family, bug, f'adapter = "planted-{family}"\n{keys}'
+    blind = run_path(BLIND)
+    for bug in (*blind["BUGS"], *blind["CONTROLS"]):
+        keys = f'params.bug = "{bug}"\nnoise.complete = true\nadjacency = "add-remove"'
+        yield "blind", bug, f'adapter = "{BLIND}"\n{keys}'
 
 
 def cells(card):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "synthesizers").mkdir()
         Path(folder, "synthesizers", "planted.toml").write_text(card)
-        with Audit("planted", "banknote", workspace=folder) as audit:
+        with Audit("planted", "adult", workspace=folder) as audit:
             for name in PRIVACY:
                 finding = audit.judge(getattr(claims, name))
                 fits = finding.measures.get("runs") or len(finding.details["trials"])

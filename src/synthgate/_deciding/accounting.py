@@ -19,7 +19,7 @@ BEYOND = 1000  # any larger ε is given as this
 _GRID = 2**15
 _POINTS = 2001
 _FEWEST_STEPS = 8  # a row that was in every one of fewer steps was probably not sampled
-_RATE_LEVEL = 0.02  # the chance that the sampling rate is taken too high
+_RATE_LEVEL = 0.015  # the chance that a sampling rate is taken too high; a finding has three
 
 
 @dataclass(frozen=True)
@@ -90,4 +90,9 @@ def _sampling(loss: Loss) -> tuple[float, int]:
 
     if loss.steps <= loss.count < _FEWEST_STEPS or not loss.steps:
         return 1, loss.count
-    return float(betaincinv(loss.count, loss.steps - loss.count + 1, _RATE_LEVEL)), loss.steps
+    counts = [
+        (loss.count, loss.steps),
+        *([loss.sampled] if loss.sampled and loss.sampled[0] else []),
+    ]
+    rates = (betaincinv(used, chances - used + 1, _RATE_LEVEL) for used, chances in counts)
+    return float(max(rates)), loss.steps

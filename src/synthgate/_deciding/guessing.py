@@ -28,14 +28,14 @@ class Stumps:
         if len(set(self._coins)) < 2:
             return 0.5
         past, coins = np.array(self._rows, dtype=float), np.array(self._coins)
-        cuts, owners = _cuts(past)
+        cuts, owners, widths = _cuts(past)
         if not len(cuts):
             return 0.5
         above = past[:, owners] > cuts
         sides = np.array([above, ~above])
         heads, tails = (sides[:, own].sum(axis=1) + _PRIOR for own in (coins, ~coins))
         fits = (betaln(heads, tails) - betaln(_PRIOR, _PRIOR)).sum(axis=0)
-        priors = -np.log(np.bincount(owners)[owners] * len(set(owners)))
+        priors = np.log(widths / len(set(owners)))
         *weights, blind = softmax([*(fits + priors), len(coins) * np.log(0.5)])
         self.best_feature = list(features)[owners[np.argmax(weights)]]
         self.belief = 1 - blind
@@ -72,11 +72,16 @@ class Logistic:
             self._weights += self._covariance @ slope
 
 
-def _cuts(past: Matrix) -> tuple[Matrix, NDArray[np.intp]]:
-    """Midway between each feature's neighbouring values; and the feature that each cut is for."""
+def _cuts(past: Matrix) -> tuple[Matrix, NDArray[np.intp], Matrix]:
+    """The middle of each gap between a feature's values, that feature, and the gap's prior.
+
+    A wide gap is the likelier place for a real divide.
+    """
     ordered = np.sort(past, axis=0)
     ranks, owners = np.nonzero(ordered[1:] > ordered[:-1])
-    return (ordered[ranks, owners] + ordered[ranks + 1, owners]) / 2, owners
+    low, high = ordered[ranks, owners], ordered[ranks + 1, owners]
+    by_width = (high - low) / np.ptp(past, axis=0)[owners]
+    return (low + high) / 2, owners, 0.8 * by_width + 0.2 / np.bincount(owners)[owners]
 
 
 def _with_constant(features: Matrix) -> Matrix:

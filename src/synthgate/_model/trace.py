@@ -15,6 +15,9 @@ class Loss(Record):
     size: Number
     count: Count
     steps: Count = Field(default=0, description="of training, the row having been in `count`")
+    sampled: tuple[Count, Count] | None = Field(
+        default=None, description="of several rows: at least their uses, and their chances of one"
+    )
 
 
 class Mechanism(Record):

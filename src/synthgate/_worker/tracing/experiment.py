@@ -21,6 +21,7 @@ from .watching import Watcher
 Fitting = Callable[[Any, Callable[[Any], None]], "tuple[Any, Any]"]
 Findings = dict[str, Any]
 _MAX_PROBES = 3  # places
+_NEXT_PLACE = 6  # a sampler may never reach the first row that is replaced
 
 
 @dataclass
@@ -104,7 +105,7 @@ class Experiment:
         by_place: dict[str, list[Event]] = defaultdict(list)
         for event in far.tape.shifts:
             by_place[event.place].append(event)
-        for row in tables.places(len(self._table)):
+        for row in tables.places(len(self._table))[::_NEXT_PLACE]:
             near = self._neighbours(row)
             if leaking := next(((r, table) for r, table in near if r.differs), None):
                 return {"outcome": "bypass"} | self._where(*leaking)
@@ -114,12 +115,27 @@ class Experiment:
             if not unmeasured:
                 break
         listed = [self._describe(own, shifts) for p, own in by_place.items() if p in measured]
+        self._count_sampling(listed, by_place, shifts[0])
         moved = (e for e in far.tape.shifts if any(s[e].total for s in (*shifts, far.tape.shifts)))
         if place := _first_repeat(list(moved)):
             return {"outcome": "reused", "place": place, "mechanisms": listed}
         if unmeasured:
             return {"outcome": "unmeasured", "place": min(unmeasured), "mechanisms": listed}
         return {"outcome": "explained", "mechanisms": listed}
+
+    def _count_sampling(
+        self, listed: list[Findings], by_place: Mapping[str, list[Event]], alone: Any
+    ) -> None:
+        """Replacing many rows at once shows the rate at which training steps sample them."""
+        trained = [each for each in listed if each["losses"][0].get("steps", 0) > 1]
+        if not trained or self._order["neighbours"] == 1:
+            return
+        table, rows = self._table.copy(), tables.places(len(self._table))
+        table[rows] = tables.replacements(self._schema)[0]
+        together = self._replay(table)
+        for each in [] if together.differs else trained:
+            events = by_place[each["place"]]
+            mechanisms.add_sampling(each, events, alone, together.tape.shifts, len(rows))
 
     def _neighbours(self, row: int) -> list[tuple[_Replay, Any]]:
         for event in self._recording.events:

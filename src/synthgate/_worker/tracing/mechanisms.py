@@ -45,6 +45,21 @@ def describe(
     }
 
 
+def add_sampling(
+    described: dict[str, Any], events: Sequence[Event], alone: Shifts, together: Shifts, rows: int
+) -> None:
+    """A step that holds m replaced rows moves at most m times as far as with one."""
+    steps = described["losses"][0]["steps"]
+    one, many = (
+        np.sqrt(np.reshape([own[event].squares for event in events], (steps, -1)).sum(axis=1))
+        for own in (alone, together)
+    )
+    if one.any():
+        used = min(many.sum() / one[one > 0].mean(), rows * steps)
+        for loss in described["losses"]:
+            loss["sampled"] = [int(used), rows * steps]
+
+
 def _gaussian_squares(events: Sequence[Event], shifts: list[list[Shift]], *, replaces: bool) -> Any:
     """By neighbour and event, the squared sensitivity.
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 _STREAM = 0x7ACE
-_PLACES = 4  # for the row that neighbours replace: a sampler may never reach one of them
+_PLACES = 24  # copies of the row that neighbours replace
 _GAP_SHARE = 0.25
 
 

@@ -27,7 +27,7 @@ _ROWS = 300
 _GROUP_EPSILON = 0.6  # between the two tables, if a row is added or removed: ε = 0.001
 _OUTPUT_ROWS = 2000
 _BINS = 5
-_BATCH, _USUAL_FITS, _MOST_FITS = 4, 13, 41
+_BATCH, _USUAL_FITS, _MOST_FITS = 4, 17, 49
 _LABELS = ColumnSchema(kind="categorical", categories=["first", "second", "third", "fourth"])
 _NUMBERS = ColumnSchema(kind="numeric", bounds=[0.0, TOP])
 _SCHEMA = Schema(
@@ -85,7 +85,7 @@ class TinyGame:
             fits += len(trials)
 
     def _limit(self) -> int:
-        return _MOST_FITS if self.guesser.belief > 0.8 else _USUAL_FITS
+        return _MOST_FITS if self.guesser.belief > 0.5 else _USUAL_FITS
 
 
 def _is_accepted(trial: Trial) -> bool:
