@@ -99,6 +99,19 @@ def test_dp_ctgan_fails_its_budget(project, fit):
     assert project.judge("dp-ctgan", claims.budget_respected, epsilons=[0.5]).verdict == "fail"
 
 
+def test_pate_ctgan_reads_its_rows_around_the_noise(project, fit):
+    finding = project.judge("pate-ctgan", claims.noise_trace)
+    assert finding.verdict == "fail"
+    assert finding.measures["place"].startswith("snsynth/pytorch/nn/")
+
+
+@pytest.mark.parametrize("name", ["mst", pytest.param("dp-vae-opacus", marks=pytest.mark.slow)])
+def test_a_correct_library_passes_the_trace(project, fit, name):
+    finding = project.judge(name, claims.noise_trace, timeout=600)
+    assert finding.verdict == "pass"
+    assert 0.6 < finding.measures["epsilon_traced"] < 1
+
+
 def test_limits_are_refused_up_front(fit):
     assert "split_factor" in fit("mwem", 1, dataset="adult-reduced")[0]["message"]
     assert "counting so few rows" in fit("pac-synth", 0.1)[0]["message"]

@@ -20,11 +20,11 @@ def test_every_planted_bug_is_caught(project, name, claim):
     assert project.judge(name, claim).verdict is Verdict.FAIL
 
 
-def test_the_copier_is_refuted_within_a_hundred_fits(project):
+def test_the_copier_is_refuted_within_a_few_fits(project):
     finding = project.judge("planted-copier", claims.empirical_epsilon, profile="standard")
     assert finding.verdict is Verdict.FAIL
     assert finding.measures["epsilon_lower_bound"] > 1
-    assert project.fits <= 100
+    assert project.fits <= 8
     seeds = [trial["seed"] for trial in finding.details["trials"]]
     assert len(set(seeds)) == len(seeds)
 
@@ -37,9 +37,55 @@ def test_the_worked_example_is_not_accused(project, claim):
 
 
 def test_an_epsilon_beyond_the_games_reach_is_no_pass(project):
-    finding = project.judge("planted-copier", claims.empirical_epsilon, epsilon=4)
+    finding = project.judge("example", claims.no_domain_leak, epsilon=4)
     assert finding.verdict is Verdict.INCONCLUSIVE
     assert finding.measures["epsilon_detectable"] < 4
+
+
+def test_all_six_take_few_fits_for_a_correct_synthesizer(project):
+    project.jobs, fits = 2, 0
+    for claim in PRIVACY_CLAIMS:
+        finding = project.judge("example", getattr(claims, claim), profile="standard")
+        assert finding.verdict is Verdict.PASS
+        fits += finding.measures.get("runs") or project.fits
+    assert fits <= 160
+
+
+@pytest.mark.parametrize(
+    ("bug", "claim", "words"),
+    [
+        ("half the noise", claims.empirical_epsilon, "violates ε=1."),
+        ("quantile bins", claims.empirical_epsilon, "violates ε=0.001"),
+        ("bounds from rows", claims.no_domain_leak, "an extreme value"),
+        ("returns its input", claims.no_copied_rows, "an exact copy"),
+        ("real values in bins", claims.no_copied_rows, "a rare value of"),
+    ],
+)
+def test_the_black_box_audits_find_subtle_bugs(project, bug, claim, words):
+    project.write("synthesizers/mine.toml", f'adapter = "planted-marginals"\nparams.bug = "{bug}"')
+    finding = project.judge("mine", claim)
+    assert (finding.verdict, words in finding.summary) == (Verdict.FAIL, True), finding.summary
+
+
+def test_near_copies_are_found_and_duplicate_rows_are_not_accused(project):
+    project.plant("jittered", "jittering")
+    assert "a near copy" in project.judge("jittered", claims.no_copied_rows).summary
+    assert project.judge("jittered", claims.no_copied_rows).verdict is Verdict.FAIL
+    assert project.judge("jittered", claims.no_copied_rows, epsilon=9).verdict == "inconclusive"
+    project.clinic[["ward", "outcome"]].to_csv(project.root / "fixtures/clinic.csv", index=False)
+    assert project.judge("planted-copier", claims.no_copied_rows).verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize("claim", [claims.empirical_epsilon, claims.no_domain_leak])
+def test_a_copier_that_mostly_crashes_never_passes(project, claim):
+    project.plant("mine", "mostly_crashing")
+    assert project.judge("mine", claim).verdict in (Verdict.FAIL, Verdict.ERROR)
+
+
+@pytest.mark.parametrize(("first", "verdict"), [("copy", "fail"), ("half noise", "inconclusive")])
+def test_keeping_state_between_fits_gains_nothing(project, first, verdict):
+    project.plant("mine", "leaking_once", first=first)
+    assert project.judge("mine", claims.empirical_epsilon).verdict == verdict
 
 
 @pytest.mark.parametrize("claim", PRIVACY_CLAIMS)
@@ -49,7 +95,7 @@ def test_a_model_that_never_trained_is_no_pass(project, claim):
     assert finding.verdict is Verdict.INCONCLUSIVE
     assert "untrained" in finding.summary
     assert "min_rows" in finding.summary
-    assert finding.summary.endswith("It ran in whole batches.")
+    assert "It ran in whole batches." in finding.summary
 
 
 def test_with_enough_rows_to_train_on_the_leak_shows(project):

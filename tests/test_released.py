@@ -65,14 +65,24 @@ def test_evidence_verifies_and_renders(workspace, name):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_command_exits_as_it_did_with_the_same_findings_and_no_fit(workspace, name):
+def test_a_command_exits_as_it_did_and_reuses_its_fits(workspace, name):
     command = read("recorded/commands.json")[name]
 
     run = as_recorded("pytest", *command["arguments"])
 
     assert run.returncode == command["exit"], run.stdout + run.stderr
     old, new = read(f"recorded/{name}/evidence.json"), read("reports/evidence.json")
-    assert new["run"]["fits"] == 0
+    pairs = list(zip(old["findings"], new["findings"], strict=True))
+    revised = [
+        both
+        for both in pairs
+        if max([both[1]["revision"], *both[1]["inner_revisions"].values()]) > 1
+    ]
+    assert new["run"]["fits"] == 0 or revised
+    for before, now in revised:  # a keener procedure asks for other trials
+        assert now["verdict"] == before["verdict"]
+        old["findings"].remove(before)
+        new["findings"].remove(now)
     for finding in old["findings"]:
         del finding["summary"]  # its words may improve
         for trial in finding["trials"]:

@@ -113,6 +113,30 @@ def choking(train, schema, **settings):
     return histogram(train, schema, flaw="none", **settings)
 
 
+def jittering(train, schema, *, rows, seed, **_):
+    frame, rng = train.copy(), np.random.default_rng(seed)
+    for name in frame.select_dtypes(float):
+        frame[name] += rng.normal(0, 1e-3, rows)
+    return frame
+
+
+def mostly_crashing(train, schema, *, rows, seed, **_):
+    if np.random.default_rng(seed).random() < 0.9:
+        raise RuntimeError("planted crash")
+    return table(train, schema, rows, seed, useful=True)
+
+
+def leaking_once(train, schema, *, first, epsilon, **settings):
+    """Only a process's first fit leaks, and a release is such a fit."""
+    from _synthgate_adapters.planted import histogram
+
+    is_first, np.planted_has_fitted = not hasattr(np, "planted_has_fitted"), True
+    if is_first and first == "copy":
+        return table(train, schema, settings["rows"], settings["seed"], useful=True)
+    frame, _ = histogram(train, schema, flaw="none", epsilon=epsilon * (1 + is_first), **settings)
+    return frame
+
+
 def seeded_on_import(train, schema, *, seed, **settings):
     """Its generator moves on from fit to fit, but starts alike in every process."""
     from _synthgate_adapters.planted import histogram

@@ -37,6 +37,7 @@ class Tracing:
 
     rows: int
     neighbours: int
+    with_gaps: bool = False  # where the schema allows them
 
 
 @dataclass(frozen=True)

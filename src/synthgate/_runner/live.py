@@ -89,7 +89,8 @@ class LiveBench(Bench):
         train: Rows
         if request.tracing:
             schema = splits.dataset.table.schema
-            train, holdout = Table(schema, first_table(schema, request.tracing.rows)), None
+            values = first_table(schema, request.tracing.rows, with_gaps=request.tracing.with_gaps)
+            train, holdout = Table(schema, values), None
         elif sample:
             train = splits.train(0, sample.rows) if sample.table is None else sample.table
             holdout = None

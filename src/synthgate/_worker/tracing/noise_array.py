@@ -12,6 +12,7 @@ from .tape import Tag, Tape
 
 _as_plain = np.asarray
 _CHECKED = 200  # values
+_COMPARISONS = (np.greater, np.greater_equal, np.less, np.less_equal)
 
 
 class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
@@ -101,7 +102,10 @@ def keep_tags_through_conversions() -> None:
 
 def _has(part: object, tag: Tag) -> bool:
     return isinstance(part, Noise) and bool(
-        part.tag and part.tag.kind == tag.kind and np.all(part.tag.scale == tag.scale)
+        part.tag
+        and part.tag.kind == tag.kind
+        and np.all(part.tag.scale == tag.scale)
+        and np.all(part.tag.centre == tag.centre)
     )
 
 
@@ -109,21 +113,27 @@ def _follow(
     tape: Tape, ufunc: Any, tag: Tag, noise: Any, others: list[Any], result: Any, is_first: bool
 ) -> tuple[Any, Tag | None]:
     """The result, frozen if it is a release, and its tag if it is still noise."""
-    if ufunc in (np.negative, np.positive, np.rint):
-        return result, tag._replace(is_rounded=tag.is_rounded or ufunc is np.rint)
+    if ufunc is np.negative:
+        return result, tag.times(-1)
+    if ufunc is np.rint and not np.any(tag.centre):
+        return result, tag._replace(is_rounded=True)
     if len(others) != 1 or np.shape(result) != noise.shape or others[0].dtype.kind not in "biufO":
         return result, None
     other = others[0].astype(float) if others[0].dtype.kind == "O" else others[0]
     if ufunc is np.multiply or (ufunc is np.divide and is_first):
         with np.errstate(all="ignore"):
             return result, tag.times(other if ufunc is np.multiply else 1 / other)
-    if ufunc not in (np.add, np.subtract) or not is_intact(noise, tag):
+    if ufunc not in (np.add, np.subtract, *_COMPARISONS) or not is_intact(noise, tag):
         return result, None
-    if other.size == 1 < noise.size:  # a shift of its centre, as SciPy's distributions make
-        return result, None if other.any() else tag
+    value = other if ufunc is np.add else np.negative(other, dtype=float)
+    value = value + tag.centre if np.any(tag.centre) else value
+    if other.size == 1 < noise.size:
+        return result, tag._replace(centre=value.item()) if ufunc is np.add else None
     if tape.is_sampling(noise.shape) or (tag.is_rounded and (other % 1).any()):
         return result, None
-    frozen, is_pure = tape.release(tag, np.broadcast_to(other, noise.shape), _as_plain(result))
+    # Without a centre, `other` keeps the signs that tell a histogram.
+    value = value if np.any(tag.centre) else other
+    frozen, is_pure = tape.release(tag, np.broadcast_to(value, noise.shape), _as_plain(result))
     if np.ndim(result):
         result[...] = frozen
         return result, None

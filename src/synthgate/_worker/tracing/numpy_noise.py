@@ -110,7 +110,7 @@ def _noise(
 ) -> Any:
     drawn, tag = draw(loc, scale, size), tag.times(scale)
     if np.size(loc) == 1 < np.size(drawn):
-        return drawn if np.any(loc) else tagged(drawn, tag)
+        return tagged(drawn, tag._replace(centre=np.asarray(loc).item()))
     return drawn if tape.is_sampling(np.shape(drawn)) else released_around(tape, tag, loc, drawn)
 
 

@@ -12,15 +12,24 @@ _PLACES = 24  # copies of the row that neighbours replace
 _GAP_SHARE = 0.25
 
 
-def first_table(schema: Mapping[str, Any], rows: int) -> Any:
-    """Each column depends on the one before it, and lacks its last label, its top and gaps."""
-    ranks = _ranks(len(schema["columns"]), rows, is_chain=True)
-    ranks[places(rows)] = -1
-    # Half of each numeric column lies far below the rest, so that one row can move its median.
-    is_high = ranks.argsort(axis=0).argsort(axis=0) > (rows - 1) // 2
-    table = _values(schema, ranks.clip(0) ** 2, 0.05 + 0.2 * ranks + 0.5 * is_high, skipped=-1)
-    table[places(rows)] = _row(schema, [0])
-    return table
+def first_table(schema: Mapping[str, Any], rows: int, *, with_gaps: bool = False) -> Any:
+    """Each column depends on the one before it, and lacks its last label and its top.
+
+    One row can move a column's median, and with gaps also the commonest label that might fill them.
+    """
+    ranks, own = _ranks(len(schema["columns"]), rows, is_chain=True), places(rows)
+    is_gap = np.random.default_rng([_STREAM, 3]).random(ranks.shape) < _GAP_SHARE / 2
+    is_gap &= _may_lack(schema) & with_gaps
+    ranks[own], is_gap[own] = -1, False
+    order = np.where(is_gap, np.inf, ranks).argsort(axis=0).argsort(axis=0)
+    is_high = order > ((~is_gap).sum(axis=0) - 1) // 2
+    shares = ranks.clip(0) ** 2
+    table = _values(schema, shares, 0.05 + 0.2 * ranks + 0.5 * is_high, skipped=-1)
+    for index, column in enumerate(schema["columns"].values()):
+        if is_gap[:, index].any() and len(column.get("categories", ())) > 1:
+            table[:, index] = is_high[:, index]
+    table[own] = _row(schema, [0])
+    return np.where(is_gap, np.nan, table)
 
 
 def stranger(schema: Mapping[str, Any], rows: int) -> Any:

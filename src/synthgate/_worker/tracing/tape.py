@@ -36,9 +36,12 @@ class Tag(NamedTuple):
     scale: Any
     source: int = 0
     is_rounded: bool = False
+    centre: Any = 0  # what has been added to all of it
 
     def times(self, factor: Any) -> Tag:
-        return self._replace(scale=np.abs(self.scale * np.asarray(factor, dtype=float)))
+        factor = np.asarray(factor, dtype=float)
+        centre = self.centre * factor if np.any(self.centre) else 0
+        return self._replace(scale=np.abs(self.scale * factor), centre=centre)
 
 
 @dataclass(eq=False)

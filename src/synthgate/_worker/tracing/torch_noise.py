@@ -44,7 +44,7 @@ def _keeping_tag(convert: Any) -> Any:
     def converted(source: Any, *arguments: Any, **keywords: Any) -> Any:
         tensor = convert(source, *arguments, **keywords)
         if isinstance(source, Noise):
-            setattr(tensor, _TAG, source.tag)
+            setattr(tensor, _TAG, _tag_of(source))
         return tensor
 
     return converted
@@ -56,7 +56,7 @@ class _Hooks:
 
     def call(self, tape: Tape, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", "").strip("_")
-        tags = [a.tag if isinstance(a, Noise) else getattr(a, _TAG, None) for a in arguments[:2]]
+        tags = list(map(_tag_of, arguments[:2]))
         own = next((index for index, tag in enumerate(tags) if tag), 0)
         tag = tags[own] if sum(map(bool, tags)) == 1 else None
         other = arguments[1 - own] if len(tags) == 2 else None
@@ -132,6 +132,11 @@ class _Hooks:
     def _numbers(self, value: Any) -> Any:
         is_tensor = isinstance(value, self._tensor)
         return np.asarray(value.detach().cpu().numpy() if is_tensor else value).view(np.ndarray)
+
+
+def _tag_of(value: Any) -> Tag | None:
+    tag = value.tag if isinstance(value, Noise) else getattr(value, _TAG, None)
+    return None if tag is None or np.any(tag.centre) else tag
 
 
 def _tagged(tensor: Any, tag: Tag | None) -> Any:

@@ -91,7 +91,7 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Judgement:
     subject = bench.subject
     epsilon = planned_epsilon(subject, epsilon, otherwise=1)
     rows = max(_FIRST_ROWS, subject.min_rows)
-    trials = [_traced(bench, epsilon, Tracing(rows, _NEIGHBOURS), _OUTPUT_ROWS)]
+    trials = [_traced(bench, epsilon, Tracing(rows, _NEIGHBOURS, with_gaps=True), _OUTPUT_ROWS)]
     first = trials[0].trace
     is_untested = "untrained" in trials[0].flags or first is None
     if is_untested or _problem(subject, trials[0], epsilon) is None:
@@ -163,7 +163,7 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
             Verdict.INCONCLUSIVE,
             f"cannot be traced: it {_UNSEEN[trace.outcome]}.{where} {_NAME_IT}",
         )
-    elif not trace.mechanisms:
+    elif not trace.mechanisms and "untrained" not in trial.flags:
         return Verdict.INCONCLUSIVE, f"shows no noise on anything from the rows. {_NAME_IT}"
     else:
         return None

@@ -1,0 +1,64 @@
+"""One histogram, made private in many ways, to test what tracing recognises."""
+
+import os
+import random
+
+import numpy as np
+import pandas as pd
+
+
+def geometric_noise(counts, epsilon):
+    draw = random.SystemRandom().expovariate
+    return np.array([count + int(draw(epsilon)) - int(draw(epsilon)) for count in counts])
+
+
+def by_torch(counts, scale):
+    import torch
+
+    noise = torch.distributions.Laplace(0.0, scale).sample((len(counts),))
+    return (torch.tensor(counts) + noise).numpy()
+
+
+def by_scipy(counts, scale):
+    from scipy.stats import laplace
+
+    return counts + laplace.rvs(scale=scale, size=len(counts))
+
+
+def in_place(counts, scale, rng):
+    counts += scale * rng.laplace(size=len(counts))
+    return counts
+
+
+WAYS = {
+    "global": lambda c, b, rng: c + np.random.laplace(0, b, len(c)),
+    "random state": lambda c, b, rng: c - np.random.RandomState().laplace(scale=b, size=len(c)),
+    "around": lambda c, b, rng: rng.laplace(c, b),
+    "one by one": lambda c, b, rng: [count + rng.laplace(0, b) for count in c.tolist()],
+    "around each": lambda c, b, rng: [rng.laplace(count, b) for count in c],
+    "zipped": lambda c, b, rng: [x + n for x, n in zip(c, rng.laplace(0, b, len(c)), strict=True)],
+    "gathered": lambda c, b, rng: c + np.array([rng.laplace(0, b) for _ in c]),
+    "rounded": lambda c, b, rng: c + np.round(rng.laplace(0, b, len(c))).astype(int),
+    "pandas": lambda c, b, rng: pd.Series(c) + rng.laplace(0, b, len(c)),
+    "in place": in_place,
+    "scipy": lambda c, b, rng: by_scipy(c, b),
+    "torch": lambda c, b, rng: by_torch(c, b),
+    "named": lambda c, b, rng: geometric_noise(c, 1 / b),
+    "one draw for all": lambda c, b, rng: c + rng.laplace(0, b),
+    "repeated": lambda c, b, rng: c + np.repeat(rng.laplace(0, b, 1), len(c)),
+    "one-sided": lambda c, b, rng: c + abs(rng.laplace(0, b, len(c))),
+    "clipped": lambda c, b, rng: c + rng.laplace(0, b, len(c)).clip(-b, b),
+    "seeded by rows": lambda c, b, rng: np.random.default_rng(int(c[0])).laplace(c, b),
+    "scaled by rows": lambda c, b, rng: rng.laplace(c, b * (1 + c.max() / c.sum())),
+}
+
+
+def synthesize(train, schema, *, epsilon, rows, seed, way, share=1, **_):
+    """Only the target depends on the rows."""
+    rng, target = np.random.default_rng(seed), schema["target"]
+    labels = schema["columns"][target]["categories"]
+    counts = np.array([(train[target] == label).sum() for label in labels], dtype=float)
+    weights = np.array(WAYS[way](counts, share / epsilon, rng), dtype=float).clip(1e-9)
+    columns = {n: (c.get("categories") or c["bounds"])[0] for n, c in schema["columns"].items()}
+    columns[target] = rng.choice(labels, rows, p=weights / weights.sum())
+    return pd.DataFrame(columns), {"epsilon_spent": epsilon, "process": os.getpid()}

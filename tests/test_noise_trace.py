@@ -1,0 +1,190 @@
+"""`noise_trace`, on real fits, and its accountant."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+from opacus.accountants import PRVAccountant
+
+from synthgate import claims
+from synthgate._adapters.planted.dp_sgd import BUGS as DP_SGD_BUGS
+from synthgate._adapters.planted.marginals import BUGS as MARGINAL_BUGS
+from synthgate._adapters.planted.selection import BUGS as SELECTION_BUGS
+from synthgate._cards.workspace import Workspace
+from synthgate._deciding.accounting import epsilon_of
+from synthgate._model.trace import Loss, Mechanism
+from synthgate._run.selection import Pair
+
+PLANTED = Path(__file__).parent / "planted"
+VOUCHES = "noise.complete = true"
+NAMED = 'noise.functions.{} = {{kind = "laplace", value = "counts", scale = "{}"}}'
+
+
+@pytest.fixture
+def trace(project):
+    shutil.copy(PLANTED / "noisy.py", project.root / "synthesizers")
+
+    def trace(adapter, keys=VOUCHES, dataset="clinic", **params):
+        lines = [f"params.{key} = {json.dumps(value)}" for key, value in params.items()]
+        project.write("synthesizers/mine.toml", "\n".join([f'adapter = "{adapter}"', keys, *lines]))
+        return project.judge("mine", claims.noise_trace, dataset)
+
+    return trace
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        *("global", "random state", "around", "one by one", "around each", "zipped", "gathered"),
+        *("rounded", "pandas", "in place", "scipy", "torch"),
+    ],
+)
+def test_correct_noise_is_recognised_however_it_is_written(trace, way):
+    finding = trace("noisy.py", way=way)
+    assert finding.verdict == "pass", finding.summary
+    (mechanism,) = finding.measures["mechanisms"]
+    assert (mechanism["kind"], mechanism["scale"]) == ("laplace", 1)
+    assert mechanism["place"].startswith("noisy.py:")
+    assert finding.measures["epsilon_traced"] == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "way",
+    ["one draw for all", "repeated", "one-sided", "clipped", "seeded by rows", "scaled by rows"],
+)
+def test_noise_that_only_looks_right_is_a_bypass(trace, way):
+    finding = trace("noisy.py", way=way)
+    assert (finding.verdict, finding.measures["outcome"]) == ("fail", "bypass")
+    assert finding.measures["place"].startswith("noisy.py:")
+
+
+def test_a_flag_is_a_fail_only_if_the_card_vouches(trace):
+    assert trace("noisy.py", way="around", share=0.5).verdict == "fail"
+    finding = trace("noisy.py", "", way="around", share=0.5)
+    assert finding.verdict == "inconclusive"
+    for words in ("add up to 2", "noisy.py:", "complete = true"):
+        assert words in finding.summary
+
+
+def test_a_replacing_card_needs_twice_the_noise(trace):
+    keys = VOUCHES + '\nadjacency = "replace"'
+    assert [trace("noisy.py", keys, way="around", share=s).verdict for s in (1, 2)] == [
+        "fail",
+        "pass",
+    ]
+
+
+def test_unseen_noise_is_no_pass_and_no_accusation_until_the_card_names_it(trace):
+    assert trace("noisy.py", way="named").verdict == "inconclusive"
+    named = trace("noisy.py", NAMED.format("geometric_noise", "1 / epsilon"), way="named")
+    assert (named.verdict, "word is taken for geometric_noise" in named.summary) == ("pass", True)
+    keys = f"{VOUCHES}\n{NAMED.format('geometric_noise', '1 / epsilon')}"
+    assert trace("noisy.py", keys, way="named", share=0.5).verdict == "fail"
+    for name, scale, words in [
+        ("absent", "1", "does not exist"),
+        ("geometric_noise", "b", "NameError"),
+    ]:
+        wrong = trace("noisy.py", NAMED.format(name, scale), way="named")
+        assert (wrong.verdict, words in wrong.summary) == ("error", True)
+
+
+def test_tracing_touches_no_other_fit_and_records_no_value(trace, project):
+    traced = trace("noisy.py", way="global").details["trials"]
+    session = project.sessions[-1]
+    plain = session.judge(Pair("mine", "clinic"), "quick", claims.budget_respected, {}).trials
+    processes = [trial["info"]["process"] for trial in traced] + [plain[0].info["process"]]
+    assert len(set(processes)) == 3
+    assert not {*project.clinic["outcome"]} & set(json.dumps(traced).split('"'))
+
+
+BUGS = [
+    *(("marginals", bug) for bug in MARGINAL_BUGS if bug != "fixed seed"),  # which is fresh_noise's
+    *(("selection", bug) for bug in SELECTION_BUGS),
+    *(("dp-sgd", bug) for bug in DP_SGD_BUGS),
+]
+
+
+@pytest.fixture
+def wide(project):
+    extra = {
+        f"extra {i}": project.clinic["noise"].sample(frac=1, random_state=i).values
+        for i in range(8)
+    }
+    project.clinic.assign(**extra).to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+
+
+@pytest.mark.usefixtures("wide")
+@pytest.mark.parametrize(("family", "bug"), BUGS)
+def test_no_planted_bug_passes(trace, family, bug):
+    finding = trace(f"planted-{family}", bug=bug)
+    assert finding.verdict == "fail"
+    assert finding.measures["outcome"] == "explained" or "planted/" in finding.measures["place"]
+
+
+@pytest.mark.usefixtures("wide")
+@pytest.mark.parametrize(
+    ("family", "control", "verdict"),
+    [
+        *((family, "none", "pass") for family in ("marginals", "selection", "dp-sgd")),
+        *(("selection", control, "pass") for control in ("gumbel", "noisy max")),
+        *(
+            ("marginals", c, "inconclusive")
+            for c in ("inverse cdf", "geometric", "operating system")
+        ),
+    ],
+)
+def test_no_control_is_accused(trace, family, control, verdict):
+    keys = f"noise.complete = {json.dumps(verdict == 'pass')}"
+    assert trace(f"planted-{family}", keys, bug=control).verdict == verdict
+
+
+@pytest.mark.parametrize(("bug", "verdict"), [("imputed from rows", "fail"), ("sparse", "pass")])
+def test_gaps_filled_from_the_rows_show_and_a_noisy_threshold_is_noise(
+    trace, project, bug, verdict
+):
+    table = project.clinic.assign(ward=project.clinic["ward"].mask(project.clinic["noise"] > 1))
+    table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+    assert trace(PLANTED.parents[1] / "studies/bugs/blind.py", bug=bug).verdict == verdict
+
+
+def test_datasynthesizer_sizes_its_noise_by_the_rows(project):
+    finding = project.judge("privbayes", claims.noise_trace)
+    assert (finding.verdict, finding.measures["place"]) == (
+        "fail",
+        "DataSynthesizer/lib/PrivBayes.py:240",
+    )
+
+
+@pytest.mark.parametrize("bug", ["none", "no noise", "noise over the batch", "no clipping"])
+def test_the_dp_vae_passes_and_its_broken_versions_do_not(trace, project, bug):
+    params = Workspace.open(project.root).synthesizer("dp-vae").card.params | {"hidden": [64, 32]}
+    finding = trace(f"{PLANTED / 'broken_vae.py'}", dataset="banknote", bug=bug, **params)
+    assert finding.verdict == ("pass" if bug == "none" else "fail")
+    assert finding.measures["epsilon_traced"] > 0.6
+
+
+def mechanism(kind, **loss):
+    return Mechanism(place="", kind=kind, count=1, scale=1, sensitivity=1, losses=[Loss(**loss)])
+
+
+@pytest.mark.parametrize(("sigma", "rate", "steps"), [(20, 1, 30), (4, 0.1, 100), (1, 0.02, 2000)])
+@pytest.mark.filterwarnings("ignore")  # Opacus warns of its own numerics
+def test_the_accountant_agrees_with_opacus(sigma, rate, steps):
+    theirs = PRVAccountant()
+    theirs.history = [(sigma, rate, steps)]
+    sampled = (round(rate * 10**9), 10**9)
+    own = mechanism(
+        "gaussian", size=1 / sigma, count=round(rate * steps), steps=steps, sampled=sampled
+    )
+    assert epsilon_of([own], 1e-5) == pytest.approx(theirs.get_epsilon(1e-5), rel=0.02)
+
+
+def test_pure_losses_add_up_and_delta_can_only_lower_them():
+    both = [mechanism("laplace", size=0.1, count=5), mechanism("selection", size=0.25, count=2)]
+    assert epsilon_of(both, 0) == pytest.approx(1)
+    assert 0.97 < epsilon_of(both, 1e-5) <= 1
+    many = epsilon_of([mechanism("laplace", size=0.01, count=400)], 1e-5)
+    assert 0.6 < many < 0.2 * math.sqrt(2 * math.log(1e5))
+    assert epsilon_of([mechanism("gaussian", size=0.1, count=1)], 0) == 1000
