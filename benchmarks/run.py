@@ -12,6 +12,7 @@ BENCHMARKS = {
     "rerun": "runner.rerun",
     "workers": "runner.workers",
     "loading": "loading.measure",
+    "fidelity": "fidelity.measure",
     "boundary": "boundary.measure",
     "table3": "table3.measure",
 }

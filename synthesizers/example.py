@@ -1,7 +1,8 @@
 """A worked adapter. Copy it, and put your own library's fit and sample calls in `synthesize`.
 
 It releases one noisy histogram of (class, value) per feature. A row counts once in each, so
-Laplace noise of scale features / ε makes the whole ε-DP for adding or removing a row.
+Laplace noise of scale features / ε makes the whole ε-DP for adding or removing a row. A numeric
+target's bins serve as classes, and with no target the first column does.
 """
 
 import numpy as np
@@ -21,18 +22,18 @@ def synthesize(
     rng = np.random.default_rng(seed)
     # Labels and bounds come from the schema. Reading them from `train` would leak.
     features = dict(schema["columns"])
-    classes = pd.Index(features.pop(schema["target"])["categories"])
-    train_classes = classes.get_indexer(train[schema["target"]])
+    target = schema["target"] or next(iter(features))
+    train_classes, classes = to_cells(train[target], features.pop(target), bins)
 
     histograms = {}
     for name, column in features.items():
         cells, size = to_cells(train[name], column, bins)
-        counts = np.zeros((len(classes), size))
+        counts = np.zeros((classes, size))
         np.add.at(counts, (train_classes, cells), 1)
         histograms[name] = counts + rng.laplace(scale=len(features) / epsilon, size=counts.shape)
 
     drawn_classes = draw(sum(counts.sum(axis=1) for counts in histograms.values()), rows, rng)
-    synthetic = {schema["target"]: classes[drawn_classes]}
+    synthetic = {target: from_cells(drawn_classes, schema["columns"][target], bins, rng)}
     for name, counts in histograms.items():
         cells = np.zeros(rows, dtype=int)
         for index, class_counts in enumerate(counts):
@@ -52,13 +53,22 @@ def to_cells(values: pd.Series, column: dict, bins: int) -> tuple[np.ndarray, in
     if column["kind"] == "categorical":
         cells, size = pd.Index(column["categories"]).get_indexer(values), len(column["categories"])
     else:
-        cells, size = np.digitize(values, np.linspace(*column["bounds"], bins + 1)[1:-1]), bins
+        edges = edges_of(column, bins)
+        cells, size = np.digitize(values, edges[1:-1]), len(edges) - 1
     return np.where(values.isna(), size, cells), size + column.get("missing", False)
 
 
 def from_cells(cells: np.ndarray, column: dict, bins: int, rng: np.random.Generator) -> np.ndarray:
     if column["kind"] == "categorical":
         return np.array([*column["categories"], None], dtype=object)[cells]
-    low, high = column["bounds"]
-    values = low + (cells + rng.random(len(cells))) / bins * (high - low)
-    return np.where(cells < bins, values.round() if column.get("integer") else values, np.nan)
+    edges = edges_of(column, bins)
+    if column.get("integer"):  # each whole number in a bin gets the same chance
+        edges = np.append(np.ceil(edges[:-1]), edges[-1] + 1)
+    values = np.interp(cells + rng.random(len(cells)), np.arange(len(edges)), edges)
+    values = (np.floor(values) if column.get("integer") else values).clip(*column["bounds"])
+    return np.where(cells < len(edges) - 1, values, np.nan)
+
+
+def edges_of(column: dict, bins: int) -> np.ndarray:
+    """The card's public edges, or else equal bins."""
+    return np.array(column.get("edges") or np.linspace(*column["bounds"], bins + 1), dtype=float)

@@ -205,6 +205,34 @@ def share_scores(cache, tmp_path_factory):
 
 
 @pytest.fixture
+def stays(project):
+    """A table, `stays`, with a spike, gaps, a rule and a link. Gives a way to damage it."""
+    rng = np.random.default_rng(0)
+    x, start = rng.integers(12, size=1500), rng.integers(365, size=1500)
+    columns = {
+        "x": x,
+        "y": 10 * x,
+        "age": rng.integers(18, 91, size=1500),
+        "amount": rng.exponential(40, 1500).round(2) * (rng.random(1500) < 0.11),
+        "lab": np.where(rng.random(1500) < 0.3, np.nan, rng.normal(50, 9, 1500).round(1)),
+        "start": start,
+        "end": start + rng.integers(1, 15, size=1500),
+    }
+    frame = project.clinic[["marker", "outcome"]].assign(**columns)
+    frame.to_csv(project.root / "fixtures" / "stays.csv", index=False)
+    project.write("fixtures/stays.toml", 'path = "stays.csv"\ntarget = "outcome"')
+    shutil.copy(Path(__file__).parent / "planted" / "damaging.py", project.root / "synthesizers")
+
+    def damaged(name, damage="none", keys="", noise=0):
+        card = f'adapter = "damaging.py"\n{keys}\nparams = {{damage = "{damage}", noise = {noise}}}'
+        project.write(f"synthesizers/{name}.toml", card)
+        return name
+
+    damaged.frame = frame
+    return damaged
+
+
+@pytest.fixture
 def planted_gpus(project, tmp_path, monkeypatch):
     """Processes started from here on find a driver with two GPUs, and a PyTorch that agrees."""
     if sys.platform != "linux" or not shutil.which("cc"):

@@ -69,6 +69,19 @@ def test_a_written_card_declares_the_whole_domain_for_its_owner_to_confirm(advis
     assert Workspace.open(project.root).dataset_card("again") == card
 
 
+def test_edges_are_proposed_where_equal_bins_would_swallow_a_column(advise, project):
+    rng = np.random.default_rng(0)
+    size, paid = rng.lognormal(8, 2.5, 1500).round(), rng.exponential(30, 1500).round(2) + 0.5
+    project.clinic.assign(size=size, paid=paid * (rng.random(1500) < 0.2)).to_csv(
+        "fixtures/clinic.csv", index=False
+    )
+    edges = {own["column"]: own["edges"] for own in advise("--json")["edges"]}
+    assert list(edges) == ["size", "paid"]
+    assert edges["paid"][:2] == [0, 0.1]
+    assert np.histogram(size, edges["size"])[0].max() < 200
+    assert "Equal bins would swallow size" in advise(table=["fixtures/clinic.csv"])
+
+
 @pytest.mark.empty_store
 def test_the_rules_limits_are_stated_and_nothing_is_trained(advise, tmp_path):
     text = advise("--epsilon", "1", "--subgroup", "ward")
@@ -94,7 +107,6 @@ def test_a_written_card_gives_the_same_table_and_is_never_overwritten(advise, pr
     ("arguments", "message"),
     [
         (["absent.csv", "--target", "y"], "does not exist"),
-        (["fixtures/clinic.csv"], "--target COLUMN"),
         (["fixtures/clinic.csv", "--target", "outcom"], "Did you mean 'outcome'"),
         (["fixtures", "--target", "y"], "cannot be read"),
         (["clinic", "--measure", "--synthesizer", "dpvae"], "Did you mean 'dp-vae'"),

@@ -182,7 +182,6 @@ def test_a_declared_domain_is_applied(load):
         ("\n".join(LINES[1:]), {}, "has a header line"),
         ("\n".join(LINES[:9]), {}, "8 rows; an audit needs at least 30"),
         ("\n".join(LINES[:31]), {}, "at least two classes"),
-        (CLEAN, {"target": "dose"}, "too many distinct values"),
         (CLEAN, {"target": "NA"}, "line 1 looks like the header"),
         (CLEAN, {"target": "Visits"}, "Did you mean 'visits'"),
         (CLEAN, {"drop": ["zipp"]}, "Did you mean 'zip'"),

@@ -38,7 +38,7 @@ def trace(project):
     "way",
     [
         *("global", "random state", "around", "one by one", "around each", "zipped", "gathered"),
-        *("rounded", "pandas", "in place", "scipy", "torch"),
+        *("rounded", "pandas", "in place", "scipy", "torch", "listed", "batches"),
     ],
 )
 def test_correct_noise_is_recognised_however_it_is_written(trace, way):
@@ -52,12 +52,26 @@ def test_correct_noise_is_recognised_however_it_is_written(trace, way):
 
 @pytest.mark.parametrize(
     "way",
-    ["one draw for all", "repeated", "one-sided", "clipped", "seeded by rows", "scaled by rows"],
+    [
+        "one draw for all",
+        "repeated",
+        "one-sided",
+        "clipped",
+        "seeded by rows",
+        "scaled by rows",
+        "unless constant",
+    ],
 )
 def test_noise_that_only_looks_right_is_a_bypass(trace, way):
     finding = trace("noisy.py", way=way)
     assert (finding.verdict, finding.measures["outcome"]) == ("fail", "bypass")
     assert finding.measures["place"].startswith("noisy.py:")
+
+
+@pytest.mark.parametrize("way", ["converted", "copied", "gumbel values", "unseeded sample"])
+def test_what_it_cannot_follow_is_no_pass_and_no_accusation(trace, way):
+    finding = trace("noisy.py", way=way)
+    assert (finding.verdict, "noisy.py:" in finding.summary) == ("inconclusive", True)
 
 
 def test_a_flag_is_a_fail_only_if_the_card_vouches(trace):

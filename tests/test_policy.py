@@ -41,8 +41,8 @@ def test_the_marker_selects_exactly_what_the_policy_requires_in_order(project):
 
     output = run('policy = {epsilon = 1, also_require = ["least_epsilon"]}')
     names = [line.partition("::test_")[2].partition("[")[0] for line in output.splitlines()]
-    built = [name for name in required_audits(None, has_target=True) if name in claims.__all__]
-    assert list(filter(None, names)) == [*built, "least_epsilon"]
+    required = required_audits(None, has_target=True)
+    assert list(filter(None, names)) == [*required, "least_epsilon"]
     assert "Did you mean 'least_epsilon'?" in run(
         'policy = {epsilon = 1, also_require = ["least_eps"]}'
     )

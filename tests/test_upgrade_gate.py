@@ -1,4 +1,4 @@
-"""`no_regression` in both forms, through real pytest runs."""
+"""`no_regression` in both forms and with no policy, through real pytest runs."""
 
 import json
 import shutil
@@ -10,6 +10,11 @@ from synthgate._commands.cli import main
 
 GATE = ("-k", "no_regression")
 BASELINE = "--audit-baseline=baseline.json"
+
+
+@pytest.fixture(autouse=True)
+def _no_policy(project):
+    project.configure()
 
 
 def curve(project, name, keys="", **params):

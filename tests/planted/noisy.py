@@ -2,6 +2,7 @@
 
 import os
 import random
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ def geometric_noise(counts, epsilon):
     return np.array([count + int(draw(epsilon)) - int(draw(epsilon)) for count in counts])
 
 
-def by_torch(counts, scale):
+def by_torch(counts, scale, sampling=False):
     import torch
 
+    counts = counts + 99 * sampling * torch.rand(len(counts)).numpy()
     noise = torch.distributions.Laplace(0.0, scale).sample((len(counts),))
     return (torch.tensor(counts) + noise).numpy()
 
@@ -41,6 +43,15 @@ WAYS = {
     "rounded": lambda c, b, rng: c + np.round(rng.laplace(0, b, len(c))).astype(int),
     "pandas": lambda c, b, rng: pd.Series(c) + rng.laplace(0, b, len(c)),
     "in place": in_place,
+    "listed": lambda c, b, rng: list(map(add, c, rng.laplace(0, b, len(c)).tolist())),
+    "batches": lambda c, b, rng: by_torch(c, b, sampling=True),
+    "converted": lambda c, b, rng: [count + float(rng.laplace(0, b)) for count in c],
+    "copied": lambda c, b, rng: (
+        c + np.concatenate([rng.laplace(0, b, len(c)), []]).view(np.ndarray)
+    ),
+    "gumbel values": lambda c, b, rng: c + rng.gumbel(0, b, len(c)),
+    "unseeded sample": lambda c, b, rng: rng.laplace(c + random.SystemRandom().random(), b),
+    "unless constant": lambda c, b, rng: rng.laplace(c, b) * (c > 0 if (c > 0).sum() == 1 else 1),
     "scipy": lambda c, b, rng: by_scipy(c, b),
     "torch": lambda c, b, rng: by_torch(c, b),
     "named": lambda c, b, rng: geometric_noise(c, 1 / b),

@@ -24,6 +24,7 @@ from DataSynthesizer.DataGenerator import DataGenerator
 from numpy.typing import NDArray
 from sklearn.metrics import mutual_info_score
 
+from .bins import with_edges
 from .labels import to_codes, to_labels
 
 _PATCHED_VERSION = "0.1.13"
@@ -37,6 +38,14 @@ Column = Mapping[str, Any]
 
 
 def synthesize(
+    train: pd.DataFrame, schema: Mapping[str, Any], **settings: Any
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    if settings.get("own_defaults"):
+        return _synthesize(train, schema, **settings)
+    return with_edges(_synthesize, train, schema, **settings)
+
+
+def _synthesize(
     train: pd.DataFrame,
     schema: Mapping[str, Any],
     *,

@@ -34,6 +34,7 @@ class Keys(BaseModel):
 class ColumnCard(Keys):
     bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     categories: Annotated[list[Label], Field(min_length=1)] | None = None
+    edges: Annotated[list[float], Field(min_length=2)] | None = None
     other: Text | None = None
     cuts: Annotated[list[float], Field(min_length=1)] | None = None
     kind: Literal["categorical", "numeric", "date"] | None = None
@@ -44,29 +45,34 @@ class ColumnCard(Keys):
     @model_validator(mode="before")
     @classmethod
     def _dates_as_days(cls, keys: Any) -> Any:
-        bounds = keys.get("bounds") if isinstance(keys, dict) else None
-        if isinstance(bounds, list) and bounds and all(isinstance(end, date) for end in bounds):
-            days = [end.toordinal() - date(1970, 1, 1).toordinal() for end in bounds]
-            return {"kind": "date"} | keys | {"bounds": days}
+        for key in ("bounds", "edges") if isinstance(keys, dict) else ():
+            ends = keys.get(key)
+            if isinstance(ends, list) and ends and all(isinstance(end, date) for end in ends):
+                days = [end.toordinal() - date(1970, 1, 1).toordinal() for end in ends]
+                keys = {"kind": "date"} | keys | {key: days}
         return keys
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         kinds = ["categorical"] if self.categories or self.cuts else ["numeric", "date"]
         kind = "date" if self.date_format else self.kind
-        given = sum(bool(key) for key in (self.bounds, self.categories, self.cuts))
+        given = sum(bool(key) for key in (self.span, self.categories, self.cuts))
         says_nothing = not kind and self.gaps is None and self.integer is None
         if given > 1 or (kind not in (None, *kinds) if given else says_nothing):
             raise ValueError(
-                "give either bounds = [low, high] or categories = [...], or else cuts, kind or "
-                "date_format"
+                "give either bounds = [low, high] or categories = [...], or else edges, cuts, "
+                "kind or date_format"
             )
         if self.integer is not None and "categorical" in (kind, *kinds):
             raise ValueError("integer is for a column of numbers; remove it from one of labels")
-        if self.integer and not all(float(end).is_integer() for end in self.bounds or ()):
+        if self.integer and not all(float(end).is_integer() for end in self.span or ()):
             raise ValueError("with integer = true, bounds must be whole numbers")
         if self.other and (not self.categories or self.other in self.categories):
             raise ValueError("other goes with categories, and must not be one of them")
+        if self.edges and self.edges != sorted(set(self.edges)):
+            raise ValueError("edges must rise, with none repeated")
+        if self.bounds and self.bounds != self.span:
+            raise ValueError("edges give the bounds too; remove bounds")
         if self.cuts and self.cuts != sorted(set(self.cuts)):
             raise ValueError("cuts must rise, with none repeated")
         if self.bounds and self.bounds[0] > self.bounds[1]:
@@ -76,8 +82,12 @@ class ColumnCard(Keys):
         return self
 
     @property
+    def span(self) -> list[float] | None:
+        return [self.edges[0], self.edges[-1]] if self.edges else self.bounds
+
+    @property
     def declares_domain(self) -> bool:
-        return bool(self.bounds or self.categories or self.cuts)
+        return bool(self.span or self.categories or self.cuts)
 
     @property
     def declares_kind(self) -> bool:
@@ -87,7 +97,9 @@ class ColumnCard(Keys):
 class DatasetCard(Keys):
     path: Annotated[Path, Field(strict=False)] | None = None
     builtin: str | None = None
-    target: Text
+    target: Text | None = None
+    person: Text | None = None
+    max_rows_per_person: Annotated[int, Field(ge=1)] = 1
     drop: list[str] = []
     subgroups: list[str] = []
     columns: dict[str, ColumnCard] = {}
@@ -108,6 +120,10 @@ class DatasetCard(Keys):
             raise ValueError('add path = "your-table.csv"')
         if self.target in self.drop:
             raise ValueError("the target is also in drop; remove it there")
+        if self.max_rows_per_person > 1 and not self.person:
+            raise ValueError('max_rows_per_person needs person = "COLUMN"')
+        if self.person and self.person in (self.target, *self.subgroups):
+            raise ValueError("person is never synthesized, so it is no target and no subgroup")
         return self
 
     def declares_domain(self, name: str) -> bool:
@@ -116,7 +132,7 @@ class DatasetCard(Keys):
 
 class NoiseFunction(Keys):
     kind: Literal["laplace", "gaussian", "selection"]
-    scale: Text
+    scale: Text | Annotated[float, Field(gt=0)]
     value: Text | None = None
 
     @model_validator(mode="after")

@@ -40,7 +40,8 @@ def _parser() -> argparse.ArgumentParser:
     advise.set_defaults(run=_advise)
     add = advise.add_argument
     add("file", metavar="FILE", help="a table, a dataset card, or a built-in dataset's name")
-    add("--target", metavar="COLUMN", help="the class label")
+    add("--target", metavar="COLUMN", help="what to predict: a class or a number")
+    add("--person", metavar="COLUMN", help="the column that identifies a person")
     add("--json", action="store_true", help="print one JSON object, with labels and bounds")
     add("--drop", action="append", metavar="COLUMN", help="leave it out (repeatable)")
     add("--subgroup", action="append", metavar="COLUMN", help="give N/d by group (repeatable)")

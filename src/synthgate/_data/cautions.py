@@ -43,17 +43,17 @@ def repeating_identifiers(text: TextTable) -> dict[str, tuple[int, int]]:
     return found
 
 
-def cautions(text: TextTable, table: Table) -> Iterator[str]:
-    for name, (distinct, rows) in repeating_identifiers(text).items():
+def cautions(text: TextTable, table: Table, person: str | None) -> Iterator[str]:
+    for name, (distinct, rows) in () if person else repeating_identifiers(text).items():
         yield (
             f"Column {name!r} has {distinct:,} values in {rows:,} rows. If it names people, "
             "they repeat: ε protects a row, not a person, and one person can be on both sides "
             "of a split."
         )
     sample = table.take(np.arange(0, len(table), -(-len(table) // _SAMPLE_ROWS)))
-    blind_errors = len(sample) - np.bincount(sample.classes).max()
+    blind_errors = len(sample) - np.bincount(sample.strata).max()
     for name, width in table.widths.items():
-        if _errors(sample, name) < (1 - _GIVEN_AWAY) * blind_errors:
+        if blind_errors and _errors(sample, name) < (1 - _GIVEN_AWAY) * blind_errors:
             yield f"Column {name!r} nearly gives the target away. Drop it if it leaks it."
         if width > _MANY_LABELS:
             yield (

@@ -54,7 +54,7 @@ class ColumnReader:
             return self._declared_labels(labels) if labels else "it is empty"
         self._require_numbers("Correct it, or leave the cell empty.")
         values = self._lookup(self._numbers)
-        return _binned(values, card.cuts) if card.cuts else self._bounded(values, card.bounds)
+        return _binned(values, card.cuts) if card.cuts else self._bounded(values, card.span)
 
     def inferred(self, *, is_target: bool) -> Column | str:
         """The column, or why it is left out."""
@@ -76,11 +76,11 @@ class ColumnReader:
 
         self._require_numbers('Correct it, or give the column kind = "categorical" in the card.')
         whole = all(number.is_integer() for number in numbers)
-        if is_target:
-            self._require_classes(len(numbers) <= (MAX_CLASSES if whole else MAX_INTEGER_LABELS))
-        if is_target or (whole and len(numbers) <= MAX_INTEGER_LABELS):
+        is_class = is_target and len(numbers) <= (MAX_CLASSES if whole else MAX_INTEGER_LABELS)
+        if is_class or (whole and len(numbers) <= MAX_INTEGER_LABELS):
             return self._declared_labels(self._own_labels())
-        if whole and len(numbers) == len(self._column) == numbers[-1] - numbers[0] + 1:
+        counts_up = whole and len(numbers) == len(self._column) == numbers[-1] - numbers[0] + 1
+        if counts_up and not is_target:
             return "it numbers the rows"
         return self._bounded(self._lookup(self._numbers), None)
 
@@ -95,7 +95,7 @@ class ColumnReader:
     def _dates(self, card: ColumnCard) -> Column | str:
         days = to_days(self._name, self._present, card.date_format) if self._present else []
         read = dict.fromkeys(self._numbers, math.nan) | dict(zip(self._present, days, strict=True))
-        column = self._bounded(self._lookup(read), card.bounds)
+        column = self._bounded(self._lookup(read), card.span)
         return (
             column
             if isinstance(column, str)
@@ -169,7 +169,7 @@ class ColumnReader:
         if not few_enough:
             raise InputError(
                 f"{self._text.file_name}: the target {self._name!r} has too many distinct values "
-                "to be a class label. Bin it with cuts = [...] in the card, or choose another."
+                "to be a class label. Merge some with categories and other, or choose another."
             )
 
     def _require_numbers(self, fix: str) -> None:

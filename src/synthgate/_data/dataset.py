@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._cards.models import DatasetCard
 from .._errors import InputError, suggest
@@ -17,11 +18,13 @@ from .flags import with_declared_flags
 from .formats import read_file
 from .gaps import blank_gaps
 from .numbers import decimal_mark
+from .people import capped, people_of
 from .sources import read_builtin
 from .text_table import TextTable
 from .unit import unit_problem
 
 _MIN_ROWS = 30
+_TOO_NARROW = "no column is left beside the target.", "fewer than two columns are left."
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Dataset:
     table: Table
     notes: tuple[str, ...]
     unit_problem: str = ""
+    people: NDArray[np.intp] | None = None  # each row's, where one may have several
 
 
 def load_dataset(
@@ -45,11 +49,13 @@ def load_dataset(
         else:
             assert card.path
             text = read_file(card.path, card)
-        table, notes = _build_table(text, card)
-        repeating = [*repeating_identifiers(text), *_repeating_in_index(frame)]
+        table, notes, text = _build_table(text, card)
+        problem = unit_problem(text, card, _repeating_in_index(frame))
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
-    return Dataset(name, card, table, tuple(notes), unit_problem(card, repeating))
+    several = card.person if card.max_rows_per_person > 1 else None
+    people = people_of(text, several) if several else None
+    return Dataset(name, card, table, tuple(notes), problem, people)
 
 
 def _repeating_in_index(frame: Any) -> list[str]:
@@ -59,10 +65,11 @@ def _repeating_in_index(frame: Any) -> list[str]:
     return list(repeating_identifiers(TextTable.of_frame("its index", levels)))
 
 
-def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
+def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str], TextTable]:
+    """Also gives its notes, and the text of the rows that it kept."""
     _check_names(text, card)
     _check_rows(len(text))
-    names = [name for name in text.columns if name not in card.drop]
+    names = [name for name in text.columns if name not in (*card.drop, card.person)]
     mark = card.decimal or decimal_mark(text, names)
     text = blank_gaps(text, card, names, mark)
     notes = list(text.notes)
@@ -73,15 +80,16 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
             return reader.declared(card.columns[name])
         return reader.inferred(is_target=name == card.target)
 
-    target = read(card.target)
-    if isinstance(target, str):
-        raise InputError(f"the target {card.target!r} is unusable: {target}.")
-    if target.schema["kind"] != "categorical":
-        raise InputError(f"the target {card.target!r} needs categories or cuts, not bounds.")
-    labelled = ~np.isnan(target.values)
-    if not labelled.all():
-        notes.append(f"{(~labelled).sum():,} rows have no {card.target!r} and are left out.")
-        text = text.take(labelled)
+    if card.target:
+        target = read(card.target)
+        if isinstance(target, str):
+            raise InputError(f"the target {card.target!r} is unusable: {target}.")
+        if not (labelled := ~np.isnan(target.values)).all():
+            notes.append(f"{(~labelled).sum():,} rows have no {card.target!r} and are left out.")
+            text = text.take(labelled)
+    if card.person:
+        text, counted = capped(text, card.person, card.max_rows_per_person)
+        notes += counted
 
     columns = {}
     for name in names:
@@ -89,22 +97,24 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str]]:
         if isinstance(column, str):
             notes.append(f"Column {name!r} is left out: {column}. Declare it to keep it.")
             continue
-        if name in card.columns and name != card.target:
-            column = with_declared_flags(name, column, card.columns[name])
+        if own := card.columns.get(name):
+            own = own.model_copy(update={"gaps": None}) if name == card.target else own
+            column = with_declared_flags(name, column, own)
         columns[name] = column
         notes += [column.note] if column.note else []
     if len(columns) < 2:
-        raise InputError(" ".join(["no column is left beside the target.", *notes]))
+        raise InputError(" ".join([_TOO_NARROW[card.target is None], *notes]))
     schema = Schema(target=card.target, columns={n: c.schema for n, c in columns.items()})
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)
-    return table, [*notes, *cautions(text, table)]
+    return table, [*notes, *cautions(text, table, card.person)], text
 
 
 def _check_names(text: TextTable, card: DatasetCard) -> None:
     named = {
-        "target": [card.target],
+        "target": [card.target] if card.target else [],
+        "person": [card.person] if card.person else [],
         "drop": card.drop,
         "subgroups": card.subgroups,
         "columns": list(card.columns),
@@ -138,8 +148,12 @@ def _check_rows(rows: int) -> None:
 
 def _check_size(table: Table, card: DatasetCard) -> None:
     _check_rows(len(table))
-    counts = np.bincount(table.classes)
+    counts = np.bincount(table.strata)
     training = class_training_rows(table, card.train_fraction)
+    if table.target_kind != "class":
+        if not 2 <= training[0] <= len(table) - 2:
+            raise InputError("train_fraction leaves too few rows on one side. Move it towards 0.8.")
+        return
     if ((training > 0) & (training < counts)).sum() < 2:
         raise InputError(
             f"the target {card.target!r} needs at least two classes with enough rows to appear "
@@ -149,4 +163,4 @@ def _check_size(table: Table, card: DatasetCard) -> None:
 
 def class_training_rows(table: Table, train_fraction: float) -> np.typing.NDArray[np.intp]:
     """How many rows of each class a split trains on."""
-    return (np.bincount(table.classes) * train_fraction).round().astype(np.intp)
+    return (np.bincount(table.strata) * train_fraction).round().astype(np.intp)

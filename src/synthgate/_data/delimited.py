@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -20,18 +21,23 @@ _SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 30
 
 
-def read_delimited(path: Path, target: str, header: bool | Sequence[str] = True) -> TextTable:
+def read_delimited(
+    path: Path, target: str | None, header: bool | Sequence[str] = True
+) -> TextTable:
     return split_text(TextFile.decode(path, read_bytes(path)), target, header)
 
 
-def split_text(file: TextFile, target: str, header: bool | Sequence[str]) -> TextTable:
-    """The header is the first line that names the target, so titles above it do no harm.
+def split_text(file: TextFile, target: str | None, header: bool | Sequence[str]) -> TextTable:
+    """The header is the first line that names the target, so titles above it do no harm. With no
+    target, it is the first line that is as wide as most.
 
     For a file that has none, `header` is False or the columns' names.
     """
     path, candidates = file.path, _first_lines(file)
-    if header is True:
+    if header is True and target:
         separator, skip, names = _find_header(path, candidates, target)
+    elif header is True:
+        separator, skip, names = _first_full_line(path, candidates)
     else:
         separator, _, first = max(candidates, key=lambda found: len(found[2]))
         skip, names = 0, list(header or (f"column_{n + 1}" for n in range(len(first))))
@@ -93,6 +99,23 @@ def _first_lines(file: TextFile) -> list[tuple[str, int, list[str]]]:
             "columns, separated by commas, semicolons, tabs or bars."
         )
     return candidates
+
+
+def _first_full_line(
+    path: Path, candidates: list[tuple[str, int, list[str]]]
+) -> tuple[str, int, list[str]]:
+    shapes = Counter((separator, len(cells)) for separator, _, cells in candidates)
+    separator, width = max(shapes, key=lambda shape: (shapes[shape], shape[1]))
+    # R leaves out the name of its first column, and a spreadsheet pads its titles.
+    full = (c for c in candidates if c[0] == separator and sum(map(bool, c[2])) >= width - 1)
+    found = next(full, None)
+    if found is None or any(re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+", cell) for cell in found[2]):
+        # Taking a row for the header would put its values in the report.
+        raise InputError(
+            f"{path} does not seem to start with a header. If it has none, set header = false in "
+            "the card. If it has one, name a column of it with target."
+        )
+    return found
 
 
 def _find_header(

@@ -1,4 +1,4 @@
-"""Whether a column has gaps, and only whole numbers: as its card declares, or as its rows show."""
+"""A column's gaps, whole numbers and edges: as its card declares, or as its rows show."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._model.table import ColumnSchema
 from .columns import Column
 
 # The order of a schema's keys is part of the table's hash.
-_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date")
+_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date", "edges")
 
 
 def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
@@ -21,6 +21,8 @@ def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
     if card.integer and not schema.get("integer"):
         found = "fractions" if schema["kind"] == "numeric" else "labels"
         raise InputError(f"column {name!r} holds {found}. Remove integer = true from the card.")
+    if card.edges:
+        schema["edges"] = card.edges
     if card.gaps:
         schema["missing"] = True
     if card.integer is False and schema.pop("integer", False):

@@ -30,7 +30,7 @@ def read_file(path: Path, card: DatasetCard) -> TextTable:
         raise InputError(f"{path} is an old or encrypted workbook. Save it as .xlsx or CSV.")
     if content.startswith(b"PK\x03\x04"):
         content = _sheet_as_csv(path, content, card)
-    return split_text(TextFile.decode(path, content), card.target, card.header)
+    return split_text(TextFile.decode(path, content), card.target or card.person, card.header)
 
 
 def _read_parquet(path: Path, content: bytes) -> TextTable:
@@ -83,7 +83,10 @@ def _choose_sheet(path: Path, book: Any, card: DatasetCard) -> Any:
     with_target = [
         title
         for title, sheet in sheets.items()
-        if any(card.target in cells for cells in islice(_rows(sheet), HEADER_SEARCH_LINES))
+        if any(
+            (card.target or card.person) in cells
+            for cells in islice(_rows(sheet), HEADER_SEARCH_LINES)
+        )
     ]
     if len(with_target) > 1:
         raise InputError(

@@ -33,6 +33,7 @@ def subgroups(dataset: Dataset) -> list[Subgroup]:
         label = [*table.schema["columns"][column]["categories"], "(missing)"][int(code)]
         if rows.sum() < _SHOWN_FROM and not dataset.card.declares_domain(column):
             label = f"(rare label {int(code) + 1})"
-        second = np.sort(np.bincount(table.classes[rows], minlength=2))[-2]
+        second = np.sort(np.bincount(table.strata[rows], minlength=2))[-2]
+        second = second if table.target_kind == "class" else rows.sum()
         found.append(Subgroup(key, f"{column} = {label}", int(rows.sum()), int(second)))
     return found

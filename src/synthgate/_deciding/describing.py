@@ -117,7 +117,7 @@ def from_readings(
     *,
     readings: Sequence[Reading],
     undecided: Sequence[Reading],
-    drawn: Curve | Strips,
+    drawn: Curve | Strips | None,
 ) -> Judgement:
     if verdict is Verdict.INCONCLUSIVE and undecided:
         measures["more_replicates"], advice = more_replicates(undecided)
@@ -129,9 +129,9 @@ def from_readings(
         error_rate=ALPHA,
         checks=list(map(_check, readings)),
     )
-    return (
-        judged.changed(curves=[drawn]) if isinstance(drawn, Curve) else judged.changed(strips=drawn)
-    )
+    if isinstance(drawn, Curve):
+        return judged.changed(curves=[drawn])
+    return judged.changed(strips=drawn) if drawn else judged
 
 
 def training_notes(trials: Sequence[Trial]) -> list[str]:

@@ -13,7 +13,7 @@ from functools import cache
 from statistics import median
 from typing import TypedDict
 
-from .._measures.classifiers import XGBOOST, auc_of
+from .._measures.classifiers import XGBOOST, auc_of, chance_for
 from .._model.bench import Bench, Replicate
 from .._model.claim import NotApplicable
 from .._model.measure import Measures
@@ -33,7 +33,7 @@ class Reference(TypedDict):
 
 
 class Signals:
-    """Signal in XGBoost's AUC."""
+    """Signal in XGBoost's AUC, or for a numeric target in its R²."""
 
     label = "signal"
     measures: Measures = (XGBOOST,)
@@ -41,7 +41,7 @@ class Signals:
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self.chance = self.measures[0].chance
+        self.chance = chance_for(bench.subject.target)
         self._trials: dict[Replicate, Trial] = {}
         # By point and by whether they are scouts; without the references.
         self._measured: dict[tuple[Point, bool], list[Trial]] = {}
@@ -145,13 +145,18 @@ class Signals:
         return real, "real"
 
     def _require_learnable(self) -> None:
+        if self.bench.subject.target is None:
+            raise NotApplicable(
+                'has nothing to predict. To run this, add target = "COLUMN" to the dataset card.'
+            )
         require_enough_rows(self.bench.subject)
         count = self.bench.profile.min_replicates
         self._run((self.real, index) for index in range(count))
         real = median(self._auc(self.real, index) for index in range(count))
         if real < (needed := self.chance + LEARNABLE):
+            score = "R²" if self.bench.subject.target == "number" else "AUC"
             raise NotApplicable(
-                f"cannot be judged: even the real rows give an AUC of only {real:.2f}. "
+                f"cannot be judged: even the real rows give an {score} of only {real:.2f}. "
                 f"It needs a target that can be predicted, to {needed:.2f} or more."
             )
 

@@ -33,7 +33,7 @@ def rankings(
 
 def _rank(seen: Observations, dataset: str, tables: Mapping[str, TableDecision]) -> Ranking | None:
     first = next(iter(tables.values()))
-    scored = (_values(seen, dataset, audit, first.epsilon) for audit in first.required)
+    scored = (_values(seen, dataset, audit, first.row_epsilon) for audit in first.required)
     by, values = next((each for each in scored if each[1]), ("", {}))
     if first.epsilon is None or not values:
         return None

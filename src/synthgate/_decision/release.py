@@ -47,7 +47,10 @@ class Release:
         # A run that was stopped early may not have described these yet.
         self._table, card = seen.datasets.get(dataset), seen.synthesizers.get(synthesizer)
         has_target = self._table is None or self._table.target is not None
+        rows, policy = self._table.rows_per_person if self._table else 1, seen.policy
+        self.per_row = policy.per_row(rows) if policy else None
         self.delta = card.delta if card else None
+        self.row_delta = policy.row_delta(card.delta, rows) if policy and card else None
         self.uses = uses_of(seen.policy, has_target=has_target)
         self.for_use = utility_audits(seen.policy, has_target=has_target)
         self.required = required_audits(seen.policy, has_target=has_target)
@@ -71,7 +74,7 @@ class Release:
 
     def gaps(self) -> list[Reason]:
         """What is missing, each with what supplies it."""
-        policy = self._seen.policy
+        policy = self.per_row
         found = [
             *([] if policy else [Reason(_NO_POLICY)]),
             *self._unsettled(),

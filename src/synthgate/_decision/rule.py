@@ -44,6 +44,8 @@ def _decide(seen: Observations, release: Release) -> TableDecision:
         decision=decision,
         epsilon=seen.policy.epsilon if seen.policy else None,
         delta=release.delta,
+        row_epsilon=release.per_row.epsilon if release.per_row else None,
+        row_delta=release.row_delta,
         uses=release.uses,
         reasons=[reason.text for reason in reasons],
         reason_tests=[reason.test for reason in reasons],

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
 from .._errors import InputError
 from .._measures.classifiers import XGBOOST
+from .._measures.columns import COLUMNS
 from .._measures.libraries import versions_of
-from .._model.evidence import DatasetRecord, FindingRecord, SynthesizerRecord
-from .._model.subject import PastVerdict, Predecessor
+from .._measures.pairs import PAIRS
+from .._model.evidence import DatasetRecord, FindingRecord, State, SynthesizerRecord
+from .._model.finding import Verdict
+from .._model.subject import PastVerdict, Predecessor, Subject
 from .._model.trial import Trial
 from .._runner.live import PredecessorTrials
 from ..claims._catalogue import declarations
+from ..claims._gate.beyond_curve import FEW_ROWS, OF_COLUMNS, OF_PAIRS, PREDICTION, few_rows
 from .files import read_evidence
 
 _RECORD = "Record a new one with --audit-accept-baseline."
+_DECLARATIONS = ("dp_variant", "adjacency", "unprotected", "noise", "min_rows", "caveats")
 
 
 class Baseline:
@@ -29,10 +34,9 @@ class Baseline:
             raise InputError(f"The baseline {path} is from a run that did not finish. {_RECORD}")
 
     def predecessor_of(
-        self, pair: tuple[str, str], new: SynthesizerRecord, dataset: DatasetRecord, profile: str
+        self, subject: Subject, new: SynthesizerRecord, dataset: DatasetRecord, profile: str
     ) -> PredecessorTrials:
-        """`pair` names the candidate and its dataset."""
-        (name, dataset_name), evidence = pair, self._evidence
+        name, dataset_name, evidence = subject.synthesizer, subject.dataset, self._evidence
         if name not in evidence.synthesizers:
             name = new.upgrade_of or name
         findings = [f for f in evidence.findings if f.pair == (name, dataset_name)]
@@ -47,26 +51,72 @@ class Baseline:
             "δ": (old.delta, new.delta),
             "the profile": (profile if profile in profiles else profiles[0], profile),
         }
-        # The only recorded scores that are read again, so no other measure can outdate them.
+        # The curve cannot do without these. Other outdated scores are only left uncompared.
         for key, now in versions_of(XGBOOST).items():
             settings[f"the scoring's {key}"] = evidence.run.evaluator.get(key), now
         if differences := _moved(settings):
             raise InputError(
-                f"{self._path} is no baseline for {pair[0]} on {dataset_name}, since it is from "
+                f"{self._path} is no baseline for {subject}, since it is from "
                 f"other data or settings: {'; '.join(differences)}. Undo that. Or else: {_RECORD}"
             )
-        trials = _curve_trials(findings, dataset.training_rows)
+        trials = _plain_trials(findings)
+        on_all_rows = [t for t in trials if t.rows == dataset.training_rows and _has_prediction(t)]
         predecessor = Predecessor(
             f"the baseline of {evidence.run.started[:10]}",
             changes(old, new),
-            recorded=_replicates(trials),
-            verdicts=tuple(
-                PastVerdict(f.claim, f.arguments, f.verdict.value, f.revision)
-                for f in findings
-                if f.revision and f.claim in declarations() and declarations()[f.claim].repeatable
-            ),
+            recorded=_replicates(on_all_rows),
+            verdicts=_verdicts(findings),
+            recorded_beyond=_beyond_the_curve(trials, subject),
         )
         return PredecessorTrials(predecessor, recorded={t.identity: t for t in trials})
+
+    def own_verdicts(self, pair: tuple[str, str], upgrade_of: str | None) -> dict[str, str]:
+        """Of the user's own audits that a gate cannot repeat by itself."""
+        name = pair[0] if pair[0] in self._evidence.synthesizers else upgrade_of
+        own = [f for f in self._evidence.findings if f.pair == (name, pair[1]) and f.own]
+        return worst_by_audit((f.audit, f.verdict) for f in own if not _is_repeatable(f))
+
+
+def worst_by_audit(verdicts: Iterable[tuple[str, Verdict]]) -> dict[str, str]:
+    return {audit: v.value for audit, v in sorted(verdicts, key=lambda each: -State(each[1]).rank)}
+
+
+def _verdicts(findings: list[FindingRecord]) -> tuple[PastVerdict, ...]:
+    """Those of its audits, and those that the gate recorded where their tests did not run."""
+    own = [
+        PastVerdict(f.claim_name, f.arguments, f.verdict.value, f.revision)
+        for f in findings
+        if _is_repeatable(f)
+    ]
+    recorded = (PastVerdict(**v) for f in findings for v in f.measures.get("recorded_verdicts", ()))
+
+    def is_new(past: PastVerdict) -> bool:
+        return not any(
+            p.claim == past.claim and p.arguments | past.arguments == p.arguments for p in own
+        )
+
+    return (*own, *filter(is_new, recorded))
+
+
+def _is_repeatable(finding: FindingRecord) -> bool:
+    declared = declarations().get(finding.claim or "")
+    return bool(finding.revision and declared and declared.repeatable)
+
+
+def _beyond_the_curve(trials: list[Trial], subject: Subject) -> dict[str, int]:
+    if subject.planned is None:
+        return {}
+
+    def count(rows: int | None, is_scored: Callable[[Trial], bool]) -> int:
+        usable = [t for t in trials if t.rows == rows and (t.status != "ok" or is_scored(t))]
+        return dict(_replicates(usable)).get(subject.planned.epsilon, 0) if subject.planned else 0
+
+    return {
+        PREDICTION: count(subject.full_rows, _has_prediction),
+        FEW_ROWS: count(few_rows(subject), _has_prediction),
+        OF_COLUMNS: count(subject.full_rows, lambda trial: COLUMNS.name in trial.scores),
+        OF_PAIRS: count(subject.full_rows, lambda trial: PAIRS.name in trial.scores),
+    }
 
 
 def changes(old: SynthesizerRecord, new: SynthesizerRecord) -> tuple[str, ...]:
@@ -75,6 +125,12 @@ def changes(old: SynthesizerRecord, new: SynthesizerRecord) -> tuple[str, ...]:
         "python": (old.python, new.python),
         "device": (old.device, new.device),
         "delta": (old.delta, new.delta),
+    }
+    declared = old.to_json(), new.to_json()
+    both |= {
+        f"the card's {k}": (declared[0][k], declared[1][k])
+        for k in _DECLARATIONS
+        if k in declared[0]
     }
     for before, after in [(old.params, new.params), (old.packages, new.packages)]:
         for key in sorted(before | after):
@@ -89,17 +145,26 @@ def _moved(values: Mapping[str, tuple[object, object]]) -> list[str]:
     return [f"{name} {shown(a)} → {shown(b)}" for name, (a, b) in values.items() if a != b]
 
 
-def _curve_trials(findings: list[FindingRecord], rows: int) -> list[Trial]:
+def _plain_trials(findings: list[FindingRecord]) -> list[Trial]:
+    """Each fit once, with every score that any finding has for it and that is still current."""
+    merged: dict[object, Trial] = {}
+    for finding in findings:
+        outdated = {
+            m.name for m in (COLUMNS, PAIRS) if finding.measure_revisions.get(m.name) != m.revision
+        }
+        for trial in finding.trials:
+            if trial.role == "private" and trial.is_plain and not trial.transient:
+                known = merged.get(trial.identity, trial.changed(scores={}))
+                scores = known.scores | {n: s for n, s in trial.scores.items() if n not in outdated}
+                merged[trial.identity] = (trial if _has_prediction(trial) else known).changed(
+                    scores=scores
+                )
+    return [trial.changed(previous=True) for trial in merged.values()]
+
+
+def _has_prediction(trial: Trial) -> bool:
     """A fit that only another measure scored is of no use to the curve."""
-    return [
-        trial.changed(previous=True)
-        for finding in findings
-        for trial in finding.trials
-        if (trial.role, trial.rows) == ("private", rows)
-        and trial.is_plain
-        and not trial.transient
-        and (trial.status != "ok" or trial.auc is not None)
-    ]
+    return trial.status != "ok" or trial.prediction is not None
 
 
 def _replicates(trials: list[Trial]) -> tuple[tuple[float, int], ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .._decision import rule, rule_1
 from .._decision.ranking import rankings
@@ -14,7 +14,8 @@ from .._model.evidence import (
     Observations,
     PrivacyStatement,
 )
-from .._model.trial import most_spent
+from .._model.policy import Policy
+from .._model.trial import Trial, most_spent
 
 _LIMITS = [
     "Audits can refute a differential privacy guarantee, and never prove one.",
@@ -47,6 +48,7 @@ def _statement(seen: Observations, name: str) -> PrivacyStatement:
         adjacency=(card and card.adjacency) or "not declared",
         unit_of_privacy={dataset: record.unit for dataset, record in datasets.items()},
         budgets=_budgets(seen, name, card.delta) if card else [],
+        per_person=_per_person(seen.policy, card.delta, datasets) if card else {},
         composition="Each figure is for one fit. Releases from the same rows add up.",
         domain={dataset: _domain(record) for dataset, record in datasets.items()},
         unprotected=[
@@ -60,20 +62,33 @@ def _statement(seen: Observations, name: str) -> PrivacyStatement:
 
 
 def _budgets(seen: Observations, name: str, delta: float) -> list[Budget]:
-    fits = defaultdict(list)
-    for trial in (t for f in seen.findings if f.synthesizer == name for t in f.trials):
-        if trial.epsilon and trial.status == "ok" and not trial.previous:
-            fits[trial.epsilon].append(trial)
+    fits: dict[tuple[float, float], dict[object, Trial]] = defaultdict(dict)  # each counted once
+    for finding in seen.findings:
+        asked = finding.subject.delta if finding.subject else delta
+        for trial in finding.trials if finding.synthesizer == name else ():
+            if trial.epsilon and trial.status == "ok" and not trial.previous:
+                fits[trial.epsilon, asked][trial.key or id(trial)] = trial
     return [
         Budget(
             epsilon=epsilon,
-            delta=delta,
+            delta=asked,
             fits=len(trials),
-            epsilon_spent=most_spent([trial.epsilon_spent for trial in trials]),
-            delta_spent=most_spent([trial.delta_spent for trial in trials]),
+            epsilon_spent=most_spent([trial.epsilon_spent for trial in trials.values()]),
+            delta_spent=most_spent([trial.delta_spent for trial in trials.values()]),
         )
-        for epsilon, trials in sorted(fits.items())
+        for (epsilon, asked), trials in sorted(fits.items())
     ]
+
+
+def _per_person(
+    policy: Policy | None, delta: float, datasets: Mapping[str, DatasetRecord]
+) -> dict[str, str]:
+    return {
+        name: f"ε={policy.epsilon:g} and δ={delta:g} for a person with up to {rows} rows, from "
+        f"ε={policy.per_row(rows).epsilon:.4g} and δ={policy.row_delta(delta, rows):.3g} for a row"
+        for name, dataset in datasets.items()
+        if policy and (rows := dataset.rows_per_person) > 1
+    }
 
 
 def _domain(dataset: DatasetRecord) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._data.subgroups import members
 from .._model.measure import Measure, MissingScore, Tables
-from .._model.table import Table
+from .._model.table import Table, TargetKind
 from .._model.trial import Trial
 from .metrics import Performance, performance
 
@@ -30,11 +31,44 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def auc_of(trial: Trial, group: str | None = None) -> float:
-    """XGBoost's, on all held-out rows or on those of one subgroup."""
-    auc = BY_SUBGROUP.of(trial)["groups"].get(group) if group else trial.auc
+    """XGBoost's, on all held-out rows or one subgroup's. For a numeric target it is R²."""
+    auc = BY_SUBGROUP.of(trial)["groups"].get(group) if group else trial.prediction
     if auc is None:
         raise MissingScore("AUC for one of the subgroups" if group else "AUC", trial)
     return float(auc)
+
+
+def chance_for(target: TargetKind) -> float:
+    return 0 if target == "number" else CHANCE
+
+
+def _predict(tables: Tables) -> Mapping[str, Any]:
+    return (
+        _regress(tables)
+        if tables.synthetic.target_kind == "number"
+        else _classify(_XGBOOST, tables)
+    )
+
+
+def _regress(tables: Tables) -> Mapping[str, Any]:
+    """Its trees are small: on a small table the default ones learn only noise."""
+    train, holdout = tables.synthetic, tables.holdout
+    assert holdout is not None
+    low, high = train.schema["columns"][str(train.schema["target"])]["bounds"]
+    known, truth = (
+        (t.values[:, t.target_index] - low) / (high - low or 1) for t in (train, holdout)
+    )
+    model = import_module("xgboost").XGBRegressor(
+        n_jobs=1, random_state=0, max_depth=3, learning_rate=0.1
+    )
+    predicted = model.fit(_features(train), known.clip(-1, 2)).predict(_features(holdout))
+
+    def r2(rows: NDArray[np.bool_] | slice) -> float:
+        errors, spread = np.square(predicted[rows] - truth[rows]).mean(), truth[rows].var()
+        return float(max(1 - errors / spread, -1)) if spread else 0
+
+    groups = {key: r2(rows) for key, rows in members(holdout, tables.subgroup_columns)}
+    return {"r2": r2(slice(None))} | ({"groups": groups} if groups else {})
 
 
 def _classify(classifier: str, tables: Tables) -> Performance:
@@ -91,8 +125,8 @@ def _features(table: Table) -> NDArray[np.float64]:
     return np.delete(table.values, table.target_index, axis=1).clip(-_FLOAT32_MAX, _FLOAT32_MAX)
 
 
-_HEADLINE = ("auc", "one_class")
-XGBOOST = Measure(_XGBOOST, 1, partial(_classify, _XGBOOST), CHANCE, headline=_HEADLINE)
+_HEADLINE = ("auc", "one_class", "r2")
+XGBOOST = Measure(_XGBOOST, 1, _predict, CHANCE, headline=_HEADLINE)
 BY_SUBGROUP = Measure(
     "xgboost_by_subgroup", 1, XGBOOST.compute, CHANCE, reads_subgroups=True, headline=_HEADLINE
 )

@@ -135,8 +135,9 @@ class DatasetRecord(Record):
     training_rows: Count
     dimension: Count
     holdout_rows: Count
-    target: str
+    target: str | None
     unit: str
+    rows_per_person: Count = Field(default=1, description="the most that one person keeps")
     columns: dict[str, ColumnRecord]
     notes: list[str]
     unconfirmed: bool = Field(default=False, description="its card's domain came from the rows")
@@ -167,6 +168,8 @@ class TableDecision(Record):
     decision: Decision
     epsilon: Number | None = Field(description="null with no policy")
     delta: Number | None
+    row_epsilon: Number | None = Field(description="what the adapter is asked for, per row")
+    row_delta: Number | None
     uses: list[Use]
     reasons: list[str]
     reason_tests: list[str | None] = Field(description="each reason's test, if it has one")
@@ -223,6 +226,7 @@ class PrivacyStatement(Record):
     unit_of_privacy: dict[str, str] = Field(description="by dataset")
     budgets: list[Budget]
     composition: str
+    per_person: dict[str, str] = Field(default_factory=dict, description="by dataset")
     domain: dict[str, str] = Field(description="by dataset")
     unprotected: list[str]
     caveats: list[str]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -34,6 +35,17 @@ class Policy(Record):
     uses: list[Use] | None = Field(default=None, description="null for all that a table allows")
     also_require: list[str] = Field(default_factory=list)
     thresholds: dict[str, JsonObject] = Field(default_factory=dict, description="by audit")
+
+    def per_row(self, rows_per_person: int) -> Policy:
+        """By group privacy, k rows at ε / k each give a person ε."""
+        return self.changed(epsilon=self.epsilon / rows_per_person)
+
+    def row_delta(self, delta: float, rows_per_person: int) -> float:
+        """At (e, d) for a row, k rows have a δ of d (exp(k e) - 1) / (exp(e) - 1)."""
+        powers = (
+            math.exp(min(self.epsilon * i / rows_per_person, 700)) for i in range(rows_per_person)
+        )
+        return delta / sum(powers)
 
 
 def uses_of(policy: Policy | None, *, has_target: bool) -> list[Use]:

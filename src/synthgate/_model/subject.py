@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from .plan import ladder
 from .records import JsonObject, Number
+from .table import TargetKind
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class PastVerdict:
 
 
 @dataclass(frozen=True)
+class OwnVerdicts:
+    """Of a user's own audit, which a gate cannot run itself. None where it did not run."""
+
+    audit: str
+    before: str | None
+    now: str | None
+    is_required: bool
+
+
+@dataclass(frozen=True)
 class Predecessor:
     """What a gate compares with: a version that can be fitted, or one that was recorded."""
 
@@ -34,15 +45,20 @@ class Predecessor:
     recorded: tuple[tuple[Number, int], ...] = ()  # each ε, and its number of replicates
     verdicts: tuple[PastVerdict, ...] = ()
     being_replaced: bool = False
+    recorded_beyond: dict[str, int] = field(default_factory=dict)  # replicates, by comparison
+    own_audits: tuple[OwnVerdicts, ...] = ()
 
 
 @dataclass(frozen=True)
 class Planned:
     """What the policy asks of this table's synthetic rows."""
 
-    epsilon: Number
+    epsilon: Number  # for one row
     utility: dict[str, JsonObject]  # by claim, the thresholds that the policy states
     candidates: int = 1  # the synthesizers that are ranked on this table
+    required: dict[str, JsonObject] = field(
+        default_factory=dict
+    )  # by built-in claim, its arguments
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,8 @@ class Subject:
     fixes: dict[str, str] = field(default_factory=dict)
     predecessor: Predecessor | None = None
     planned: Planned | None = None
+    target: TargetKind = "class"
+    rows_per_person: int = 1
     is_pure: bool = False  # it claims ε-DP, with no δ
     vouches_for_noise: bool = False
     named_functions: tuple[str, ...] = ()

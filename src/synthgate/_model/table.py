@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 NUMERIC_WIDTH = 11
 
 Label = str | bool | int | float
+TargetKind = Literal["class", "number"] | None
 
 
 class ColumnSchema(TypedDict):
@@ -27,12 +28,13 @@ class ColumnSchema(TypedDict):
     integer: NotRequired[bool]
     missing: NotRequired[bool]
     date: NotRequired[bool]  # days since 1970
+    edges: NotRequired[list[float]]  # of public bins, each from one edge up to below the next
 
 
 class Schema(TypedDict):
     """As adapters get it. The order of its keys is part of a table's hash."""
 
-    target: str
+    target: str | None
     columns: dict[str, ColumnSchema]
 
 
@@ -48,7 +50,14 @@ class Table:
 
     @property
     def target_index(self) -> int:
+        assert self.schema["target"] is not None
         return list(self.schema["columns"]).index(self.schema["target"])
+
+    @property
+    def target_kind(self) -> TargetKind:
+        if (target := self.schema["target"]) is None:
+            return None
+        return "number" if self.schema["columns"][target]["kind"] == "numeric" else "class"
 
     @cached_property
     def classes(self) -> NDArray[np.intp]:
@@ -57,7 +66,7 @@ class Table:
     @property
     def strata(self) -> NDArray[np.intp]:
         """What a split keeps in proportion."""
-        return self.classes
+        return self.classes if self.target_kind == "class" else np.zeros(len(self), dtype=np.intp)
 
     @property
     def dimension(self) -> int:

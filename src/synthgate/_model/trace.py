@@ -30,7 +30,9 @@ class Mechanism(Record):
 
 
 class Trace(Record):
-    outcome: Literal["explained", "bypass", "reused", "unmeasured", "unrepeatable", "too large"]
+    outcome: Literal[
+        "explained", "bypass", "reused", "unmeasured", "lost", "unrepeatable", "too large"
+    ]
     place: str = Field(default="", description="where that showed")
     detail: str = Field(default="", description="what differed there")
     columns: list[str] = Field(default_factory=list, description="those whose output changed")

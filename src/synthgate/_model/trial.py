@@ -85,7 +85,12 @@ class Trial(Spending, Fit, Setting):
     scores: dict[str, JsonObject] = Field(default_factory=dict, description="by measure")
     auc: Number | None = None
     one_class: bool = False
+    r2: Number | None = Field(default=None, description="for a numeric target; at least -1")
     checksum: str = ""
+
+    @property
+    def prediction(self) -> float | None:
+        return self.r2 if self.auc is None else self.auc
 
 
 _ROUNDING = 1e-6  # a spend that is over by this share comes from adding up floats

@@ -191,7 +191,11 @@ class Auditor:
         if not (pair := _pair_of(item)):
             return -1, 0
         order = [*self.session.required(pair.dataset), _name_of(item)]
-        return self._selection.pairs.index(pair), order.index(_name_of(item))
+        # The gate compares the user's own audits too, so it comes after them.
+        is_last = _name_of(item) == GATE and self.session.policy is not None
+        return self._selection.pairs.index(pair), len(order) if is_last else order.index(
+            _name_of(item)
+        )
 
     def _allot_time(self, pair: tuple[str, str]) -> None:
         """Under a policy the pairs are candidates, and a slow one must not starve the others."""

@@ -14,7 +14,7 @@ _HEADING_KEYS = ("audit", "synthesizer", "dataset")
 _TRIAL_KEYS = (
     *("role", "epsilon", "rows", "size", "drop", "shuffled", "previous", "table_description"),
     *("replicate", "seed", "split", "status", "auc", "epsilon_spent", "delta_spent", "steps"),
-    *("flags", "device", "seconds", "peak_memory_mb", "message", "key"),
+    *("flags", "device", "seconds", "peak_memory_mb", "message", "key", "r2"),
 )
 _MAX_CHANGES = 12
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[-=+@])")

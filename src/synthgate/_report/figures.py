@@ -9,7 +9,7 @@ from markupsafe import Markup
 from .._model.evidence import FindingRecord
 from . import charts, comparison, lines, panels, strips, viability
 from .history import Timeline
-from .wording import drawn_as
+from .wording import drawn_as, has_classes
 
 _REFERENCES = {
     "baseline": "the synthesizer's peak without privacy",
@@ -30,7 +30,8 @@ class Chart:
 def of_finding(finding: FindingRecord, anchor: str) -> list[Chart]:
     measures, drawn = finding.measures, []
     for index, curve in enumerate(finding.curves):
-        svg = charts.draw(curve, measures["reference"]["auc"], f"{anchor}-{index}")
+        auc = measures["reference"]["auc"] if has_classes(finding) else None
+        svg = charts.draw(curve, auc, f"{anchor}-{index}")
         caption = f"The reference is {_REFERENCES[measures['reference']['kind']]}."
         drawn.append(Chart("Signal at each point", Markup(svg), caption))
     if finding.strips:

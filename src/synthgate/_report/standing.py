@@ -29,6 +29,8 @@ def answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
         terms += f" and δ={decided.delta:g}"
     if table := evidence.datasets.get(dataset):
         terms += f", protecting {'one row' if table.unit_problem else table.unit}"
+    if decided.row_epsilon != decided.epsilon and decided.row_delta is not None:
+        terms += f" (each row at ε={decided.row_epsilon:.4g} and δ={decided.row_delta:.3g})"
     return _ANSWERS[decided.decision].format(uses=" and ".join(decided.uses), terms=terms)
 
 

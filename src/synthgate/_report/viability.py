@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from .._model.evidence import FindingRecord
-from .wording import drawn_as
+from .wording import drawn_as, has_classes
 
 Lines = dict[str, dict[float, list[float]]]  # by name, then x: every run's value
 
@@ -19,7 +19,7 @@ def boundaries(findings: list[FindingRecord]) -> list[FindingRecord]:
 def auc_by_rows(findings: list[FindingRecord]) -> dict[str, Lines]:
     """One chart for each pair with a boundary: every ε, and the non-private model."""
     charts: dict[str, Lines] = {}
-    for finding in boundaries(findings):
+    for finding in filter(has_classes, boundaries(findings)):
         lines = charts.setdefault(f"{finding.synthesizer} on {finding.dataset}", {})
         for series in finding.curves[0].series:
             points = {point.x: point.aucs for point in series.points}

@@ -62,3 +62,8 @@ def drawn_as(figure: str, findings: list[FindingRecord]) -> list[FindingRecord]:
     """Those whose claim declares this figure, and that got far enough to have a curve."""
     claims = {name for name, declared in declarations().items() if declared.figure == figure}
     return [finding for finding in findings if finding.claim in claims and finding.curves]
+
+
+def has_classes(finding: FindingRecord) -> bool:
+    """Otherwise its scores are R², and no AUC."""
+    return finding.subject is None or finding.subject.target == "class"

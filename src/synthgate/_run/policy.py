@@ -1,12 +1,15 @@
-"""Checks the workspace's policy against the claims that it names."""
+"""The workspace's policy: checked against the claims that it names, and applied to a table."""
 
 from __future__ import annotations
 
+from .._cards.models import DatasetCard
 from .._cards.workspace import Workspace
+from .._decision.terms import under_policy
 from .._errors import InputError, suggest
 from .._model.claim import defaults_of
-from .._model.policy import Policy, required_audits
+from .._model.policy import Policy, required_audits, utility_audits
 from .._model.records import JsonObject
+from .._model.subject import Planned
 from ..claims._catalogue import declarations, live_claims
 
 _THRESHOLDS = "pyproject.toml: policy.thresholds"
@@ -21,10 +24,20 @@ def policy_of(workspace: Workspace) -> Policy | None:
     return Policy(**card.model_dump())
 
 
+def planned_for(policy: Policy, card: DatasetCard, candidates: int) -> Planned:
+    has_target, per_row = card.target is not None, policy.per_row(card.max_rows_per_person)
+    utility = utility_audits(policy, has_target=has_target)
+    required = {
+        name: under_policy(live_claims()[name], {}, per_row, audit=name, required=True, chosen=())
+        for name in required_audits(policy, has_target=has_target)
+        if name in declarations() and declarations()[name].repeatable
+    }
+    thresholds = {name: policy.thresholds.get(name, {}) for name in utility}
+    return Planned(per_row.epsilon, thresholds, candidates, required)
+
+
 def _check_thresholds(audit: str, thresholds: JsonObject) -> None:
     if audit not in live_claims():
-        if audit in required_audits(None, has_target=True):
-            return
         raise InputError(
             f"{_THRESHOLDS} names {audit!r}, which is no built-in audit. "
             f"{suggest(audit, live_claims())} An audit of your own has its thresholds in its test."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -27,14 +27,15 @@ from .._model.claim import Claim, declaration_of
 from .._model.evidence import DatasetRecord, FindingRecord, Heading, SynthesizerRecord
 from .._model.finding import Judgement
 from .._model.plan import PROFILES
-from .._model.policy import required_audits, utility_audits
-from .._model.subject import Planned, Predecessor
-from .._runner.live import LiveBench, PredecessorTrials, subject_of
+from .._model.policy import required_audits
+from .._model.subject import Predecessor
+from .._runner.live import LiveBench, PredecessorTrials
 from .._runner.runner import Progress, Runner
 from .._runner.sites import LocalSite, Site
 from ..claims._catalogue import is_own
 from .ledger import News
-from .policy import policy_of
+from .own_audits import OwnCall, compared, verdicts_of_predecessor
+from .policy import planned_for, policy_of
 from .selection import Pair
 from .subjects import dataset_record, synthesizer_record
 
@@ -84,6 +85,7 @@ class Session:
         self.environment = cache(
             lambda name: self.site.resolve(self.synthesizer(name), options.device, progress.say)
         )
+        self._own_calls: dict[Pair, list[OwnCall]] = defaultdict(list)
         self._baseline = cache(Baseline)
         self._predecessor = cache(self._find_predecessor)
 
@@ -166,12 +168,12 @@ class Session:
         chosen: Collection[str] | None = None,
     ) -> Judgement:
         """The policy gives each argument that is absent, or at its default and not `chosen`."""
+        audit = audit or claim.__name__
         if self.policy:
-            audit = audit or claim.__name__
             arguments = under_policy(
                 claim,
                 arguments,
-                self.policy,
+                self.policy.per_row(self._dataset_card(pair.dataset).max_rows_per_person),
                 audit=audit,
                 required=audit in self.required(pair.dataset),
                 chosen=arguments.keys() if chosen is None else chosen,
@@ -181,7 +183,11 @@ class Session:
             return error(f"The source of {pair.synthesizer} changed during the run. Start again.")
         is_gate = (declared := declaration_of(claim)) and declared.compares_versions
         older = self._predecessor(pair, profile) if is_gate else None
-        return run_claim(claim, self.bench(pair, profile, older), arguments)
+        older = older and self._with_own_audits(older, pair, profile)
+        judged = run_claim(claim, self.bench(pair, profile, older), arguments)
+        if is_own(audit) and not is_gate:
+            self._own_calls[pair].append(OwnCall(audit, claim, arguments, judged.verdict))
+        return judged
 
     def news(self, findings: list[FindingRecord]) -> News:
         return News(
@@ -200,19 +206,33 @@ class Session:
                 plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
             )
         environment, splits = self.environment(pair.synthesizer), self._splits(pair.dataset)
-        return LiveBench(self.runner, environment, splits, plan, older, self._planned(pair.dataset))
+        card, planned, delta_share = splits.dataset.card, None, 1.0
+        if self.policy:
+            planned = planned_for(self.policy, card, self.candidates[pair.dataset] or 1)
+            delta_share = self.policy.row_delta(1, card.max_rows_per_person)
+        return LiveBench(self.runner, environment, splits, plan, older, planned, delta_share)
 
     def close(self) -> None:
         for part in ("runner", "site"):
             if part in vars(self):
                 getattr(self, part).close()
 
-    def _planned(self, dataset: str) -> Planned | None:
-        if not (policy := self.policy):
-            return None
-        audits = utility_audits(policy, has_target=self._dataset_card(dataset).target is not None)
-        utility = {name: policy.thresholds.get(name, {}) for name in audits if not is_own(name)}
-        return Planned(policy.epsilon, utility, self.candidates[dataset] or 1)
+    def _with_own_audits(
+        self, older: PredecessorTrials, pair: Pair, profile: str
+    ) -> PredecessorTrials:
+        calls, upgrade_of = (
+            self._own_calls[pair],
+            self.synthesizer(pair.synthesizer).card.upgrade_of,
+        )
+        if older.predecessor.being_replaced:
+            return older
+        if self.options.baseline:
+            before = self._baseline(self.options.baseline).own_verdicts(pair, upgrade_of)
+        else:
+            old = Pair(str(upgrade_of), pair.dataset)
+            before = verdicts_of_predecessor(calls, lambda: self.bench(old, profile))
+        own = compared(calls, before, list(filter(is_own, self.required(pair.dataset))))
+        return replace(older, predecessor=replace(older.predecessor, own_audits=own))
 
     def _dataset_card(self, name: str) -> DatasetCard:
         loaded = self._loaded.get(name)
@@ -231,12 +251,12 @@ class Session:
         if self.options.accept_baseline:
             return PredecessorTrials(Predecessor("the baseline", being_replaced=True))
         if path := self.options.baseline:
-            dataset = dataset_record(splits.dataset)
-            return self._baseline(path).predecessor_of(pair, new, dataset, profile)
+            dataset, subject = dataset_record(splits.dataset), self.bench(pair, profile).subject
+            return self._baseline(path).predecessor_of(subject, new, dataset, profile)
         if not new.upgrade_of:
             return None
         old = self.environment(new.upgrade_of)
-        subject = replace(subject_of(old, splits), planned=self._planned(pair.dataset))
+        subject = self.bench(Pair(new.upgrade_of, pair.dataset), profile).subject
         moved = changes(synthesizer_record(old), new)
         return PredecessorTrials(Predecessor(new.upgrade_of, moved, subject), old)
 

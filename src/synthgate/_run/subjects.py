@@ -7,6 +7,7 @@ from pathlib import Path
 from .._data.dataset import Dataset, class_training_rows
 from .._data.flags import undeclared_keys
 from .._data.splits import training_rows
+from .._data.unit import unit_of
 from .._model.evidence import ColumnRecord, DatasetRecord, SynthesizerRecord
 from .._model.table import encoded_width
 from .._runner.environments import Environment
@@ -35,7 +36,8 @@ def dataset_record(dataset: Dataset) -> DatasetRecord:
         dimension=table.dimension,
         holdout_rows=len(table) - int(class_training_rows(table, card.train_fraction).sum()),
         target=card.target,
-        unit=card.unit,
+        unit=unit_of(card),
+        rows_per_person=card.max_rows_per_person,
         columns={
             name: ColumnRecord(
                 kind=column["kind"],

@@ -49,6 +49,8 @@ def subject_of(environment: Environment, splits: Splits) -> Subject:
         adjacency=card.adjacency,
         setup=card.setup,
         fixes=card.fixes,
+        target=dataset.table.target_kind,
+        rows_per_person=dataset.card.max_rows_per_person,
         is_pure=card.dp_variant == "pure",
         vouches_for_noise=card.noise.complete,
         named_functions=tuple(card.noise.functions),
@@ -66,10 +68,12 @@ class LiveBench(Bench):
         profile: Profile,
         older: PredecessorTrials | None = None,
         planned: Planned | None = None,
+        delta_share: float = 1,
     ) -> None:
         predecessor = older.predecessor if older else None
         subject = replace(subject_of(environment, splits), predecessor=predecessor, planned=planned)
-        super().__init__(subject, profile)
+        super().__init__(replace(subject, delta=subject.delta * delta_share), profile)
+        self._delta_share = delta_share  # of a person's δ, what one row may have
         self._runner = runner
         self._environment = environment
         self._splits = splits
@@ -108,7 +112,7 @@ class LiveBench(Bench):
         card = environment.synthesizer.card
         arguments = card.params_for(point.size) | {
             "epsilon": float(point.epsilon),
-            "delta": card.delta,
+            "delta": card.delta * self._delta_share,
             "rows": sample.rows if sample else point.rows,
             "seed": request.seed,
         }
@@ -137,7 +141,8 @@ def _trial(request: Request, job: Job, result: Result) -> Trial:
     if job.holdout is not None:
         trial = trial.changed(split=job.holdout.digest[:16])
     if result.scores:
-        headlines = {key: result.scores[m.name][key] for m in job.measures for key in m.headline}
+        scored = [(measure.headline, result.scores[measure.name]) for measure in job.measures]
+        headlines = {key: score[key] for keys, score in scored for key in keys if key in score}
         trial = trial.changed(scores=result.scores, **headlines)
     if job.environment and trial.status == "ok":
         spent = spending(trial.info, trial.epsilon, job.arguments["delta"])

@@ -88,7 +88,8 @@ def _own_files(module: str) -> list[Path]:
         return _files_in(place for place in _locations(top) if not _is_installed(place))
     # Changing one built-in adapter must not discard the others' trials.
     folder = Path(__file__).resolve().parent.parent / "_adapters"
-    return [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py"), folder / "labels.py"]
+    shared = folder / "labels.py", folder / "bins.py"
+    return [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py"), *shared]
 
 
 def _imported_names(path: Path) -> Iterator[str]:

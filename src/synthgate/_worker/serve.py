@@ -80,8 +80,8 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         if order:
             from .tracing.experiment import Experiment
 
-            experiment = Experiment(call, schema, order, arguments["epsilon"])
-            values, info, trace = experiment.run(train, arguments["rows"])
+            experiment = Experiment(call, schema, order, arguments)
+            values, info, trace = experiment.run(train)
         else:
             values, info = call(train)
     except (InvalidTable, CardFault) as error:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from ..bins import with_edges
 from . import tuned
 from .encoding import Encoder
 from .model import Vae
@@ -21,7 +23,7 @@ Result = tuple[pd.DataFrame, dict[str, Any]]
 
 
 def synthesize(train: pd.DataFrame, schema: Mapping[str, Any], **settings: Any) -> Result:
-    return _synthesize(tuned.train, train, schema, **settings)
+    return with_edges(partial(_synthesize, tuned.train), train, schema, **settings)
 
 
 def synthesize_with_opacus(
@@ -29,7 +31,7 @@ def synthesize_with_opacus(
 ) -> Result:
     from . import stock  # importing Opacus takes seconds
 
-    return _synthesize(stock.train, train, schema, **settings)
+    return with_edges(partial(_synthesize, stock.train), train, schema, **settings)
 
 
 def _synthesize(

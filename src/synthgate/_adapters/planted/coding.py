@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..bins import from_bins, to_bins
 from ..labels import to_codes, to_labels
 
 BINS = 10
@@ -44,17 +45,13 @@ class Coding:
     def _cells(self, name: str, values: pd.Series[Any]) -> Cells:
         if name not in self.edges:
             return to_codes(values, self.columns[name]["categories"])
-        bins = self.edges[name][1:-1].searchsorted(values.to_numpy(float), "right")
-        return np.where(values.isna(), -1, bins)
+        return to_bins(values, self.edges[name])
 
     def _values(self, name: str, cells: Cells, rng: np.random.Generator) -> Any:
         column = self.columns[name]
         if name not in self.edges:
             return to_labels(cells, column["categories"])
-        edges = self.edges[name]
-        numbers = np.interp(cells + rng.random(len(cells)), np.arange(len(edges)), edges)
-        numbers = np.floor(numbers) if column.get("integer") else numbers
-        return np.where(cells == len(edges) - 1, np.nan, numbers.clip(*column["bounds"]))
+        return from_bins(cells, {**column, "edges": self.edges[name]}, rng)
 
 
 def _equal_edges(low: float, high: float) -> Weights:

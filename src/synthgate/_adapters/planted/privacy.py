@@ -34,7 +34,8 @@ def histogram(
     if flaw not in _FLAWS:
         raise ValueError(f"flaw must be one of {_FLAWS}")
     spent = epsilon * (_OVERSPEND if flaw == "overspend" else 1)
-    columns, target = schema["columns"], schema["target"]
+    columns = schema["columns"]
+    target = schema["target"] or next(iter(columns))
     scale = (
         (len(columns) - 1) / spent * {"no noise": 0, "noise over n": 1 / len(train)}.get(flaw, 1)
     )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import os
-from datetime import date, timedelta
-from decimal import Decimal
+from datetime import timedelta
 from pathlib import Path
 
 import tomlkit
@@ -16,8 +14,9 @@ from ..._data.flags import undeclared_keys
 from ..._errors import InputError
 from ..._model.records import JsonObject
 from ..._model.table import ColumnSchema
+from .edges import proposals
+from .rounding import EPOCH, rounded_out, whole_years
 
-_EPOCH = date(1970, 1, 1)
 _TO_CONFIRM = (
     "What is marked below was read from the private rows. ε does not cover it, and a release",
     "gives it away. Confirm that each is public knowledge: remove labels that could point to a",
@@ -38,13 +37,16 @@ def write_card(path: Path, dataset: Dataset) -> None:
         for line in _TO_CONFIRM:
             document.add(tomlkit.comment(line))
         document["unconfirmed"] = True
+    proposed = {each["column"]: each["edges"] for each in proposals(dataset.table)}
     columns = tomlkit.table(is_super_table=True)
     for name, column in schema.items():
         own, entry = card.columns.get(name), tomlkit.table()
         entry.update(_declared(own) if own else {})
         for key, value in _from_rows(column, own, is_target=name == card.target).items():
-            if key not in entry:
+            if key not in entry and not (key == "bounds" and "edges" in entry):
                 entry[key] = tomlkit.item(value).comment(_MARK)
+        if name in proposed:
+            entry.add(tomlkit.comment(f"Better, in place of bounds: edges = {proposed[name]}"))
         columns[name] = entry
     document["columns"] = columns
     try:
@@ -59,8 +61,8 @@ def write_card(path: Path, dataset: Dataset) -> None:
 
 def _declared(own: ColumnCard) -> JsonObject:
     keys = own.model_dump(exclude_defaults=True)
-    if own.bounds and own.kind == "date":
-        keys["bounds"] = [_EPOCH + timedelta(days) for days in own.bounds]
+    for key in {"bounds", "edges"} & keys.keys() if own.kind == "date" else ():
+        keys[key] = [EPOCH + timedelta(days) for days in keys[key]]
     return keys
 
 
@@ -68,20 +70,8 @@ def _from_rows(column: ColumnSchema, own: ColumnCard | None, *, is_target: bool)
     keys: JsonObject = {}
     if column["kind"] == "numeric":
         low, high = column["bounds"]
-        keys["bounds"] = _whole_years(low, high) if column.get("date") else _rounded_out(low, high)
+        keys["bounds"] = whole_years(low, high) if column.get("date") else rounded_out(low, high)
         keys["integer"] = column.get("integer", False)
     elif not (own and own.cuts):
         keys["categories"] = column["categories"]
     return keys if is_target else keys | {"gaps": column.get("missing", False)}
-
-
-def _rounded_out(low: float, high: float) -> list[float]:
-    """To the leading digit of the range, so that neither end is one person's value."""
-    step = Decimal(10) ** math.floor(math.log10((high - low) or abs(high) or 1))
-    ends = math.floor(Decimal(str(low)) / step) * step, math.ceil(Decimal(str(high)) / step) * step
-    return [int(end) if step >= 1 and abs(end) < 2**53 else float(end) for end in ends]
-
-
-def _whole_years(low: float, high: float) -> list[date]:
-    first, last = _EPOCH + timedelta(math.floor(low)), _EPOCH + timedelta(math.ceil(high))
-    return [first.replace(month=1, day=1), last.replace(month=12, day=31)]

@@ -59,9 +59,12 @@ def _card(options: Namespace) -> DatasetCard:
         keys = workspace.dataset_card(options.file).model_dump(exclude_defaults=True)
     else:
         raise InputError(f"{path} does not exist. Name a table, a dataset card or a built-in.")
-    if not (options.target or keys.get("target")):
-        raise InputError("Name the column to predict with --target COLUMN.")
-    given = {"target": options.target, "subgroups": options.subgroup, "decimal": options.decimal}
+    given = {
+        "target": options.target,
+        "subgroups": options.subgroup,
+        "decimal": options.decimal,
+        "person": options.person,
+    }
     keys |= {key: value for key, value in given.items() if value}
     keys["drop"] = keys.get("drop", []) + (options.drop or [])
     keys["subgroups"] = [name for name in keys.get("subgroups", []) if name not in keys["drop"]]

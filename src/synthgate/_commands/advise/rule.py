@@ -7,6 +7,7 @@ import numpy as np
 from ..._data.dataset import Dataset
 from ..._data.subgroups import subgroups
 from ..._model.records import JsonObject
+from .edges import proposals
 
 _BAND = (50, 300)  # N/d
 _MEASURED_DIMENSIONS = (98, 414)
@@ -43,6 +44,7 @@ def apply_rule(dataset: Dataset, epsilon: float) -> JsonObject:
             | {"zone": _zone(g.rows / dimension, band)}
             for g in groups
         ],
+        "edges": proposals(table),
         "limits": _limits(dimension, epsilon, factor),
     }
 

@@ -46,6 +46,12 @@ def print_advice(advice: JsonObject) -> None:
     if groups := advice["subgroups"][:_GROUPS_SHOWN]:
         table(["Smallest subgroups", "Rows", "N/d", "Zone"], (list(g.values()) for g in groups))
     say()
+    for own in advice["edges"]:
+        say(
+            f"Equal bins would swallow {_printable(own['column'])}: {own['in_one_bin']:.0%} of its "
+            f"rows share one bin, and {own['at_one_value']:.0%} one value. Confirm these as "
+            f"public, and put them in its card: edges = {own['edges']}"
+        )
     for line in advice["limits"]:
         say(line)
     if not (measured := advice.get("measured")):

@@ -7,6 +7,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,20 +38,22 @@ class _Replay:
 
 class Experiment:
     def __init__(
-        self, fit: Fitting, schema: Mapping[str, Any], order: Mapping[str, Any], epsilon: float
+        self, fit: Fitting, schema: Mapping[str, Any], order: Mapping[str, Any], arguments: Any
     ) -> None:
         """`order` has the card's `functions`, whether it `replaces`, and how many `neighbours`."""
-        self._fit, self._schema, self._order, self._epsilon = fit, schema, order, epsilon
+        self._fit, self._schema, self._order = fit, schema, order
+        self._epsilon, self._output_rows = arguments["epsilon"], arguments["rows"]
         self._ignored: set[str] = set()
         self._runs = 0
         numpy_noise.install()
         opendp_noise.install()
-        on_import("torch", torch_noise.install)
+        on_import("torch", partial(torch_noise.install, seed=arguments["seed"]))
         named.install(order["functions"])
 
-    def run(self, table: Any, output_rows: int) -> tuple[Any, Any, Findings]:
+    def run(self, table: Any) -> tuple[Any, Any, Findings]:
         """The recorded fit's two results, and the trace."""
-        self._table, self._sampled_rows = table, None if output_rows == len(table) else output_rows
+        self._table = table
+        self._sampled_rows = None if self._output_rows == len(table) else self._output_rows
         # A process's first fit can differ from its second, as when an import sets a seed.
         for _ in range(2):
             self._recording = Tape(sampled_rows=self._sampled_rows)
@@ -73,23 +76,35 @@ class Experiment:
         return self._output, info, found | cost
 
     def _examine(self) -> Findings:
+        again = self._replay(self._table)
+        if again.differs:
+            return {"outcome": "unrepeatable"} | self._where(again, self._table)
+        if moved := [event.place for event, shift in again.tape.shifts.items() if shift.total]:
+            return {"outcome": "unrepeatable", "place": moved[0]}
         stranger = tables.stranger(self._schema, len(self._table))
         far = self._replay(stranger)
-        if far.differs or far.tape.reseeded:
-            again = self._replay(self._table)
-            if again.differs:
-                return {"outcome": "unrepeatable"} | self._where(again, self._table)
-            if far.tape.reseeded and not again.tape.reseeded:
-                return _bypass(far.tape.reseeded, "the noise's seed")
+        if far.tape.reseeded and not again.tape.reseeded:
+            return {"outcome": "bypass", "place": far.tape.reseeded, "detail": "the noise's seed"}
         if far.parted and (without := self._without(far.parted.place, stranger)):
             far = without
         if far.differs:
-            return {"outcome": "bypass"} | self._where(far, stranger)
+            return self._bypass(far, stranger)
+        if self._order["neighbours"] > 1:
+            plain = tables.one_row_repeated(self._schema, len(self._table))
+            if (replay := self._replay(plain)).differs:
+                return self._bypass(replay, plain)
         found = self._measure(far)
         for place in self._costly(found):
             if without := self._without(place, stranger):
                 found = self._measure(without)
         return found
+
+    def _bypass(self, replay: _Replay, table: Any) -> Findings:
+        """Noise that was turned into plain numbers may well be added where that cannot be seen."""
+        lost = [place for place, seen in self._recording.is_followed.items() if not seen]
+        if lost and not replay.parted:
+            return {"outcome": "lost", "place": lost[0]}
+        return {"outcome": "bypass"} | self._where(replay, table)
 
     def _without(self, place: str, stranger: Any) -> _Replay | None:
         """Noise may be part of a model, under other noise that protects it. Then it is ignored."""
@@ -108,7 +123,7 @@ class Experiment:
         for row in tables.places(len(self._table))[::_NEXT_PLACE]:
             near = self._neighbours(row)
             if leaking := next(((r, table) for r, table in near if r.differs), None):
-                return {"outcome": "bypass"} | self._where(*leaking)
+                return self._bypass(*leaking)
             shifts = [replay.tape.shifts for replay, _ in near]
             measured = {e.place for own in shifts for e, shift in own.items() if shift.total}
             unmeasured = {e.place for e, s in far.tape.shifts.items() if s.total} - measured
@@ -119,6 +134,9 @@ class Experiment:
         moved = (e for e in far.tape.shifts if any(s[e].total for s in (*shifts, far.tape.shifts)))
         if place := _first_repeat(list(moved)):
             return {"outcome": "reused", "place": place, "mechanisms": listed}
+        # Gumbel noise protects which score is the highest, and not the scores.
+        gumbel = (place for place in measured if by_place[place][0].tag.kind == "gumbel")
+        unmeasured |= {p for p in gumbel if self._replay(self._table, distorted=p).differs}
         if unmeasured:
             return {"outcome": "unmeasured", "place": min(unmeasured), "mechanisms": listed}
         return {"outcome": "explained", "mechanisms": listed}
@@ -218,10 +236,6 @@ class Experiment:
             )
         finally:
             Tape.playing = None
-
-
-def _bypass(place: str, detail: str) -> Findings:
-    return {"outcome": "bypass", "place": place, "detail": detail}
 
 
 def _crude_loss(mechanism: Findings) -> float:

@@ -8,6 +8,7 @@ import random
 import sys
 from collections.abc import Mapping
 from functools import partial, reduce, wraps
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ import numpy as np
 from . import CardFault
 from .importing import on_import
 from .noise_array import tagged
+from .numpy_noise import CHOICE
 from .tape import Tag, Tape
 
 Functions = Mapping[str, Mapping[str, Any]]  # by "module:function", or "function" in the adapter
 
 
 def install(functions: Functions) -> None:
+    random.choices = _hooked_choices(random.choices)
     for address, description in functions.items():
         if ":" in address:
             module = address.partition(":")[0].removesuffix(".py")
@@ -32,8 +35,22 @@ def install_in_adapter(functions: Functions, adapter: Any) -> None:
     module = sys.modules[getattr(adapter, "func", adapter).__module__]
     file = getattr(module, "__file__", "") or ""
     for address, description in functions.items():
-        if ":" not in address or file.endswith("/" + address.partition(":")[0]):
+        if ":" not in address or Path(file).stem == address.partition(":")[0].removesuffix(".py"):
             _wrap(address, description, module)
+
+
+def _hooked_choices(choices: Any) -> Any:
+    """The standard library's weighted choice needs no naming."""
+
+    def hook(population: Any, weights: Any = None, **keywords: Any) -> Any:
+        tape = Tape.listening()
+        if tape is None or weights is None or keywords.get("k", 1) != 1:
+            return choices(population, weights, **keywords)
+        odds = np.array(list(weights), dtype=float)
+        (index,), _ = tape.release(CHOICE, odds / odds.sum(), choices(range(len(odds)), odds))
+        return [population[index]]
+
+    return hook
 
 
 def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
@@ -65,7 +82,9 @@ def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
         random.seed(random.random())
         if value is not None:
             return tape.release(tag, value, result)[0]
-        return tagged(result, tag._replace(is_rounded=not np.any(np.asarray(result) % 1)))
+        return tagged(
+            result, tape.drew(tag)._replace(is_rounded=not np.any(np.asarray(result) % 1))
+        )
 
     vars(hook)["is_hooked"] = True
     is_static = isinstance(inspect.getattr_static(owner, name), (staticmethod, classmethod))
@@ -74,7 +93,7 @@ def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
 
 def _read(address: str, arguments: dict[str, Any], expression: str) -> Any:
     try:
-        value = eval(expression, {"sqrt": math.sqrt, "log": math.log}, arguments)
+        value = eval(str(expression), {"sqrt": math.sqrt, "log": math.log}, arguments)
         return np.array(list(value.values()) if isinstance(value, Mapping) else value, dtype=float)
     except Exception as error:
         raise CardFault(

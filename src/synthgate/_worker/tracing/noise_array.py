@@ -33,6 +33,8 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
             return NotImplemented
         tape, own = Tape.listening(), next((i for i, tag in enumerate(tags) if tag), 0)
         tag = tags[own] if tape and method == "__call__" and sum(map(bool, tags)) == 1 else None
+        for each in filter(None, tags) if tape else ():
+            tape.follows(each)
         # Copied first, since the result may be written over them.
         others = list(map(np.copy, plain)) if tag else []
         result = getattr(ufunc, method)(*plain, **keywords)
@@ -57,6 +59,11 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
+
+    def tolist(self) -> Any:
+        if not self.tag or np.size(self.tag.scale) > 1:
+            return _stripped(self).tolist()
+        return [each.tolist() for each in self] if self.ndim else self
 
     def __round__(self, digits: int | None = None) -> Any:
         return np.rint(self) if digits is None else round(float(self), digits)

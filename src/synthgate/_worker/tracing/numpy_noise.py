@@ -52,7 +52,10 @@ def install() -> None:
 def released_around(tape: Tape, tag: Tag, centre: Any, drawn: Any) -> Any:
     """For noise that is drawn around a value. Around zero, it may yet be added to another."""
     noisy, is_pure = tape.release(tag, np.broadcast_to(centre, np.shape(drawn)), drawn)
-    return tagged(noisy, tag) if is_pure else noisy
+    if is_pure:
+        return tagged(noisy, tag)
+    tape.follows(tag)
+    return noisy
 
 
 def _repeatable(seed: Any) -> Any:
@@ -82,9 +85,11 @@ def _hook(plain: Any, name: str) -> Callable[..., Any]:
         if tape is None or is_importing():
             return draw(*arguments, **keywords)
         if name in _KINDS:
-            return _noise(tape, Tag(_KINDS[name], 1.0, source), draw, *arguments, **keywords)
+            return _noise(
+                tape, tape.drew(Tag(_KINDS[name], 1.0, source)), draw, *arguments, **keywords
+            )
         if name in _STANDARD_NORMAL:
-            return tagged(draw(*arguments, **keywords), Tag("gaussian", 1.0, source))
+            return tagged(draw(*arguments, **keywords), tape.drew(Tag("gaussian", 1.0, source)))
         if name in _CHOICES and (chosen := _CHOICES[name](tape, draw, *arguments, **keywords)):
             return chosen[0]
         tape.draws.append((place, _fingerprint([*arguments, *keywords.values()])))
@@ -111,7 +116,10 @@ def _noise(
     drawn, tag = draw(loc, scale, size), tag.times(scale)
     if np.size(loc) == 1 < np.size(drawn):
         return tagged(drawn, tag._replace(centre=np.asarray(loc).item()))
-    return drawn if tape.is_sampling(np.shape(drawn)) else released_around(tape, tag, loc, drawn)
+    if not tape.is_sampling(np.shape(drawn)):
+        return released_around(tape, tag, loc, drawn)
+    tape.follows(tag)
+    return drawn
 
 
 def _choice(

@@ -42,7 +42,7 @@ def _hook_calls(module: Any) -> None:
             if not (tape and tag):
                 return noisy
             if isinstance(noisy, float):
-                return released_around(tape, tag, arg, noisy)
+                return released_around(tape, tape.drew(tag), arg, noisy)
             return tape.release(tag, arg, noisy)[0]
 
         return hook

@@ -10,7 +10,7 @@ from types import FrameType
 
 _WORKER = Path(__file__).resolve().parents[1]
 # They draw and add noise on a synthesizer's behalf.
-_LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "torch", "opendp", "jax", "jaxlib"}
+_LIBRARIES = {"numpy", "pandas", "pyarrow", "scipy", "sklearn", "torch", "opendp", "jax", "jaxlib"}
 _STANDARD_LIBRARY = Path(dataclasses.__file__).resolve().parent
 
 

@@ -40,6 +40,11 @@ def stranger(schema: Mapping[str, Any], rows: int) -> Any:
     return np.where(is_gap & _may_lack(schema), np.nan, table)
 
 
+def one_row_repeated(schema: Mapping[str, Any], rows: int) -> Any:
+    """For code that treats a column apart if it has few values, or only one."""
+    return np.tile(_row(schema, [0.37]), (rows, 1))
+
+
 def places(rows: int) -> list[int]:
     return [rows * (2 * step + 1) // (2 * _PLACES) for step in range(_PLACES)]
 

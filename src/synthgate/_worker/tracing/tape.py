@@ -37,6 +37,7 @@ class Tag(NamedTuple):
     source: int = 0
     is_rounded: bool = False
     centre: Any = 0  # what has been added to all of it
+    origin: str = ""  # the place that drew it
 
     def times(self, factor: Any) -> Tag:
         factor = np.asarray(factor, dtype=float)
@@ -75,6 +76,7 @@ class Tape:
         self.shifts: dict[Event, Shift] = {}
         self.draws: list[tuple[str, int]] = []  # of other randomness: the place, and its arguments
         self.reseeded: str | None = None  # the first place whose noise had another seed
+        self.is_followed: dict[str, bool] = {}  # by place, whether its noise was seen in use
         self.size = 0
         self.unseeded: Counter[str] = Counter()  # by place, the generators made with no seed
         self.is_neighbour = False
@@ -93,6 +95,15 @@ class Tape:
             yield
         finally:
             self._paused = before
+
+    def drew(self, tag: Tag) -> Tag:
+        tag = tag._replace(origin=current_place())
+        if tag.kind != "gumbel":
+            self.is_followed.setdefault(tag.origin, False)
+        return tag
+
+    def follows(self, tag: Tag) -> None:
+        self.is_followed[tag.origin] = True
 
     def is_sampling(self, shape: tuple[int, ...]) -> bool:
         """Noise for each output row draws the rows. Freezing it would hide what they come from."""

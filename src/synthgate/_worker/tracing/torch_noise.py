@@ -8,19 +8,21 @@ import numpy as np
 
 from .noise_array import Noise, is_intact
 from .numpy_noise import CHOICE
+from .places import current_place
 from .tape import Tag, Tape
 
 _TAG = "_synthgate_tag"
 _ADDING = {"add", "radd", "iadd", "sub", "rsub", "isub"}
 _MULTIPLYING = {"mul", "rmul", "imul"}
 _DIVIDING = {"div", "idiv", "truediv", "itruediv", "true_divide"}
+_CONVERTING = {"item", "tolist", "numpy", "array"}
 _RESHAPING = {
     *("to", "cpu", "type", "type_as", "float", "double", "clone", "detach", "contiguous", "neg"),
     *("view", "view_as", "reshape", "reshape_as", "flatten", "squeeze", "unsqueeze", "getitem"),
 }
 
 
-def install(torch: Any) -> None:
+def install(torch: Any, seed: int) -> None:
     hooks = _Hooks(torch)
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -37,7 +39,7 @@ def install(torch: Any) -> None:
         setattr(torch, name, _keeping_tag(getattr(torch, name)))
     laplace = torch.distributions.Laplace
     laplace.sample = hooks.around_location(laplace.sample)
-    torch.manual_seed(0)  # it was not there to be seeded when this run began
+    torch.manual_seed(seed)  # it was not there to be seeded when this run began
 
 
 def _keeping_tag(convert: Any) -> Any:
@@ -60,6 +62,10 @@ class _Hooks:
         own = next((index for index, tag in enumerate(tags) if tag), 0)
         tag = tags[own] if sum(map(bool, tags)) == 1 else None
         other = arguments[1 - own] if len(tags) == 2 else None
+        if tag and (name in _CONVERTING or getattr(function, "__name__", "") == "__float__"):
+            tape.is_followed[current_place()] = False
+        elif tag:
+            tape.follows(tag)
         if tag and name in _ADDING and self._is_value(other):
             value, noise = np.array(self._numbers(other)), np.array(self._numbers(arguments[own]))
             result = function(*arguments, **keywords)

@@ -9,13 +9,24 @@ from ..._deciding.arguments import (
 from ..._model.bench import Bench, FitFailed, Request, Sample
 from ..._model.claim import Declaration, NotApplicable
 from ..._model.finding import Judgement, Verdict
+from ..._model.measure import Measure, Tables
 
 _OWN_ROWS = 1000
 
 
+def _fractions(tables: Tables) -> dict[str, int]:
+    """By column of whole numbers, if it has any."""
+    table = tables.synthetic
+    whole = (name for name, column in table.schema["columns"].items() if column.get("integer"))
+    return {name: count for name in whole if (count := int((table.column(name) % 1 > 0).sum()))}
+
+
+FRACTIONS = Measure("fractions", 1, _fractions)
+
+
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="It returns the table that was asked for",
     on_fail="It returns a malformed table",
     cases=None,
@@ -23,6 +34,10 @@ _OWN_ROWS = 1000
 )
 def contract(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
     """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
+    return judge_contract(bench, epsilon, checks_whole_numbers=True)
+
+
+def judge_contract(bench: Bench, epsilon: float, *, checks_whole_numbers: bool) -> Judgement:
     from .drawn_tables import draw_samples  # only this claim needs Hypothesis
 
     require_above(0, epsilon=epsilon)
@@ -37,7 +52,8 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
         return Judgement(verdict=Verdict.FAIL, summary=summary, measures=measures)
 
     try:
-        trials = bench.ask([Request.on(sample, epsilon, i) for i, sample in enumerate(samples)])
+        asked = (FRACTIONS,) if checks_whole_numbers else ()
+        trials = bench.ask([Request.on(s, epsilon, i, asked) for i, s in enumerate(samples)])
     except FitFailed as failure:
         if failure.trial.status != "invalid":
             raise
@@ -45,6 +61,8 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
     for sample, trial in zip(samples, trials, strict=True):
         for name, count in trial.outside_bounds.items():
             return broken(f"{sample.description}: column {name!r} has {count} values out of bounds")
+        for name, count in FRACTIONS.of(trial).items() if asked and trial.status == "ok" else ():
+            return broken(f"{sample.description}: column {name!r} has {count} fractions")
     for sample, trial in zip(samples, trials, strict=True):
         if trial.status == "refused":
             raise NotApplicable(f"refuses {sample.description} at ε={epsilon:g}: {trial.message}.")

@@ -12,7 +12,7 @@ from ..._errors import InputError, suggest
 from ..._model.bench import Bench, InnerBench, OutOfTime
 from ..._model.finding import Verdict
 from ..._model.records import JsonObject
-from ..._model.subject import Predecessor, Subject
+from ..._model.subject import PastVerdict, Predecessor, Subject
 from ..._model.trial import Trial
 from .._catalogue import declarations, procedure
 
@@ -25,12 +25,27 @@ class Changes:
     undecided: list[str] = field(default_factory=list)
     more_private: list[str] = field(default_factory=list)
 
-    def add_verdict(self, claim: str, before: Verdict, now: Verdict) -> None:
-        moved = f"{claim} went from {before} to {now.replace('_', ' ')}"
+    uncompared: list[str] = field(default_factory=list)
+
+    def add_verdict(self, claim: str, before: Verdict, now: Verdict, *, strictly: bool) -> None:
+        """`strictly` also counts a privacy fault where the old version was only undecided."""
+        moved = f"{claim} went from {before} to {now}".replace("not_applicable", "not applicable")
+        is_privacy = claim in declarations() and _is_about_privacy(claim)
         if before is Verdict.PASS and now is not Verdict.PASS:
             (self.worse if now is Verdict.FAIL else self.undecided).append(moved)
-        elif (before, now) == (Verdict.FAIL, Verdict.PASS) and _is_about_privacy(claim):
+        elif strictly and is_privacy and before is not now is Verdict.FAIL:
+            self.worse.append(moved)
+        elif (before, now) == (Verdict.FAIL, Verdict.PASS) and is_privacy:
             self.more_private.append(moved)
+
+    def add_own_audits(self, old: Predecessor) -> None:
+        for own in old.own_audits:
+            if own.now is None and own.is_required:
+                self.undecided.append(f"{own.audit}, which the policy requires, did not run")
+            elif own.now is None or own.before is None:
+                self.uncompared += [own.audit] * (own.now != Verdict.PASS)
+            else:
+                self.add_verdict(own.audit, Verdict(own.before), Verdict(own.now), strictly=False)
 
 
 def comparable_claims() -> list[str]:
@@ -74,17 +89,34 @@ def verdict_changes(
     bench: Bench, old: Predecessor, names: Sequence[str], grid: list[float], *, fell: bool
 ) -> Iterator[tuple[str, Verdict, Verdict]]:
     """Old and new verdicts of claims that may have lost a pass, or explain why utility `fell`."""
+    has_policy = bench.subject.planned is not None
     for past in old.verdicts:
-        before, may_explain = Verdict(past.verdict), fell and _is_about_privacy(past.claim)
-        if before is Verdict.PASS or (may_explain and before is Verdict.FAIL):
+        before, is_privacy = Verdict(past.verdict), _is_about_privacy(past.claim)
+        may_matter = fell if before is Verdict.FAIL else has_policy
+        if before is Verdict.PASS or (is_privacy and may_matter):
             yield past.claim, before, _judge(bench, past.claim, past.revision, past.arguments)
-    for name in names if old.subject else ():
-        assert old.subject
+    for name, arguments in _compared(bench, names, grid).items() if old.subject else ():
         revision = bench.inner_revision(name, declarations()[name].revision)
-        arguments = {"epsilons": grid} if declarations()[name].figure == "recovery" else {}
         now = _judge(bench, name, revision, arguments)
         if now is not Verdict.PASS or (fell and _is_about_privacy(name)):
             yield name, _judge(bench, name, revision, arguments, previous=old.subject), now
+
+
+def verdicts_to_record(bench: Bench) -> list[JsonObject]:
+    """Of all that the policy requires, whichever tests the run has selected."""
+    recorded = []
+    for name, arguments in _compared(bench, (), []).items():
+        revision = bench.inner_revision(name, declarations()[name].revision)
+        verdict = _judge(bench, name, revision, arguments)
+        recorded.append(vars(PastVerdict(name, arguments, verdict.value, revision)))
+    return recorded
+
+
+def _compared(bench: Bench, names: Sequence[str], grid: list[float]) -> dict[str, JsonObject]:
+    """By claim, its arguments."""
+    planned = bench.subject.planned
+    named = {n: {"epsilons": grid} if declarations()[n].figure == "recovery" else {} for n in names}
+    return named | (planned.required if planned else {})
 
 
 def _judge(

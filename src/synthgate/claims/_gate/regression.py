@@ -2,54 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from statistics import fmean
+from collections.abc import Sequence
 
 from ..._deciding import describing as describe
 from ..._deciding.arguments import (
     require_above,
 )
-from ..._deciding.checks import Check, all_of, decide
+from ..._deciding.checks import Assessment
 from ..._deciding.signals import RealSignals
-from ..._errors import InputError
 from ..._model.bench import Bench, FitFailed
-from ..._model.case import SIMULATED, Case
 from ..._model.claim import Declaration, Listing, NotApplicable
 from ..._model.finding import Judgement, Verdict
 from ..._model.plan import Point
 from ..._model.records import JsonObject
 from ..._model.subject import Predecessor
-from ..._simulation.cases import (
-    CLOSE_SCALE,
-)
-from ..._simulation.draws import draw_signals
 from .._utility.recovery import epsilon_grid
-from .other_changes import Changes, require_claims, spending_changes, verdict_changes
+from .beyond_curve import Comparisons, Margins
+from .cases import cases
+from .curve import PairedCurves
+from .other_changes import Changes, require_claims, verdict_changes, verdicts_to_record
 
 _RECORDED_REPLICATES = 20
-_WHOLE_CURVE = Point(None, 0)
+_CITED = 3
 _ACCEPT = "If that is intended, accept it: add --audit-accept-baseline, or remove upgrade_of."
-
-
-def _cases() -> list[Case]:
-    upgraded = replace(SIMULATED, predecessor=Predecessor("old", subject=SIMULATED))
-
-    def case(name: str, usual: float, at_top: float, *, holds: bool, clear: bool) -> Case:
-        def truth(point: Point) -> float:
-            loss = 0 if point.previous else at_top if point.epsilon == 4 else usual
-            return 0.7 + 0.05 * (point.epsilon or 0) - loss
-
-        draw = draw_signals(truth, CLOSE_SCALE)
-        return Case(name, draw, holds, clear, subject=upgraded, arguments={"verdicts": []})
-
-    return [
-        case("loss 0.101", 0.101, 0.101, holds=False, clear=False),
-        case("loss 0.201 at one ε", 0, 0.201, holds=False, clear=False),
-        case("every part just true", 0.079, 0.199, holds=True, clear=False),
-        case("unchanged", 0, 0, holds=True, clear=True),
-        case("loss 0.2", 0.2, 0.2, holds=False, clear=True),
-    ]
 
 
 def _list_changes(measures: JsonObject) -> Listing | None:
@@ -65,12 +40,17 @@ def _list_changes(measures: JsonObject) -> Listing | None:
     revision=1,
     on_pass="It is no worse than the last version",
     on_fail="It is worse than the last version",
-    cases=_cases,
+    cases=cases,
     listing=_list_changes,
     compares_versions=True,
     repeatable=False,
     epsilon_argument=None,
-    stricter={"margin": "lower", "point_margin": "lower"},
+    stricter={
+        "margin": "lower",
+        "point_margin": "lower",
+        "column_margin": "lower",
+        "dependence_margin": "lower",
+    },
 )
 def no_regression(
     bench: Bench,
@@ -80,13 +60,16 @@ def no_regression(
     point_margin: float = 0.2,
     epsilons: Sequence[float] | None = None,
     verdicts: Sequence[str] = ("utility_recovery", "budget_respected", "no_domain_leak"),
+    column_margin: float = 0.1,
+    dependence_margin: float = 0.15,
 ) -> Judgement:
     """Signal falls by at most `margin` over the curve, and by `point_margin` at any one ε.
 
     Nor may it newly crash, refuse or overspend, or lose a pass: among `verdicts` side by side,
-    and among all that a baseline recorded.
+    and among all that a baseline recorded. With a policy, it also compares all that that requires.
     """
     require_above(0, margin=margin, point_margin=point_margin)
+    require_above(0, column_margin=column_margin, dependence_margin=dependence_margin)
     require_claims(verdicts)
     grid, old = epsilon_grid(bench, epsilons), bench.subject.predecessor
     if old is None:
@@ -98,113 +81,123 @@ def no_regression(
     if used_to_fit and subject.min_rows > subject.full_rows:
         worse = f"it now refuses tables of under {subject.min_rows:,} rows"
         return _regressed(f"{subject} regressed: {worse}.", worse)
-    paired = _Paired(bench, [Point(epsilon, bench.subject.full_rows) for epsilon in grid])
+    curves = _curves(bench, grid)
+    beyond = Comparisons(bench, curves.signals if curves else None) if subject.planned else None
     if old.being_replaced:
-        limit = bench.profile.max_replicates
-        count = max(min(_RECORDED_REPLICATES, limit), limit // 2)
-        paired.signals.gather(dict.fromkeys(paired.points, count))
-        raise NotApplicable(f"is recorded as the new baseline, with {count} replicates at each ε.")
+        return _record(bench, curves, beyond)
+    margins = Margins(point_margin, column_margin, dependence_margin)
     try:
-        judged = _compare(paired, old, margin, point_margin, verdicts)
+        judged = _compare(bench, old, curves, beyond, margin, margins, verdicts, grid)
     except FitFailed as failure:
         judged = _explain(bench, old, failure)
     return judged.changed(measures=judged.measures | {"previous": old.name, "changes": old.changes})
 
 
-class _Paired:
-    """New less old signal on the same split and seed. Below chance is noise, and counts as 0."""
-
-    def __init__(self, bench: Bench, points: list[Point]) -> None:
-        self.bench, self.points, self.signals = bench, points, RealSignals(bench)
-
-    def gather(self, counts: Mapping[Point, int]) -> None:
-        whole = counts.get(_WHOLE_CURVE, 0)
-        own = {point: max(whole, counts.get(point, 0)) for point in self.points}
-        self.signals.gather(own)  # first, so that a new crash is never hidden by an old one
-        self.signals.gather({_before(point): count for point, count in own.items()})
-
-    def of(self, point: Point, *, group: str | None = None) -> list[float]:
-        if point == _WHOLE_CURVE:
-            return list(map(fmean, zip(*map(self.of, self.points), strict=False)))
-        pairs = zip(self.signals.of(point), self.signals.of(_before(point)), strict=True)
-        return [max(new, 0) - max(old, 0) for new, old in pairs]
+def _curves(bench: Bench, grid: list[float]) -> PairedCurves | None:
+    """With a policy there is something to compare even where nothing can be predicted."""
+    try:
+        return PairedCurves(bench, [Point(epsilon, bench.subject.full_rows) for epsilon in grid])
+    except NotApplicable:
+        if bench.subject.planned is None:
+            raise
+        return None
 
 
-def _before(point: Point) -> Point:
-    return point._replace(previous=True)
+def _record(bench: Bench, curves: PairedCurves | None, beyond: Comparisons | None) -> Judgement:
+    limit = bench.profile.max_replicates
+    count = max(min(_RECORDED_REPLICATES, limit), limit // 2)
+    if curves:
+        curves.signals.gather(dict.fromkeys(curves.points, count))
+    if beyond:
+        beyond.record(count)
+    return Judgement(
+        verdict=Verdict.NOT_APPLICABLE,
+        summary=f"{bench.subject} is recorded as the new baseline, with {count} replicates.",
+        measures={"recorded_verdicts": verdicts_to_record(bench)} if beyond else {},
+    )
 
 
 def _compare(
-    paired: _Paired, old: Predecessor, margin: float, point_margin: float, verdicts: Sequence[str]
+    bench: Bench,
+    old: Predecessor,
+    curves: PairedCurves | None,
+    beyond: Comparisons | None,
+    margin: float,
+    margins: Margins,
+    verdicts: Sequence[str],
+    grid: list[float],
 ) -> Judgement:
-    bench, signals, asked = paired.bench, paired.signals, paired.points
-    limit = _replicate_limit(bench, old, asked)
-    paired.gather(dict.fromkeys(asked, min(limit, bench.profile.min_replicates)))
-    changes = Changes()
-    for point in asked:
-        if signals.refusal(point) and not signals.refusal(_before(point)):
-            changes.worse.append(f"it now refuses ε={point.epsilon:g} ({signals.refusal(point)})")
-    paired.points = [p for p in asked if not (signals.refusal(p) or signals.refusal(_before(p)))]
-    if not paired.points:
-        if changes.worse:
-            return _regressed(f"{bench.subject} regressed: {changes.worse[0]}.", *changes.worse)
-        raise NotApplicable(f"shares no ε with {old.name} that neither refuses.")
-
-    whole = Check("the change in signal over the curve", _WHOLE_CURVE, -margin)
-    each = [Check(f"the change at ε={p.epsilon:g}", p, -point_margin) for p in paired.points]
-    assessed = decide(paired, all_of(whole, all_of(*each)), limit=limit)
-    for point in paired.points:
-        spending_changes(signals.trials(_before(point)), signals.trials(point), changes)
-    grid, fell = [point.epsilon or 0 for point in asked], assessed.verdict is not Verdict.PASS
+    changes, planned = Changes(), bench.subject.planned
+    if curves and beyond:
+        bench.level_shares = 1, 0.5  # either can fail it
+    over_curve = curves.compare(old, margin, margins.signal, changes) if curves else None
+    if curves and not over_curve:
+        return _regressed(f"{bench.subject} regressed: {changes.worse[0]}.", *changes.worse)
+    at_policy = None
+    if beyond:
+        at_policy, changes.uncompared, refused = beyond.compare(old, margins)
+        changes.worse += [f"it now refuses the fits for {part}" for part in refused]
+    assessed = [each for each in (over_curve, at_policy) if each]
+    fell = any(each.verdict is not Verdict.PASS for each in assessed)
     for moved in verdict_changes(bench, old, verdicts, grid, fell=fell):
-        changes.add_verdict(*moved)
+        changes.add_verdict(*moved, strictly=planned is not None)
+    changes.add_own_audits(old)
+    if planned and not old.subject:
+        known = {past.claim for past in old.verdicts}
+        changes.uncompared += [name for name in planned.required if name not in known]
+    if not (assessed or changes.worse):
+        raise NotApplicable(f"has nothing that {old.name} recorded too. Record a new baseline.")
+    judged = _conclude(bench, old, assessed, changes)
+    if not (curves and over_curve):
+        return judged
+    figures = {"change": over_curve.readings[0].estimate, "reference": curves.signals.reference()}
+    return judged.changed(measures=figures | judged.measures, curves=[curves.drawn(old)])
 
-    overall = assessed.reading(whole)
-    cited = overall if overall.verdict is assessed.verdict else assessed.decisive[0]
-    verdict = assessed.verdict
-    if changes.worse:
+
+def _conclude(
+    bench: Bench, old: Predecessor, assessed: list[Assessment], changes: Changes
+) -> Judgement:
+    found = {each.verdict for each in assessed}
+    verdict = Verdict.PASS
+    if changes.worse or Verdict.FAIL in found:
         verdict = Verdict.FAIL
-    elif changes.undecided and verdict is Verdict.PASS:
+    elif changes.undecided or Verdict.INCONCLUSIVE in found:
         verdict = Verdict.INCONCLUSIVE
-    utility = (
-        f"{cited.check.statement} is {describe.estimate(cited)}, and "
-        f"{cited.check.threshold:.2f} is allowed"
-    )
-    reasons = "; ".join([*changes.worse, *changes.undecided, utility])
+    cited = [reading for each in assessed[:1] for reading in each.readings[:1]]
+    if worst := next((v for v in (Verdict.FAIL, Verdict.INCONCLUSIVE) if v in found), None):
+        cited = [r for each in assessed if each.verdict is worst for r in each.decisive][:_CITED]
+    figures = [
+        f"{r.check.statement} is {describe.estimate(r)}, and {r.check.threshold:.2f} is allowed"
+        for r in cited
+    ]
     has = {Verdict.PASS: "shows no regression", Verdict.FAIL: "regressed"}
+    reasons = "; ".join([*changes.worse, *changes.undecided, *figures])
     summary = (
         f"{bench.subject} {has.get(verdict, 'may have regressed')} from {old.name}: {reasons}."
     )
     if changes.more_private:
         summary += f" Its privacy improved: {'; '.join(changes.more_private)}."
         summary += f" That may explain the loss. {_ACCEPT}" if verdict is Verdict.FAIL else ""
-    undecided = assessed.decisive if assessed.verdict is Verdict.INCONCLUSIVE else []
-    if verdict is Verdict.INCONCLUSIVE and undecided and limit < bench.profile.max_replicates:
-        summary += f" The baseline holds {limit} replicates; --audit-accept-baseline records more."
-        undecided = []
-    series = {old.name: list(map(_before, asked)), "candidate": asked}
-    drawn = describe.curve(signals, "epsilon", series, 0.5)
-    return describe.from_readings(
-        verdict,
-        summary,
-        {"change": overall.estimate, "reference": signals.reference()} | vars(changes),
-        readings=assessed.readings,
-        undecided=undecided,
-        drawn=drawn,
-    )
-
-
-def _replicate_limit(bench: Bench, old: Predecessor, points: list[Point]) -> int:
-    if old.subject:
-        return bench.profile.max_replicates
-    recorded = dict(old.recorded)
-    counts = {point.epsilon: recorded.get(point.epsilon or 0, 0) for point in points}
-    if lacking := [f"{e:g}" for e, count in counts.items() if count < bench.profile.min_replicates]:
-        raise InputError(
-            f"the baseline has too few trials at ε={', '.join(lacking)}. Use its ε values, or "
-            "record it again with --audit-accept-baseline."
+    if bench.subject.planned is None and verdict is Verdict.PASS:
+        summary += " With no policy, columns, relationships and few rows were not compared."
+    if changes.uncompared:
+        summary += f" Not compared, since one side lacks them: {', '.join(changes.uncompared)}."
+    undecided = [
+        r for each in assessed if each.verdict is Verdict.INCONCLUSIVE for r in each.decisive
+    ]
+    if verdict is Verdict.INCONCLUSIVE and undecided and not old.subject:
+        held = min(
+            dict(old.recorded).values(), default=min(old.recorded_beyond.values(), default=0)
         )
-    return min(bench.profile.max_replicates, *counts.values())
+        if held < bench.profile.max_replicates:
+            summary += (
+                f" The baseline holds {held} replicates; --audit-accept-baseline records more."
+            )
+            undecided = []
+    readings = [reading for each in assessed for reading in each.readings]
+    return describe.from_readings(
+        verdict, summary, vars(changes), readings=readings, undecided=undecided, drawn=None
+    )
 
 
 def _explain(bench: Bench, old: Predecessor, failure: FitFailed) -> Judgement:
@@ -216,7 +209,7 @@ def _explain(bench: Bench, old: Predecessor, failure: FitFailed) -> Judgement:
         raise NotApplicable(f"cannot be compared with {old.name}, which fails at {failure}.")
     point = Point(trial.epsilon, trial.rows, previous=True)
     try:
-        bench.run([(point, trial.replicate)], RealSignals.measures)
+        bench.run([(point, trial.replicate)], RealSignals.measures if bench.subject.target else ())
     except FitFailed:
         raise failure from None
     summary = f"{bench.subject} regressed from {old.name}: it newly fails at {failure}."

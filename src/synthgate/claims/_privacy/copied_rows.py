@@ -66,9 +66,10 @@ def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Judgemen
     require_enough_rows(subject)
     point = Point(epsilon, subject.full_rows)
     # Swapping the two rows of a pair is one replacement, or two steps of adding and removing.
-    replaces, own = subject.adjacency == "replace", min(epsilon, _MAX_EPSILON / 2)
-    swap = own * (1 if replaces else 2)
-    delta = subject.delta * (1 if replaces else 1 + math.exp(own))
+    # With people, all of a person's rows go with that one, and their bets count as one.
+    steps = subject.rows_per_person * (1 if subject.adjacency == "replace" else 2)
+    swap = min(steps * epsilon, _MAX_EPSILON)
+    delta = subject.delta * math.expm1(swap) / math.expm1(swap / steps)
     most_pairs = _IF_SUSPICIOUS * batch * min(subject.holdout_rows, MAX_PAIRS)
     needed = float(bar(swap, delta, ALPHA, most_pairs))
     signs: dict[str, list[int]] = defaultdict(lambda: [0, 0])
@@ -80,13 +81,16 @@ def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Judgemen
             pairs += score["pairs"]
             for name, counts in score["signs"].items():
                 signs[name] = [a + b for a, b in zip(signs[name], counts, strict=True)]
-        gains = {name: _gain(right, wrong, swap) for name, (right, wrong) in signs.items()}
+        gains = {
+            name: _gain(right, wrong, swap) / subject.rows_per_person
+            for name, (right, wrong) in signs.items()
+        }
         wealth = np.logaddexp.reduce(list(gains.values())) - math.log(len(gains))
         if wealth >= needed or max(gains.values()) < 1:
             break
     telling = max(gains, key=lambda name: (signs[name][0] + 1) / (signs[name][1] + 10))
     inside, outside = signs[telling]
-    could_show = _gain(pairs, 0, swap) - math.log(len(gains)) >= needed
+    could_show = _gain(pairs, 0, swap) / subject.rows_per_person - math.log(len(gains)) >= needed
     counted = (
         f"In {pairs:,} pairs of a training row and a held-out row, the output held {telling} of "
         f"the training row alone {inside:,} times, and of the held-out row alone {outside:,} times."

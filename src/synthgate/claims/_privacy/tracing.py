@@ -35,7 +35,8 @@ _NAME_IT = (
 )
 _UNSEEN = {
     "unrepeatable": "gives another output each time, even with its seed and its noise frozen",
-    "unmeasured": "adds noise to a value that other rows change, and no single row tried did",
+    "unmeasured": "adds noise whose privacy cost these neighbouring tables could not measure",
+    "lost": "draws noise and then converts it, as float() does, so that its use cannot be seen",
     "too large": "releases too many noisy values to record; trace a smaller model",
 }
 
@@ -134,9 +135,13 @@ def _longer(bench: Bench, rows: int, first: Trace | None) -> int:
     return max((size for size in sizes if size <= affordable), default=sizes[0])
 
 
+def _delta(subject: Subject) -> float:
+    return 0 if subject.is_pure else subject.delta
+
+
 def _total(subject: Subject, trial: Trial) -> float:
     assert trial.trace
-    return epsilon_of(trial.trace.mechanisms, 0 if subject.is_pure else subject.delta)
+    return epsilon_of(trial.trace.mechanisms, _delta(subject))
 
 
 def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, str] | None:
@@ -150,7 +155,7 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
     elif trace.outcome == "reused":
         flag = f"adds the same noise twice{at}, so the difference of two releases has none."
     elif total > _TOLERANCE * epsilon:
-        worst = max(trace.mechanisms, key=lambda own: epsilon_of([own], subject.delta))
+        worst = max(trace.mechanisms, key=lambda own: epsilon_of([own], _delta(subject)))
         flag = (
             f"adds too little noise: asked for ε={epsilon:g}, its mechanisms add up to "
             f"{f'{total:.3g}' if total < BEYOND else f'over {BEYOND:,}'}. The costliest is at "
@@ -184,8 +189,8 @@ def _clean(
     rows = max(trial.rows for trial in trials if trial.trace)
     summary = (
         f"lets the rows reach its output only through noise, on up to {rows:,} made-up rows: "
-        f"{places}. That adds up to ε={_total(subject, shown):.2f} of the {epsilon:g} allowed. "
-        "Other neighbouring tables could give more."
+        f"{places}. At δ={_delta(subject):g} that adds up to ε={_total(subject, shown):.2f}, for "
+        f"{epsilon:g} asked. Other neighbouring tables could give more."
     )
     if subject.named_functions:
         summary += f" Its card's word is taken for {', '.join(subject.named_functions)}."
@@ -194,7 +199,7 @@ def _clean(
 
 def _measures(subject: Subject, shown: Trial, traced: list[Trial]) -> JsonObject:
     assert shown.trace
-    delta = 0 if subject.is_pure else subject.delta
+    delta = _delta(subject)
     listed = [
         each.model_dump(exclude={"losses"}) | {"epsilon": float(epsilon_of([each], delta))}
         for each in shown.trace.mechanisms

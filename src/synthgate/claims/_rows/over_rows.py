@@ -13,7 +13,7 @@ from ..._deciding.arguments import (
 )
 from ..._deciding.checks import Reading
 from ..._deciding.signals import LEARNABLE, Signals
-from ..._measures.classifiers import CHANCE, auc_of
+from ..._measures.classifiers import auc_of
 from ..._model.charts import Span
 from ..._model.finding import Judgement, Verdict
 from ..._model.plan import Point, replicate_with
@@ -104,13 +104,14 @@ def _as_in_the_paper(signals: Signals, series: Series, min_signal: float) -> Jso
     def aucs(setting: Point, sizes: list[int]) -> dict[int, list[float]]:
         points = [setting._replace(rows=rows) for rows in sizes]
         trials = signals.runs([(point, index) for point in points for index in replicates])
-        return {p.rows: [_auc_or_nothing(trials[p, i]) for i in replicates] for p in points}
+        return {p.rows: [_auc_or(signals.chance, trials[p, i]) for i in replicates] for p in points}
 
     if subject.has_baseline:
         yardstick = aucs(Point(math.inf, subject.full_rows), grid)
     else:
         yardstick = aucs(signals.real, grid[-1:])
-    needed = CHANCE + min_signal * max(max(map(fmean, yardstick.values())) - CHANCE, LEARNABLE)
+    best = max(map(fmean, yardstick.values()))
+    needed = signals.chance + min_signal * max(best - signals.chance, LEARNABLE)
     by_series = {}
     for name, setting in series.items():
         runs = aucs(setting, grid)
@@ -123,6 +124,6 @@ def _as_in_the_paper(signals: Signals, series: Series, min_signal: float) -> Jso
     return by_series
 
 
-def _auc_or_nothing(trial: Trial) -> float:
+def _auc_or(chance: float, trial: Trial) -> float:
     """A size that is refused gives no table, and so is not viable."""
-    return CHANCE if trial.status == "refused" else auc_of(trial)
+    return chance if trial.status == "refused" else auc_of(trial)

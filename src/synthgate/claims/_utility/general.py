@@ -70,6 +70,8 @@ def recovery_is_general(
     _require_known("metrics", metrics, METRICS)
     thresholds = Thresholds(min_signal, min_gain, already_high, max_drop)
     grid = epsilon_grid(bench, epsilons)
+    if bench.subject.target == "number":
+        raise NotApplicable("has a numeric target, and this audit is about classifiers.")
     signals = _PanelSignals(bench, [(c, m) for c in classifiers for m in metrics], share)
     judged = judge_recovery(signals, grid, thresholds)
 

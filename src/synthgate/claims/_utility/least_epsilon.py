@@ -79,14 +79,16 @@ def _list_steps(measures: JsonObject) -> Listing | None:
 def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -> Judgement:
     """The policy's utility requirements hold from some ε on, among `epsilons`."""
     subject, planned = bench.subject, require_policy(bench.subject)
-    given = [*_LADDER, planned.epsilon] if epsilons is None else epsilons
+    rows = subject.rows_per_person  # its ε values are for a person, as the policy's is
+    wanted = round(planned.epsilon * rows, 9)
+    given = [*_LADDER, wanted] if epsilons is None else epsilons
     if not (ladder := positive_numbers("epsilons", given)):
         raise InputError("epsilons must list at least one value.")
     steps: dict[float, Judgement] = {}
 
     @cache
     def verdict_at(epsilon: float) -> Verdict:
-        steps[epsilon] = _requirements(bench, planned, epsilon, is_top=epsilon == ladder[-1])
+        steps[epsilon] = _requirements(bench, planned, epsilon / rows, is_top=epsilon == ladder[-1])
         return steps[epsilon].verdict
 
     holding = list(takewhile(lambda epsilon: verdict_at(epsilon) is Verdict.PASS, ladder[::-1]))
@@ -103,7 +105,7 @@ def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -
     low, high = max(failing, default=0), min(holding, default=None)
     if high:
         summary = f"{subject} meets the policy's utility requirements from ε={high:g} on. "
-        summary += _lower_end(low, high, ladder) + _beside_the_plan(low, high, planned.epsilon)
+        summary += _lower_end(low, high, ladder) + _beside_the_plan(low, high, wanted)
     else:
         meets = "does not meet" if top.verdict is Verdict.FAIL else "may or may not meet"
         summary = f"{subject} {meets} the policy's utility requirements even at ε={ladder[-1]:g}. "

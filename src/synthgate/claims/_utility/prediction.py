@@ -36,8 +36,8 @@ class Classes(TypedDict):
 
 def _absent_classes(tables: Tables) -> Classes:
     assert tables.train is not None
-    real, counts = np.unique(tables.train.classes, return_counts=True)
-    absent = ~np.isin(real, tables.synthetic.classes)
+    real, counts = np.unique(tables.train.strata, return_counts=True)
+    absent = ~np.isin(real, tables.synthetic.strata)
     return {"absent": real[absent].tolist(), "common": int((counts[absent] >= _COMMON_ROWS).sum())}
 
 

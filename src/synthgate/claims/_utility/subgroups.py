@@ -8,7 +8,7 @@ from ..._deciding.arguments import (
 )
 from ..._deciding.checks import Check, all_of, decide
 from ..._deciding.signals import LEARNABLE, Signals
-from ..._measures.classifiers import BY_SUBGROUP, CHANCE
+from ..._measures.classifiers import BY_SUBGROUP
 from ..._model.bench import Bench
 from ..._model.case import Case
 from ..._model.claim import Declaration, Listing, NotApplicable
@@ -132,7 +132,7 @@ def _obstacle(signals: Signals, group: Subgroup) -> str | None:
     subject = signals.bench.subject
     if group.second_class_rows * subject.holdout_rows < _MIN_HELD_OUT * subject.table_rows:
         return _TOO_SMALL
-    return _NO_SIGNAL if signals.real_auc(group.key) < CHANCE + LEARNABLE else None
+    return _NO_SIGNAL if signals.real_auc(group.key) < signals.chance + LEARNABLE else None
 
 
 def _name_unjudged(unjudged: dict[Subgroup, str]) -> str:

@@ -1,0 +1,1 @@
+"""Claims that the synthetic table looks like the real one."""

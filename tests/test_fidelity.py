@@ -1,0 +1,136 @@
+"""`columns_preserved` and `relationships_preserved`, their measures, and public edges."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fidelity_oracle import tables
+from synthgate import InputError, claims
+from synthgate._cards.workspace import Workspace
+from synthgate._measures.columns import COLUMNS
+from synthgate._measures.pairs import PAIRS
+from synthgate._model.measure import Tables
+from synthgate._model.plan import Point
+from synthgate._model.table import Table
+from synthgate._run.selection import Pair
+
+BOTH = claims.columns_preserved, claims.relationships_preserved
+
+
+def test_the_distances_are_those_of_sdmetrics():
+    expected = json.loads((Path(__file__).parent / "fidelity_oracle.json").read_text())
+    real, synthetic = tables()
+    columns = COLUMNS.compute(Tables(synthetic, real))["columns"]
+    pairs = PAIRS.compute(Tables(synthetic, real))["pairs"]
+    own = {name: column["total_variation"] for name, column in columns.items()}
+    own |= {" ".join(pair["columns"]): pair["total_variation"] for pair in pairs}
+    assert len(own) > 10
+    assert own == pytest.approx({name: expected["distances"][name] for name in own}, abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [40, 150, 1000])
+def test_sampling_alone_is_excused_on_any_size_of_table(rows):
+    whole, _ = tables()
+    figures = []
+    for start in range(0, 10 * rows, 2 * rows):
+        real, other = (whole.take(np.arange(rows) + first) for first in (start, start + rows))
+        columns = COLUMNS.compute(Tables(other, real))["columns"].values()
+        pairs = PAIRS.compute(Tables(other, real))
+        figures.append([max(c["distance"] for c in columns), pairs["kept"], pairs["invented"]])
+    worst, kept, invented = np.median(figures, axis=0)
+    assert (worst <= 0.15, kept >= 0.5, invented <= 0.15) == (True, True, True), figures
+
+
+def test_a_real_sample_is_as_good_as_its_own_size():
+    whole, _ = tables()
+    sample = whole.take(np.resize(np.arange(300), len(whole)))
+    for measure in (COLUMNS, PAIRS):
+        assert 150 < measure.compute(Tables(sample, whole))["equivalent_rows"] < 600
+
+
+def test_bands_of_columns_give_what_one_band_gives(monkeypatch):
+    real, synthetic = tables()
+    whole = PAIRS.compute(Tables(synthetic, real))
+    monkeypatch.setattr("synthgate._measures.pairs._BAND", 2)
+    assert PAIRS.compute(Tables(synthetic, real)) == whole
+
+
+def test_constant_and_empty_columns_are_scored():
+    number = {"kind": "numeric", "bounds": [0, 9], "missing": True}
+    schema = {"target": None, "columns": {"zero": number, "empty": number}}
+    real = Table(schema, np.tile([0, np.nan], (50, 1)))
+    for synthetic, distance in [(real, 0), (Table(schema, np.ones((50, 2))), 1)]:
+        scores = COLUMNS.compute(Tables(synthetic, real))["columns"].values()
+        assert [score["distance"] for score in scores] == [distance] * 2
+        assert PAIRS.compute(Tables(synthetic, real))["dependent_pairs"] == 0
+
+
+@pytest.mark.parametrize(
+    ("damage", "verdicts", "words"),
+    [
+        ("none", ["pass", "pass"], "as good as a real sample of"),
+        ("age 18", ["fail", "pass"], "Too far: age at"),
+        ("blank", ["fail", "pass"], "the share of gaps went from 3"),
+        ("amounts over 8", ["fail", "pass"], "amount at"),
+        ("shuffled", ["pass", "fail"], "x and y keep"),
+        ("invented", ["pass", "fail"], "Invented between: age and lab"),
+        ("few rows", ["pass", "pass"], "of its rows repeat another"),
+    ],
+)
+def test_each_damage_fails_the_right_audit(project, stays, damage, verdicts, words):
+    findings = [project.judge(stays("mine", damage), claim, "stays") for claim in BOTH]
+    summaries = " ".join(finding.summary for finding in findings)
+    assert ([finding.verdict for finding in findings], words in summaries) == (verdicts, True), (
+        summaries
+    )
+
+
+def test_fractions_among_whole_numbers_break_the_contract_alone(project, stays):
+    assert (
+        "'age' has" in project.judge(stays("mine", "fractions"), claims.contract, "stays").summary
+    )
+    assert project.judge("mine", claims.useful_for_prediction, "stays").verdict == "pass"
+
+
+def test_a_good_predictor_can_be_a_bad_table_and_costs_no_more_fits(project, stays):
+    assert project.judge("example", claims.useful_for_prediction, "stays").verdict == "pass"
+    columns = project.judge("example", claims.columns_preserved, "stays")
+    assert (columns.verdict, columns.measures["columns"][0]["column"], project.fits) == (
+        "fail",
+        "amount",
+        0,
+    )
+    pairs = project.judge("example", claims.relationships_preserved, "stays")
+    assert {pair["pair"] for pair in pairs.measures["pairs"][:2]} == {"x and y", "start and end"}
+    assert (pairs.verdict, pairs.measures["impossible_rows"] > 0.3) == ("fail", True)
+
+
+@pytest.mark.parametrize("name", ["example", "privbayes", "dp-vae", "planted-marginals"])
+def test_adapters_honour_edges(project, stays, name):
+    keys = "columns.amount.edges = [0, 0.01, 30, 500]\ncolumns.x.edges = [0, 1, 5.5, 11]"
+    dropped = 'drop = ["y", "age", "start", "end", "marker"]\ncolumns.lab.edges = [0, 50, 100]'
+    project.write(
+        "fixtures/stays.toml", f'path = "stays.csv"\ntarget = "outcome"\n{dropped}\n{keys}'
+    )
+    bench = project.session().bench(Pair(name, "stays"), "quick")
+    (trial,) = bench.run([(Point(50, 1200), 0)], (COLUMNS,)).values()
+    _, x, amount, lab = project.sessions[-1].runner.store.read_table(trial.key).T
+    assert ((amount < 0.01).mean() > 0.75, 0.15 < np.isnan(lab).mean() < 0.45) == (True, True)
+    assert set(x) == set(range(12))
+    assert COLUMNS.of(trial)["columns"]["amount"]["total_variation"] < 0.2
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("edges = [3, 1]", "must rise"),
+        ("edges = [1, 3], bounds = [0, 9]", "remove bounds"),
+        ("edges = [0.5, 3], integer = true", "whole numbers"),
+    ],
+)
+def test_bad_edges_name_their_fault(project, keys, message):
+    project.write("fixtures/bad.toml", f'path = "clinic.csv"\ncolumns.noise = {{{keys}}}')
+    with pytest.raises(InputError, match=message):
+        Workspace.open(project.root).dataset_card("bad")
