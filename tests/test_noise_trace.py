@@ -134,7 +134,7 @@ def wide(project):
 def test_no_planted_bug_passes(trace, family, bug):
     finding = trace(f"planted-{family}", bug=bug)
     assert finding.verdict == "fail"
-    assert finding.measures["outcome"] == "explained" or "planted/" in finding.measures["place"]
+    assert finding.measures["outcome"] == "explained" or "_adapters/" in finding.measures["place"]
 
 
 @pytest.mark.usefixtures("wide")

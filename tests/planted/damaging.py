@@ -9,7 +9,7 @@ def synthesize(train, schema, *, epsilon, rows, seed, damage="none", noise=0.0, 
     for name in frame:
         moved = rng.random(rows) < noise * rng.exponential()
         frame.loc[moved, name] = frame[name].iloc[rng.integers(10)]
-    if "amount" not in frame:
+    if "lab" not in frame:
         return frame, {"epsilon_spent": epsilon}
     if damage == "age 18":
         frame["age"] = 18

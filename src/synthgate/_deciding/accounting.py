@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,12 +34,13 @@ def epsilon_of(mechanisms: Sequence[Mechanism], delta: float) -> float:
     """For the neighbouring table that loses the most."""
     kinds = [mechanism.kind for mechanism in mechanisms]
     by_neighbour = zip(*(mechanism.losses for mechanism in mechanisms), strict=True)
-    totals = (_composed(list(zip(kinds, own, strict=True)), delta) for own in by_neighbour)
+    totals = (_composed(tuple(zip(kinds, own, strict=True)), delta) for own in by_neighbour)
     return min(max(totals, default=0), BEYOND)
 
 
-def _composed(losses: list[tuple[str, Loss]], delta: float) -> float:
-    losses = [(kind, loss) for kind, loss in losses if loss.count and loss.size]
+@lru_cache(maxsize=1024)
+def _composed(listed: tuple[tuple[str, Loss], ...], delta: float) -> float:
+    losses = [(kind, loss) for kind, loss in listed if loss.count and loss.size]
     at_most = sum(math.inf if k == "gaussian" else loss.size * loss.count for k, loss in losses)
     if not (delta and losses) or max(loss.size for _, loss in losses) > math.sqrt(2 * BEYOND):
         return at_most

@@ -33,8 +33,9 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
             return NotImplemented
         tape, own = Tape.listening(), next((i for i, tag in enumerate(tags) if tag), 0)
         tag = tags[own] if tape and method == "__call__" and sum(map(bool, tags)) == 1 else None
-        for each in filter(None, tags) if tape else ():
-            tape.follows(each)
+        for each in tags:
+            if tape and each:
+                tape.follows(each)
         # Copied first, since the result may be written over them.
         others = list(map(np.copy, plain)) if tag else []
         result = getattr(ufunc, method)(*plain, **keywords)
