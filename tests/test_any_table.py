@@ -103,6 +103,12 @@ def test_a_person_must_be_known_and_be_the_real_one(visits):
     assert 'person = "patient_id"' in load_dataset("visits", by_row, frame=visits).unit_problem
 
 
+def test_other_spellings_of_an_identifier_are_the_same_person(visits):
+    spellings = np.resize(["{}", "{}.0", "00{}"], len(visits))
+    spelt = visits.assign(patient_id=list(map(str.format, spellings, visits["patient_id"])))
+    assert load(spelt).table.digest == load(visits).table.digest
+
+
 def test_the_adapter_is_asked_for_what_makes_the_policy_hold_per_person(project, visits):
     visits.drop(columns=["who", "row"]).to_csv(project.root / "fixtures/clinic.csv", index=False)
     project.declare_domain('person = "patient_id"\nmax_rows_per_person = 4\nunit = "one patient"')

@@ -2,26 +2,72 @@
 
 import base64
 import json
+import os
 import shutil
 
 import pytest
 from selenium import webdriver
 
-from conftest import MARKUP
+from conftest import MARKUP, Project
+from short_policy import POLICY, WAIVER, prepare
+from synthgate._commands.cli import main
 
 DRIVER = shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(not DRIVER, reason="chromedriver is not installed")
+SCREENS = {"desktop": (1280, 720), "phone": (390, 844)}
+TERMS = "for prediction at ε=3 and δ=1e-05, protecting one row"
+FIRST_SCREENS = {
+    "good": ["good on clinic: supported.", f"It may be used {TERMS}", "Loosened by the policy"],
+    "poor": ["poor on clinic: refuted.", f"It may not be used {TERMS}", "prediction fails"],
+    "excused": ["excused on clinic: waived.", "It is planted.", "Outside ε"],
+    "broken": ["broken on clinic: incomplete.", f"It is not cleared {TERMS}", "in an error"],
+    "stopped": ["This run did not finish.", "good on clinic: incomplete."],
+    "ranking": ["good is recommended on clinic", "poor on clinic: refuted.", "broken on clinic"],
+    "history": ["good on clinic: supported."],
+    "audited": [f"{MARKUP} on clinic: refuted.", "It may not be used"],
+}
 
 
 @pytest.fixture(scope="module")
-def browser(audited):
+def pages(tmp_path_factory, audited):
+    """By name, a report folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SYNTHGATE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        project = Project(tmp_path_factory.mktemp("pages"))
+        prepare(project)
+        loosened = "thresholds.useful_for_prediction.min_signal = 0.45\n"
+        project.configure(POLICY + loosened + WAIVER.format("useful_for_prediction", "excused"))
+        project.plant("excused", "diluted", kept=0)
+        project.plant("broken", "faulty", fault="quotes a row")
+        project.write("audits/test_stop.py", "def test_stop():\n    raise KeyboardInterrupt")
+        runs = {name: [name] for name in ("good", "poor", "excused", "broken")}
+        runs |= {"ranking": ["poor", "good", "broken"], "stopped": ["good"], "history": ["good"]}
+        for name, on in runs.items():
+            chosen = ("-k", "budget or stop") if name == "stopped" else ("-m", "adoption")
+            project.pytest(*chosen, f"--audit-report={name}", on=on)
+    folders = {name: project.root / name for name in runs}
+    assert main(["report", str(folders["history"]), "--history", str(folders["ranking"])]) == 0
+    return folders | {"audited": audited.root / "reports"}
+
+
+@pytest.fixture(scope="module")
+def browser():
     options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--disable-dev-shm-usage"):
+    for argument in ("--headless", "--disable-dev-shm-usage", "--disable-background-networking"):
         options.add_argument(argument)
+    if os.geteuid() == 0:  # Chromium has no sandbox for root
+        options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as browser:
-        browser.get((audited.root / "reports" / "report.html").as_uri())
         yield browser
+
+
+def show(browser, folder, screen="desktop", media="screen"):
+    width, height = SCREENS[screen]
+    size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media})
+    browser.get((folder / "report.html").as_uri())
 
 
 def each(browser, selector, expression="e.textContent"):
@@ -29,7 +75,54 @@ def each(browser, selector, expression="e.textContent"):
     return browser.execute_script(script, selector)
 
 
-def test_no_console_error_and_no_request(browser):
+def check_first_screen(browser, expected):
+    above_the_fold = "e.getBoundingClientRect().top < innerHeight - 20 ? e.innerText : ''"
+    text = " ".join(each(browser, "h2, p, li", above_the_fold))
+    assert [words for words in expected if words not in text] == []
+
+
+def check_nothing_is_clipped(browser):
+    assert each(browser, "html", "e.scrollWidth <= innerWidth") == [True]
+    is_inside = (
+        "((a, b) => a.left >= b.left - 3 && a.right <= Math.min(b.right + 3, innerWidth))"
+        "(e.getBoundingClientRect(), e.closest('figure').getBoundingClientRect())"
+    )
+    assert not any(each(browser, "svg, svg text", f"{is_inside} ? '' : e.textContent"))
+
+
+def check_links(browser):
+    ids = each(browser, "[id]", "e.id")
+    assert len(ids) == len(set(ids))
+    links = each(browser, "a:not([download])", "e.getAttribute('href')")
+    assert set(links) <= {f"#{name}" for name in ids}
+    assert all(
+        each(browser, ".decision:not(.supported) ul:first-of-type li", "!!e.lastElementChild")
+    )
+
+
+def check_print(browser):
+    (text,) = each(browser, "body", "e.innerText")
+    assert all(words in text for words in ("Thresholds and settings", "numpy", "What to run"))
+    assert base64.b64decode(browser.print_page()).startswith(b"%PDF")
+
+
+# One test, since each process that got one of them would make all the reports again.
+def test_each_kind_of_report_on_each_screen_and_in_print(browser, pages):
+    for name, expected in FIRST_SCREENS.items():
+        print(name)
+        for screen in SCREENS:
+            show(browser, pages[name], screen)
+            check_first_screen(browser, expected)
+            check_nothing_is_clipped(browser)
+        check_links(browser)
+        assert bool(each(browser, "#part-versions")) == (name == "history")
+        assert bool(each(browser, ".ranking svg")) == (name == "ranking")
+        show(browser, pages[name], media="print")
+        check_print(browser)
+
+
+def test_no_console_error_and_no_request(browser, audited):
+    show(browser, audited.root / "reports")
     assert browser.get_log("browser") == []
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     requests = [e["params"] for e in events if e["method"] == "Network.requestWillBeSent"]
@@ -38,39 +131,22 @@ def test_no_console_error_and_no_request(browser):
 
 
 def test_each_finding_with_a_curve_shows_it(browser, audited):
+    show(browser, audited.root / "reports")
     widths = dict(each(browser, "section[id]", "[e.id, e.querySelector('svg')?.clientWidth]"))
     drawn = {f["audit"] for f in audited.evidence()["findings"] if {"curves", "strips"} & f.keys()}
     assert {audit for audit, width in widths.items() if width} == drawn
     assert len(drawn) > 10
     text = " ".join(each(browser, "svg text"))
-    for label in ("threshold 0.5", "▼ not viable", "N ∝ σ²", "N/d from 50 to 300"):
+    for label in ("threshold 0.5", "▼ not viable", "N ∝ σ²"):
         assert label in text
 
 
-def test_users_text_stays_text(browser):
+def test_users_text_stays_text_and_colour_is_never_the_only_cue(browser, audited):
+    show(browser, audited.root / "reports")
     assert not each(browser, "img, script, iframe")
     assert MARKUP in each(browser, "td")
     assert f"site = {MARKUP}" in each(browser, "td")
-    assert MARKUP in each(browser, ".decision h2")[0]
-
-
-def test_links_lead_within_the_page_and_to_the_trials(browser, audited):
-    ids = each(browser, "[id]", "e.id")
-    *links, download = each(browser, "a", "e.getAttribute('href')")
-    assert len(ids) == len(set(ids))
-    assert set(links) <= {f"#{name}" for name in ids}
+    assert all(len(badge.split()) > 1 for badge in each(browser, ".badge"))
+    (download,) = each(browser, "a[download]", "e.href")
     trials = base64.b64decode(download.partition(",")[2]).decode("utf-8-sig")
     assert trials.encode() == (audited.root / "reports" / "trials.csv").read_bytes()
-
-
-@pytest.mark.parametrize(("width", "height"), [(1280, 720), (375, 812)])
-def test_the_decision_is_on_the_first_screen_and_nothing_spills_sideways(browser, width, height):
-    size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-    assert max(each(browser, ".decision h3", "e.getBoundingClientRect().bottom")) < height
-
-
-def test_colour_is_never_the_only_cue_and_it_prints(browser):
-    assert all(len(badge.split()) > 1 for badge in each(browser, ".badge"))
-    assert base64.b64decode(browser.print_page()).startswith(b"%PDF")

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conftest import Project, share_scores
+from short_policy import FEW, OWN, POLICY, REQUIRED, USEFUL, WAIVER, prepare
 from synthgate._cards.models import DatasetCard
 from synthgate._data.dataset import load_dataset
 from synthgate._decision import rule
@@ -15,29 +16,6 @@ from synthgate._evidence.files import read_evidence
 from synthgate._model import policy
 from synthgate._model.evidence import Heading, LeftOut
 from synthgate._model.finding import Verdict
-
-# One privacy audit stands for all, since each run below would repeat the games' hundred fits.
-FEW = ("budget_respected",)
-CONFTEST = f"from synthgate._model import policy\npolicy.ALWAYS = policy.PRIVACY = {FEW}\n"
-POLICY = '[tool.synthgate.policy]\nepsilon = 3\nuses = ["prediction"]\n'
-USEFUL = "def test_useful_for_prediction(audit):\n    audit.require(claims.useful_for_prediction{})"
-OWN = "def test_mine(audit):\n    audit.require(claims.holds, measure=lambda *_: {}, at_least=1)\n"
-WAIVER = """
-[[tool.synthgate.waivers]]
-audit = "{}"
-synthesizer = "{}"
-dataset = "clinic"
-reason = "It is planted."
-"""
-REQUIRED = "budget or useful"
-
-
-def prepare(project):
-    project.write("conftest.py", CONFTEST)
-    project.configure(POLICY)
-    project.declare_domain()
-    project.plant("good", "diluted", kept=1)
-    project.plant("poor", "diluted", kept=0)
 
 
 @pytest.fixture(autouse=True)
@@ -153,6 +131,13 @@ def test_a_domain_from_the_rows_or_a_false_unit_is_no_support(project):
     why = decide(project)["why"]
     assert "noise (gaps)" in why
     assert 'person = "patient_id"' in why
+
+
+def test_bounds_that_clip_much_of_a_column_are_no_support_for_statistics(project):
+    project.configure("policy.epsilon = 3")
+    card = project.root / "fixtures" / "clinic.toml"
+    card.write_text(card.read_text().replace("[-5, 5]", "[0, 5]"))
+    assert "of the values of noise lie outside its bounds" in decide(project, "-k", "budget")["why"]
 
 
 def test_a_papers_audit_decides_only_if_the_policy_names_it(project):

@@ -92,7 +92,7 @@ def test_an_edit_of_a_fresh_run_is_caught(audited, tmp_path, edit):
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_is_caught_even_if_the_hashes_are_redone(tmp_path, monkeypatch, edit):
     evidence = json.loads((FORMAT_1 / "evidence.json").read_text())
-    monkeypatch.setattr("synthgate._commands.verify.version", lambda _: "0.1.0")
+    monkeypatch.setattr("synthgate._run.checking.version", lambda _: "0.1.0")
     EDITS[edit](evidence)
     (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence)))
     assert main(["verify", str(tmp_path)]) == 1
@@ -103,7 +103,7 @@ def test_a_removed_finding_and_an_edited_page_are_caught(tmp_path, capsys):
     shutil.copy(FORMAT_1 / "evidence.json", reports)
     assert main(["report", str(reports)]) == 0
     page = reports / "report.html"
-    page.write_text(page.read_text().replace("is not enough", "is enough"))
+    page.write_text(page.read_text().replace("Inconclusive", "Pass").replace("Not audited", "Pass"))
     assert main(["verify", str(reports)]) == 1
     assert "report.html was not rendered from this evidence" in capsys.readouterr().out
     evidence = json.loads((reports / "evidence.json").read_text())
@@ -111,6 +111,16 @@ def test_a_removed_finding_and_an_edited_page_are_caught(tmp_path, capsys):
     (reports / "evidence.json").write_text(json.dumps(evidence))
     assert main(["report", str(reports)]) == 2
     assert "was changed after its run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["report.html", "summary.md"])
+def test_an_edited_page_is_caught_even_if_its_hash_is_redone(reports, capsys, name):
+    page, evidence = reports / name, json.loads((reports / "evidence.json").read_text())
+    page.write_bytes(page.read_bytes().replace(b"Fail", b"Pass"))
+    evidence["integrity"]["files"][name] = hashlib.sha256(page.read_bytes()).hexdigest()
+    (reports / "evidence.json").write_text(json.dumps(evidence))
+    assert main(["verify", str(reports)]) == 1
+    assert f"{name} was not rendered from this evidence" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("command", ["verify", "report"])
@@ -149,7 +159,7 @@ def test_a_series_of_runs_shows_how_the_findings_moved(project):
     second = project.root / "second"
     assert main(["report", str(second), "--history", str(project.root / "first")]) == 0
     page = (second / "report.html").read_text()
-    moved = page[page.index("Across versions") : page.index("<h2>Comparison")]
+    moved = page[page.index('id="part-versions"') : page.index('id="part-comparison"')]
     for before, after in [("badge pass", "badge fail"), ("(100, 150]", "above 1,200")]:
         assert moved.index(before) < moved.index(after)
     assert "<svg" in moved

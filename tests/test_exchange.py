@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synthgate._worker.exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
-from synthgate._worker.redaction import Redactor
 
 SCHEMA = {
     "target": "code",
@@ -66,16 +65,3 @@ def test_invalid_tables_are_named(spoil, message):
 
 def test_rounding_is_not_out_of_bounds():
     assert count_outside_bounds(np.array([[110.00001, 0], [111, 0], [-1, 0]]), SCHEMA) == {"age": 2}
-
-
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        ("no rule for 'St Ives' at 47", "no rule for '<masked>' at <masked>"),
-        (str(["O'Neil\\", -83, 0.25, 1e-7]), '["<masked>", -<masked>, <masked>, <masked>]'),
-        ("got 'St Iv...'", "got '<masked>'"),
-        ("batch of 512 in float32; NAME is bad", "batch of 512 in float32; NAME is bad"),
-    ],
-)
-def test_values_are_masked_in_messages(message, shown):
-    assert Redactor(VALUES, SCHEMA).text(message) == shown

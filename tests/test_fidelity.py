@@ -57,6 +57,21 @@ def test_bands_of_columns_give_what_one_band_gives(monkeypatch):
     assert PAIRS.compute(Tables(synthetic, real)) == whole
 
 
+def test_a_column_of_many_labels_cannot_be_ruined_unseen():
+    rng = np.random.default_rng(0)
+    sizes = {"zip": 300, "state": 25}
+    columns = {n: {"kind": "categorical", "categories": list(range(s))} for n, s in sizes.items()}
+    zips = rng.integers(300, size=20_000)
+
+    def table(own):
+        return Table({"target": None, "columns": columns}, np.column_stack([own, zips // 12.0]))
+
+    common = np.argsort(-np.bincount(zips))[:51]
+    merged = table(np.where(np.isin(zips, common), zips, common[-1]))
+    assert COLUMNS.compute(Tables(merged, table(zips)))["columns"]["zip"]["distance"] > 0.5
+    assert PAIRS.compute(Tables(table(rng.permutation(zips)), table(zips)))["kept"] < 0.2
+
+
 def test_constant_and_empty_columns_are_scored():
     number = {"kind": "numeric", "bounds": [0, 9], "missing": True}
     schema = {"target": None, "columns": {"zero": number, "empty": number}}

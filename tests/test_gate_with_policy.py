@@ -12,6 +12,8 @@ WORDS = {
     "blank": "distance of column lab",
     "amounts over 8": "distance of column amount",
     "shuffled": "relationships_preserved went from pass to fail",
+    "few rows": "the change in the share of repeated rows",
+    "one link": "the change in the share of impossible rows",
     "fractions": "contract went from pass to fail",
     "needs many rows": "the change in signal at ε=1, N=200",
 }
@@ -85,6 +87,14 @@ def test_a_baseline_from_before_the_policy_says_what_it_lacks(project, stays):
     verdict, summary = gate(project, BASELINE, on=[stays("mine", "age 18")])["mine"]
     assert verdict == "pass"
     assert "Not compared, since one side lacks them: prediction on few rows, columns" in summary
+
+
+def test_a_baseline_at_another_epsilon_is_refused(project, stays):
+    project.configure("max_replicates = 5\npolicy.epsilon = 1")
+    gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])
+    project.configure("max_replicates = 5\npolicy.epsilon = 2")
+    run = project.pytest(*GATE, BASELINE, on=[stays("mine", "age 18")], dataset="stays")
+    assert (run.returncode > 0, "the policy's ε for a row 1" in run.stdout) == (True, True)
 
 
 def test_a_table_with_no_target_is_gated_and_verifies(project, stays):

@@ -54,9 +54,12 @@ def test_every_claim_and_decision_is_on_record(workspace):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_evidence_verifies_and_renders(workspace, name):
+def test_evidence_verifies_and_renders(workspace, name, capsys):
     folder = f"recorded/{name}"
     assert main(["verify", folder]) == 0
+    said = capsys.readouterr().out
+    assert "report.html could not be checked, since synthgate 0.2.0 wrote it" in said
+    assert "names no ε" in said
     Path(folder, "report.html").unlink()
     assert main(["report", folder]) == 0
     page = Path(folder, "report.html").read_text()

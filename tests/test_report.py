@@ -2,7 +2,9 @@
 
 import csv
 import re
+from statistics import median
 
+import pytest
 from markdown_it import MarkdownIt
 
 from conftest import MARKUP
@@ -32,6 +34,26 @@ def test_users_text_stays_text_in_the_spreadsheet_and_the_summary(audited):
     assert "<td>=1+1&lt;img src=x onerror=alert(1)&gt;$a_$|@\u2060all</td>" in html
 
 
+def test_a_verdicts_figure_can_be_recomputed_from_the_spreadsheet(audited):
+    findings = {finding["audit"]: finding for finding in audited.evidence()["findings"]}
+    with (audited.root / "reports" / "trials.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["audit"] == "useful_for_prediction"]
+    signals = [float(row["signal"]) for row in rows if row["role"] == "private"]
+    assert median(signals) == pytest.approx(
+        findings["useful_for_prediction"]["measures"]["signal"], abs=1e-4
+    )
+
+
+def test_a_reused_fit_is_counted_once(audited):
+    evidence = audited.evidence()
+    trials = [trial for finding in evidence["findings"] for trial in finding["trials"]]
+    private = [t for t in trials if t["role"] == "private" and not t.get("previous")]
+    keys = {trial["key"] for trial in private if trial["status"] == "ok"}
+    assert (
+        sum(b["fits"] for b in evidence["privacy"][MARKUP]["budgets"]) == len(keys) < len(private)
+    )
+
+
 def test_neighbouring_words_do_not_run_together(audited):
     evidence = read_evidence(audited.root / "reports")
     findings = [finding.changed(parameters={"epsilon": "10"}) for finding in evidence.findings]
@@ -58,15 +80,3 @@ def assert_holds_no_row(project, log):
 
 def test_no_real_row_or_identifier_reaches_the_report_or_the_log(audited):
     assert_holds_no_row(audited, (audited.root / "log").read_text())
-
-
-def test_nor_does_one_that_an_adapter_quotes(project):
-    project.plant("chatty", "faulty", fault="quotes a row")
-    project.plant("smuggler", "observing")
-
-    run = project.pytest(
-        "-k", "utility_recovery", "-l", "--junitxml=reports/junit.xml", on=["chatty", "smuggler"]
-    )
-
-    assert "ValueError: cannot use" in run.stdout
-    assert_holds_no_row(project, run.stdout)

@@ -1,11 +1,30 @@
 """The error for input that the user can fix."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(Exception):
     """Names the cause and the fix. Front ends show it without a traceback."""
+
+
+@contextmanager
+def near_private_values(doing: str) -> Iterator[None]:
+    """An unforeseen exception may quote a cell, and its traceback's variables hold whole tables."""
+    try:
+        yield
+    except (InputError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+        raise InputError(
+            f"synthgate failed while {doing}, with {type(error).__name__} at {places}. Its text is "
+            "withheld, since it may quote rows. Please report this."
+        ) from None
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

@@ -21,6 +21,8 @@ def synthesize(train, schema, *, epsilon, rows, seed, damage="none", noise=0.0, 
         frame["age"] = (frame["age"] + 0.25).clip(upper=90)
     if damage == "shuffled":
         frame = frame.apply(rng.permutation)
+    if damage == "one link":
+        frame["y"] = rng.permutation(frame["y"])
     if damage == "invented":
         frame.loc[frame["lab"].sort_values().index, "age"] = np.sort(frame["age"])
     if damage == "few rows":

@@ -99,7 +99,7 @@ class DatasetCard(Keys):
     builtin: str | None = None
     target: Text | None = None
     person: Text | None = None
-    max_rows_per_person: Annotated[int, Field(ge=1)] = 1
+    max_rows_per_person: Annotated[int, Field(ge=1, le=10_000)] = 1
     drop: list[str] = []
     subgroups: list[str] = []
     columns: dict[str, ColumnCard] = {}

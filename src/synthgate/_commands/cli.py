@@ -66,6 +66,17 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", type=Path, metavar="DIR")
     add("--signers", type=Path, metavar="FILE", help="require a signature by one of these keys")
 
+    release = commands.add_parser("release", help="write a synthetic table that evidence supports")
+    release.set_defaults(run=_release)
+    add = release.add_argument
+    add("folder", type=Path, metavar="DIR", help="the report folder")
+    add("--synthesizer", required=True, metavar="NAME")
+    add("--dataset", required=True, metavar="NAME")
+    add("--out", required=True, type=Path, metavar="FILE", help="a .csv or .parquet file")
+    add("--again", action="store_true", help="allow another release from the same rows")
+    add("--workspace", type=Path, default=Path(), metavar="DIR", help="default: this folder")
+    add("--timeout", type=positive, default=86_400.0, metavar="SECONDS", help="default: a day")
+
     store = commands.add_parser("store", help="show the trial store's size, or prune it")
     store.set_defaults(run=_store)
     store.add_argument("--prune", type=days, metavar="DAYS", help="remove trials unused that long")
@@ -108,6 +119,12 @@ def _verify(options: argparse.Namespace) -> int:
     from .verify import verify
 
     return verify(options.folder, options.signers)
+
+
+def _release(options: argparse.Namespace) -> int:
+    from .release.command import release
+
+    return release(options)
 
 
 def _store(options: argparse.Namespace) -> None:

@@ -2,100 +2,46 @@
 
 from __future__ import annotations
 
-import hashlib
 import subprocess
-from collections.abc import Iterator
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from .._errors import InputError
-from .._evidence.conclusions import RULES, conclude
-from .._evidence.files import FILE_NAME, broken_seals, read_unchecked, schema_faults
-from .._evidence.replay import mismatch
-from .._model.evidence import Evidence
-from .._model.records import Record
-from .._run.publishing import rendered
+from .._evidence.files import FILE_NAME
+from .._evidence.receipts import check_receipts
+from .._report import decision_lines
+from .._run.checking import check_folder
+from .printing import printable
 
 _NAMESPACE = "synthgate"
 _MAX_SHOWN = 20
-_WORDING = {"reasons", "reason_tests", "notes", "loosened", "summary"}  # a version may reword these
 
 
 def verify(folder: Path, signers: Path | None) -> int:
-    document = read_unchecked(folder / FILE_NAME)
-    try:
-        evidence = Evidence.model_validate(document)
-    except ValidationError as error:
-        return _refuse(folder, schema_faults(error))
-    problems = [*broken_seals(document), *_wrong_verdicts(evidence)]
-    problems = problems or [*_wrong_conclusions(evidence), *_wrong_files(folder, evidence)]
+    checked = check_folder(folder)
+    evidence, problems = checked.evidence, checked.problems
+    receipts = list(check_receipts(folder, evidence)) if evidence and not problems else []
+    problems += [sentence for holds, sentence in receipts if not holds]
     signer = _signer(folder / FILE_NAME, signers) if signers else None
     if signers and not signer:
         problems.append(f"{FILE_NAME}.sig is missing, or no valid signature by {signers}.")
-    if problems:
-        return _refuse(folder, problems)
-    findings = evidence.findings
-    trials = sum(len(finding.trials) for finding in findings)
-    print(f"{len(findings)} verdicts follow from their {trials:,} trials, and all hashes match.")
+    if problems or not evidence:
+        for problem in problems[:_MAX_SHOWN]:
+            print(f"MISMATCH {printable(problem)}")
+        print(f"{folder} does not verify. Mismatches: {len(problems)}.")
+        return 1
+    trials = sum(len(finding.trials) for finding in evidence.findings)
+    hashes = "the evidence's own hashes match" if checked.unchecked else "all hashes match"
+    print(f"{len(evidence.findings)} verdicts follow from their {trials:,} trials, and {hashes}.")
     if evidence.run.interrupted:
         print(f"The run did not finish: {len(evidence.not_run)} audits gave no finding.")
+    decided = ("  " * line.is_detail + line.text for line in decision_lines(evidence))
+    for line in (*checked.unchecked, *decided, *(sentence for _, sentence in receipts)):
+        print(printable(line))
     if signer:
         print(f"It is signed by {signer}.")
     else:
         print("No signature was checked, so this shows consistency only: not who ran the audits.")
     return 0
-
-
-def _refuse(folder: Path, problems: list[str]) -> int:
-    for problem in problems[:_MAX_SHOWN]:
-        print(f"MISMATCH {ascii(problem)[1:-1] if not problem.isprintable() else problem}")
-    print(f"{folder} does not verify. Mismatches: {len(problems)}.")
-    return 1
-
-
-def _is_from_this_version(evidence: Evidence) -> bool:
-    return evidence.run.synthgate == version("synthgate")
-
-
-def _wrong_verdicts(evidence: Evidence) -> Iterator[str]:
-    for finding in evidence.findings:
-        if reason := mismatch(finding, same_version=_is_from_this_version(evidence)):
-            yield f"{finding.test}: {reason}."
-
-
-def _wrong_conclusions(evidence: Evidence) -> Iterator[str]:
-    if evidence.decision_revision not in RULES:
-        yield "Its decisions follow a rule from a later synthgate. Upgrade to check them."
-        return
-    again = conclude(evidence, evidence.decision_revision)
-    wording = set() if _is_from_this_version(evidence) else _WORDING
-    for key in ("decisions", "rankings"):
-        recorded, computed = (getattr(each, key) for each in (evidence, again))
-        if _without(wording, recorded) != _without(wording, computed):
-            yield f"The findings give other {key} than those recorded."
-    if _is_from_this_version(evidence) and again.privacy != evidence.privacy:
-        yield "The findings give other privacy statements than those recorded."
-
-
-def _without(keys: set[str], value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _without(keys, part) for name, part in value.items()}
-    if isinstance(value, Record):
-        return {key: _without(keys, part) for key, part in value if key not in keys}
-    return value
-
-
-def _wrong_files(folder: Path, evidence: Evidence) -> Iterator[str]:
-    fresh = cache(lambda: rendered(folder, evidence))
-    for name in ("report.html", "summary.md", "trials.csv"):
-        if (folder / name).is_file():
-            content = (folder / name).read_bytes()
-            as_written = hashlib.sha256(content).hexdigest() == evidence.integrity.files.get(name)
-            if not as_written and content != fresh()[name]:
-                yield f"{name} was not rendered from this evidence. Run `synthgate report`."
 
 
 def _signer(path: Path, signers: Path) -> str | None:

@@ -33,6 +33,7 @@ class Column:
     schema: ColumnSchema
     values: NDArray[np.float64]
     note: str = ""
+    clipped: float = 0  # the share of its rows
 
 
 class ColumnReader:
@@ -90,7 +91,9 @@ class ColumnReader:
         low, high = bounds or (float(np.nanmin(values)), float(np.nanmax(values)))
         outside = int(((values < low) | (values > high)).sum())
         note = f"{outside:,} values of {self._name!r} are clipped to its bounds." if outside else ""
-        return Column(_numeric_schema(values, low, high), values.clip(low, high), note)
+        return Column(
+            _numeric_schema(values, low, high), values.clip(low, high), note, outside / len(values)
+        )
 
     def _dates(self, card: ColumnCard) -> Column | str:
         days = to_days(self._name, self._present, card.date_format) if self._present else []

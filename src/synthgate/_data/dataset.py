@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._cards.models import DatasetCard
-from .._errors import InputError, suggest
+from .._errors import InputError, near_private_values, suggest
 from .._model.table import Schema, Table
 from .cautions import cautions, repeating_identifiers
 from .columns import Column, ColumnReader
@@ -35,6 +35,7 @@ class Dataset:
     notes: tuple[str, ...]
     unit_problem: str = ""
     people: NDArray[np.intp] | None = None  # each row's, where one may have several
+    clipped: dict[str, float] = field(default_factory=dict)  # by column, the share of its rows
 
 
 def load_dataset(
@@ -42,20 +43,24 @@ def load_dataset(
 ) -> Dataset:
     """A DataFrame in `frame` takes the place of the card's file."""
     try:
-        if frame is not None:
-            text = TextTable.of_frame("the DataFrame", frame)
-        elif card.builtin and (card.path is None or card.path.is_dir()):
-            text = read_builtin(card.builtin, card.path, say)
-        else:
-            assert card.path
-            text = read_file(card.path, card)
-        table, notes, text = _build_table(text, card)
-        problem = unit_problem(text, card, _repeating_in_index(frame))
+        with near_private_values("reading it"):
+            text = _read(card, say, frame)
+            dataset, text = _build(name, text, card)
+            problem = unit_problem(text, card, _repeating_in_index(frame))
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
     several = card.person if card.max_rows_per_person > 1 else None
     people = people_of(text, several) if several else None
-    return Dataset(name, card, table, tuple(notes), problem, people)
+    return replace(dataset, unit_problem=problem, people=people)
+
+
+def _read(card: DatasetCard, say: Callable[[str], None], frame: object) -> TextTable:
+    if frame is not None:
+        return TextTable.of_frame("the DataFrame", frame)
+    if card.builtin and (card.path is None or card.path.is_dir()):
+        return read_builtin(card.builtin, card.path, say)
+    assert card.path
+    return read_file(card.path, card)
 
 
 def _repeating_in_index(frame: Any) -> list[str]:
@@ -65,8 +70,8 @@ def _repeating_in_index(frame: Any) -> list[str]:
     return list(repeating_identifiers(TextTable.of_frame("its index", levels)))
 
 
-def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str], TextTable]:
-    """Also gives its notes, and the text of the rows that it kept."""
+def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, TextTable]:
+    """Also gives the text of the rows that it kept."""
     _check_names(text, card)
     _check_rows(len(text))
     names = [name for name in text.columns if name not in (*card.drop, card.person)]
@@ -108,7 +113,9 @@ def _build_table(text: TextTable, card: DatasetCard) -> tuple[Table, list[str], 
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)
-    return table, [*notes, *cautions(text, table, card.person)], text
+    notes += cautions(text, table, card.person)
+    clipped = {name: column.clipped for name, column in columns.items()}
+    return Dataset(title, card, table, tuple(notes), clipped=clipped), text
 
 
 def _check_names(text: TextTable, card: DatasetCard) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,8 +33,14 @@ def capped(text: TextTable, person: str, most: int) -> tuple[TextTable, list[str
 
 
 def people_of(text: TextTable, person: str) -> NDArray[np.intp]:
-    """Each row's person, as a number. Spellings that differ only in case are one person."""
-    return text.columns[person].map(str.casefold).codes.astype(np.intp)
+    """Each row's person, as a number."""
+    return text.columns[person].map(_one_spelling).codes.astype(np.intp)
+
+
+def _one_spelling(identifier: str) -> str:
+    """Exports that were joined may spell one person as ab7 and AB7, or as 0700 and 700.0."""
+    whole_number = re.fullmatch(r"0*([0-9]+)(?:[.,]0+)?", identifier)
+    return whole_number[1] if whole_number else identifier.casefold()
 
 
 def whole_people(people: NDArray[np.intp], rows: int) -> NDArray[np.intp]:

@@ -37,14 +37,16 @@ def estimate(reading: Reading, digits: int = 2) -> str:
 def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
     """How many more replicates would probably decide these readings, and a sentence to say so."""
     hardest = max(undecided, key=lambda reading: reading.replicates_needed)
+    hits, count, *_ = hardest.sides[Verdict.PASS]
+    why = f"{hits} of {count} runs meet the threshold: too few either way to rule out chance."
     if math.isinf(hardest.replicates_needed):
         return None, (
-            f"It lies so near the threshold that even {signs.LOOKS[-1]} replicates would "
+            f"{why} It lies so near the threshold that even {signs.LOOKS[-1]} replicates would "
             "probably not decide it."
         )
     more = int(hardest.replicates_needed) - len(hardest.values)
     return more, (
-        f"About {more} more replicates would probably decide it: "
+        f"{why} About {more} more replicates would probably decide it: "
         f"set max_replicates = {hardest.replicates_needed} in [tool.synthgate]."
     )
 

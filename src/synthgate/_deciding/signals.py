@@ -32,6 +32,17 @@ class Reference(TypedDict):
     auc: float | None
 
 
+def reference_from(real: float, non_private_peak: float, chance: float) -> tuple[float, str]:
+    """The score that a signal of 1 stands for, and its kind."""
+    if non_private_peak - chance >= max(_USABLE * (real - chance), LEARNABLE):
+        return non_private_peak, "baseline"
+    return real, "real"
+
+
+def signal_of(score: float, reference: float, chance: float) -> float:
+    return (score - chance) / max(reference - chance, LEARNABLE)
+
+
 class Signals:
     """Signal in XGBoost's AUC, or for a numeric target in its R²."""
 
@@ -112,7 +123,7 @@ class Signals:
 
     def _signal(self, trial: Trial, group: str | None) -> float:
         reference, _ = self._reference(min(trial.replicate, FIRST_SCOUT), group)
-        return (auc_of(trial, group) - self.chance) / max(reference - self.chance, LEARNABLE)
+        return signal_of(auc_of(trial, group), reference, self.chance)
 
     def _run(self, replicates: Iterable[Replicate]) -> None:
         new = [each for each in dict.fromkeys(replicates) if each not in self._trials]
@@ -140,9 +151,7 @@ class Signals:
     def _choose_reference(self, index: int, group: str | None) -> tuple[float, str]:
         real = self._auc(self.real, index, group)
         peak = max(self._fitted_aucs(self._peak_candidates(index), index, group), default=0)
-        if peak - self.chance >= max(_USABLE * (real - self.chance), LEARNABLE):
-            return peak, "baseline"
-        return real, "real"
+        return reference_from(real, peak, self.chance)
 
     def _require_learnable(self) -> None:
         if self.bench.subject.target is None:

@@ -25,6 +25,7 @@ _UNSETTLED = {
     State.NOT_APPLICABLE: "could not be applied",
 }
 _COLUMNS_NAMED = 4
+_MAX_CLIPPED = 0.15  # of the rows: as far as a synthetic column may lie from the real one
 
 
 class Reason(NamedTuple):
@@ -213,6 +214,12 @@ class Release:
                 f"rows, outside ε: {named}. Declare those keys in the dataset's card; "
                 "`synthgate advise --write-card` drafts them."
             )
+        for name, column in columns.items() if "statistics" in self.uses else ():
+            if column.clipped > _MAX_CLIPPED:
+                yield Reason(
+                    f"{column.clipped:.0%} of the values of {name} lie outside its bounds, so the "
+                    "audits saw another column. Widen the bounds, or list a gap code in missing."
+                )
         if self._table.unit_problem:
             yield Reason(self._table.unit_problem)
 

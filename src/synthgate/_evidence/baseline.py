@@ -51,6 +51,9 @@ class Baseline:
             "δ": (old.delta, new.delta),
             "the profile": (profile if profile in profiles else profiles[0], profile),
         }
+        if evidence.policy and subject.planned:  # at another ε, little would be left to compare
+            then = evidence.policy.per_row(old_dataset.rows_per_person).epsilon
+            settings["the policy's ε for a row"] = then, subject.planned.epsilon
         # The curve cannot do without these. Other outdated scores are only left uncompared.
         for key, now in versions_of(XGBOOST).items():
             settings[f"the scoring's {key}"] = evidence.run.evaluator.get(key), now

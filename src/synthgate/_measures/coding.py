@@ -40,12 +40,9 @@ def cells_of(
     known = real[~np.isnan(real)]
     if column["kind"] == "categorical":
         counts = np.bincount(known.astype(int), minlength=len(column["categories"]))
-        common = np.argsort(-counts, kind="stable")[: min(labels, np.count_nonzero(counts))]
-        places = np.full(len(counts) + 1, len(common))
-        places[common], places[-1] = np.arange(len(common)), len(common) + 1
+        places, parts = _label_cells(counts, labels)
         coded = [places[np.nan_to_num(own, nan=-1).astype(int)] for own in (real, synthetic)]
-        parts: list[Part] = ["labels"] * len(common)
-        return Cells(coded[0], coded[1], [*parts, "rare labels", "gaps"])
+        return Cells(coded[0], coded[1], parts)
     cuts, parts = _cuts(
         column, known, SPIKE * len(real) if tails else len(real) / bins, bins, tails
     )
@@ -53,6 +50,20 @@ def cells_of(
         np.where(np.isnan(v), len(parts), cuts.searchsorted(v, "right")) for v in (real, synthetic)
     ]
     return Cells(coded[0], coded[1], [*parts, "gaps"])
+
+
+def _label_cells(counts: NDArray[np.intp], labels: int) -> tuple[NDArray[np.intp], list[Part]]:
+    """Each label's cell, and last the gaps'. One large cell of rare labels would hide them all."""
+    ranked = np.argsort(-counts, kind="stable")
+    common, rare = np.split(ranked, [min(labels, int(np.count_nonzero(counts)))])
+    rows_before = counts[rare].cumsum() - counts[rare]
+    pools = max(int(counts[rare].sum() * labels / max(counts.sum(), 1)), 1)
+    pool_of = np.minimum(rows_before * pools // max(counts[rare].sum(), 1), pools - 1)
+    places = np.full(len(counts) + 1, len(common) + pools)
+    places[common], places[rare] = np.arange(len(common)), len(common) + pool_of
+    parts: list[Part] = ["labels" for _ in common]
+    parts += ["rare labels" for _ in range(pools)]
+    return places, [*parts, "gaps"]
 
 
 def _cuts(

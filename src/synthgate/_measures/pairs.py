@@ -100,7 +100,7 @@ def _pairs(tables: Tables) -> Pairs:
 def pair_cells(real: Table, synthetic: Table) -> list[Cells]:
     """As fine as the rows allow. Training rows are shuffled, and synthetic ones may not be."""
     widths = (
-        min(len(c.get("categories", range(_MAX_BINS))), _MAX_LABELS) + 2
+        min(len(c.get("categories", range(_MAX_BINS))), 2 * _MAX_LABELS) + 2
         for c in real.schema["columns"].values()
     )
     rows = min(max(int(_MAX_WORK / sum(widths) ** 2), _MIN_ROWS), _MAX_ROWS)

@@ -123,6 +123,7 @@ class ColumnRecord(Record):
     undeclared: list[str] = Field(
         default_factory=list, description="the card keys whose values were read from the rows"
     )
+    clipped: Number = Field(default=0, description="the share of rows outside its bounds")
 
 
 class DatasetRecord(Record):
@@ -157,6 +158,7 @@ class Run(Record):
     device: str
     evaluator: dict[str, int | str] = Field(description="the AUC's revision and libraries")
     synthgate: str
+    matplotlib: str = Field(default="", description="the version that drew the charts")
     command: str
     owner: str
     intended_use: str

@@ -16,12 +16,16 @@ _AXIS_LABELS = {"epsilon": "Privacy budget ε (higher is less private)", "rows":
 _FLAG_SIGNS = {"refused": "x", "untrained": "s", "overspent": "^"}
 
 
-def draw(curve: Curve, reference_auc: float | None, name: str) -> str:
+def draw(curve: Curve, reference_auc: float | None, name: str, *, is_tested: bool = True) -> str:
+    """Unless the verdict tests the curve's threshold, that is not drawn."""
+
     def paint(figure: Figure) -> None:
         axes = figure.subplots()
         points = [point for series in curve.series for point in series.points]
         width = _frame(axes, curve, points)
-        _regions(axes, curve, reference_auc)
+        _levels(axes, curve, reference_auc)
+        if is_tested:
+            _threshold(axes, curve.threshold)
         _flags(axes, curve, points)
         handles = [_series(axes, curve, index, width) for index in range(len(curve.series))]
         _legend(figure, curve, handles, any(point.scouts for point in points))
@@ -38,7 +42,7 @@ def _frame(axes: Axes, curve: Curve, points: list[CurvePoint]) -> float:
     axes.set_xlim(xs[0] / math.exp(margin), xs[-1] * math.exp(margin))
     ticks = [xs[-1]]
     for x in reversed(xs):
-        if math.log(ticks[-1] / x) > width / 13:
+        if math.log(ticks[-1] / x) > width / 8:
             ticks.append(x)
     axes.set_xticks(ticks, [f"{x:,}" if curve.axis == "rows" else f"{x:g}" for x in ticks])
     axes.minorticks_off()
@@ -49,26 +53,29 @@ def _frame(axes: Axes, curve: Curve, points: list[CurvePoint]) -> float:
     return width
 
 
-def _regions(axes: Axes, curve: Curve, reference_auc: float | None) -> None:
-    threshold = curve.threshold
-    bottom, top = axes.get_ylim()
-    axes.axhspan(threshold, top, color=GOOD_GROUND, linewidth=0)
-    axes.axhspan(bottom, threshold, color=BAD_GROUND, linewidth=0)
-    beside = axes.get_yaxis_transform()
-    for level, dashes, text in [
-        (1, ":", f"reference\nAUC {reference_auc:.3f}" if reference_auc else "reference"),
-        (threshold, "--", f"threshold {threshold:g}"),
-        (0, ":", "chance\nAUC 0.5" if reference_auc else "chance"),
+def _levels(axes: Axes, curve: Curve, reference_auc: float | None) -> None:
+    for level, text in [
+        (1, f"reference\nAUC {reference_auc:.3f}" if reference_auc else "reference"),
+        (0, "chance\nAUC 0.5" if reference_auc else "chance"),
     ]:
-        axes.axhline(level, color=INK, linestyle=dashes, linewidth=0.9)
-        axes.text(1.01, level, text, transform=beside, va="center")
+        axes.axhline(level, color=INK, linestyle=":", linewidth=0.9)
+        axes.text(1.01, level, text, transform=axes.get_yaxis_transform(), va="center")
+    if span := curve.span:
+        for end in (span.start, span.to):
+            axes.axvline(end, color=INK, linestyle="-.", linewidth=0.8)
+        middle = math.sqrt(span.start * span.to)
+        axes.text(middle, 1.01, span.label, transform=axes.get_xaxis_transform(), ha="center")
+
+
+def _threshold(axes: Axes, threshold: float) -> None:
+    (bottom, top), beside = axes.get_ylim(), axes.get_yaxis_transform()
+    axes.axhspan(threshold, top, color=GOOD_GROUND, linewidth=0, zorder=0)
+    axes.axhspan(bottom, threshold, color=BAD_GROUND, linewidth=0, zorder=0)
+    axes.axhline(threshold, color=INK, linestyle="--", linewidth=0.9)
+    axes.text(1.01, threshold, f"threshold {threshold:g}", transform=beside, va="center")
     for text, colour, offset in [("▲ viable", GOOD, 13), ("▼ not viable", BAD, -13)]:
         place = (1.01, threshold), (0, offset)
         axes.annotate(text, *place, beside, "offset points", va="center", color=colour)
-    if span := curve.span:
-        axes.axvspan(span.start, span.to, color=INK, alpha=0.08, linewidth=0)
-        middle = math.sqrt(span.start * span.to)
-        axes.text(middle, 1.01, span.label, transform=axes.get_xaxis_transform(), ha="center")
 
 
 def _flags(axes: Axes, curve: Curve, points: list[CurvePoint]) -> None:
@@ -124,6 +131,6 @@ def _legend(figure: Figure, curve: Curve, handles: list[Line2D], has_scouts: boo
         )
     names = [series.name for series in curve.series]
     labels, markers = zip(*zip(names, handles, strict=True), *keys, strict=True)
-    fits_one_line = len(labels) <= 7 and sum(map(len, labels)) < 60
-    columns = len(labels) if fits_one_line else 4
+    fits_one_line = len(labels) <= 5 and sum(map(len, labels)) < 40
+    columns = len(labels) if fits_one_line else 3 if max(map(len, labels)) < 20 else 2
     figure.legend(markers, labels, loc="outside lower center", ncols=columns, frameon=False)

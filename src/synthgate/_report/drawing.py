@@ -19,13 +19,14 @@ INK = "#3d4650"
 GOOD, BAD = "#1a6b3c", "#a12a22"
 GOOD_GROUND, BAD_GROUND = "#e9f5ec", "#fcedeb"
 _COLOURS = ["#0072b2", "#d55e00", "#7b3f98", "#007a5a", "#8a6d00", "#555555"]
+_WIDTH = 6.2  # inches: narrow enough that its text can be read on a phone
 _MARKERS = "os^DvPX"
 _REFERENCE = re.compile(r' id="|href="#|url\(#')
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "synthgate",
     "text.parse_math": False,  # a card's name may hold dollar signs
-    "font.size": 9.5,
+    "font.size": 10,
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -51,7 +52,7 @@ def to_svg(paint: Callable[[Figure], None], height: float, name: str) -> str:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
         layout = ConstrainedLayoutEngine()
-        figure = Figure(figsize=(8, height), dpi=72, layout=layout)
+        figure = Figure(figsize=(_WIDTH, height), dpi=72, layout=layout)
         FigureCanvasSVG(figure)
         paint(figure)
         layout.execute(figure)

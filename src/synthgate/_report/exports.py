@@ -7,6 +7,7 @@ import io
 import re
 
 from .._model.evidence import Evidence, FindingRecord, State
+from .measured import measured
 from .standing import decision_lines
 from .wording import STATES
 
@@ -23,15 +24,16 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[-=+@])")
 def render_trials(evidence: Evidence) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*_HEADING_KEYS, *_TRIAL_KEYS])
+    writer.writerow([*_HEADING_KEYS, *_TRIAL_KEYS, "reference", "signal", "measured"])
     for finding in evidence.findings:
-        heading = [_cell(getattr(finding, key)) for key in _HEADING_KEYS]
-        for trial in finding.trials:
-            writer.writerow([*heading, *map(_cell, map(trial.given().get, _TRIAL_KEYS))])
+        heading = [as_cell(getattr(finding, key)) for key in _HEADING_KEYS]
+        for own in measured(finding):
+            values = [*map(own.trial.given().get, _TRIAL_KEYS), own.reference, own.signal, own.text]
+            writer.writerow([*heading, *map(as_cell, values)])
     return text.getvalue()
 
 
-def _cell(value: object) -> object:
+def as_cell(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, also after a separator of its own."""
     if isinstance(value, tuple):
         value = " ".join(value)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from .._model.evidence import FindingRecord
-from . import charts, comparison, lines, panels, strips, viability
+from .._model.evidence import Evidence, FindingRecord
+from . import charts, comparison, lines, margins, panels, strips, tradeoff, viability
 from .history import Timeline
 from .wording import drawn_as, has_classes
 
@@ -29,9 +29,18 @@ class Chart:
 
 def of_finding(finding: FindingRecord, anchor: str) -> list[Chart]:
     measures, drawn = finding.measures, []
+    is_gate = bool(finding.subject and finding.subject.predecessor)
+    shown = {own.threshold for own in (*finding.curves, finding.strips) if own and not is_gate}
+    if {check.threshold for check in finding.checks} - shown - {0}:
+        caption = (
+            "Each dot is an estimate, its band the interval, and the dashes its threshold. The "
+            f"green side holds. At most {margins.MOST_DRAWN} checks are drawn, the worst first."
+        )
+        svg = margins.draw(finding.checks, f"{anchor}-checks")
+        drawn.append(Chart("Each check against its threshold", Markup(svg), caption))
     for index, curve in enumerate(finding.curves):
         auc = measures["reference"]["auc"] if has_classes(finding) else None
-        svg = charts.draw(curve, auc, f"{anchor}-{index}")
+        svg = charts.draw(curve, auc, f"{anchor}-{index}", is_tested=not is_gate)
         caption = f"The reference is {_REFERENCES[measures['reference']['kind']]}."
         drawn.append(Chart("Signal at each point", Markup(svg), caption))
     if finding.strips:
@@ -53,11 +62,18 @@ def of_timeline(timeline: Timeline, name: str) -> list[Chart]:
     return [Chart("Recovery in each run", Markup(svg), "Each run is against its own reference.")]
 
 
+def of_ranking(evidence: Evidence, dataset: str, index: int) -> Chart:
+    svg = tradeoff.draw(evidence, dataset, evidence.rankings[dataset], f"ranking-{index}")
+    return Chart(
+        "Utility against ε", Markup(svg), "At each ε that this run has tried, on all rows."
+    )
+
+
 def across(findings: list[FindingRecord]) -> list[Chart]:
     synthesizers = list(dict.fromkeys(finding.synthesizer for finding in findings))
-    bands = "Lines are means over splits. Bands run from the lowest split to the highest."
+    bars = "Lines are means over splits. Bars run from the lowest split to the highest."
     drawn = [
-        Chart(title, Markup(panels.draw(own, label, synthesizers, f"view-{index}")), bands)
+        Chart(title, Markup(panels.draw(own, label, synthesizers, f"view-{index}")), bars)
         for index, (title, label, own) in enumerate(comparison.views(findings))
     ]
     for title, gather in [

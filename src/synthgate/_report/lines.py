@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _NON_PRIVATE = "no privacy"
 
 
 def draw(charts: dict[str, Lines], name: str, *, by_ratio: bool = False) -> str:
-    columns = 2 if len(charts) == 4 else min(len(charts), 3)
+    columns = min(len(charts), 2)
     rows = math.ceil(len(charts) / columns)
     names = list(dict.fromkeys(line for lines in charts.values() for line in lines))
 
@@ -30,16 +31,16 @@ def draw(charts: dict[str, Lines], name: str, *, by_ratio: bool = False) -> str:
                 legend[line] = _line(axes, runs, names.index(line), dashed=line == _NON_PRIVATE)
             axes.axhline(0.5, color=INK, linestyle="--" if by_ratio else ":", linewidth=0.9)
             if by_ratio:
-                band = axes.axvspan(*_BAND, color=INK, alpha=0.08, linewidth=0)
-                legend[f"N/d from {_BAND[0]} to {_BAND[1]}"] = band
-            axes.set(title=title, xscale="log")
+                ends = [axes.axvline(x, color=INK, linestyle="-.", linewidth=0.8) for x in _BAND]
+                legend[f"N/d from {_BAND[0]} to {_BAND[1]}"] = ends[0]
+            axes.set(title=fill(title, 60 // columns), xscale="log")
             log_axis(axes.xaxis)
         for unused in grid[len(charts) :]:
             unused.remove()
         for axes in grid[: len(charts)][-columns:]:
             axes.set_xlabel("N/d" if by_ratio else "Training rows N")
         figure.supylabel("Signal kept" if by_ratio else "AUC", fontsize="medium")
-        figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
 
     return to_svg(paint, 1.1 + 2.1 * rows, name)
 
@@ -71,7 +72,7 @@ def draw_cost(measures: JsonObject, name: str) -> str:
         for entry in entries:
             low, high = entry["bracket"]
             if low and high:
-                axes.vlines(entry["noise"], low, high, color=colour, linewidth=7, alpha=0.25)
+                axes.vlines(entry["noise"], low, high, color=colour, linewidth=0.8)
             else:
                 axes.plot(entry["noise"], low or high, "^" if low else "v", color=colour, mfc="w")
         axes.set(xscale="log", yscale="log", xlabel=f"Noise {symbol}", ylabel="Rows needed")

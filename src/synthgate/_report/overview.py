@@ -1,13 +1,15 @@
-"""The top of the page: the reasons for each decision, and the matrix of all verdicts."""
+"""Where each audit stands on the page, and the matrix of all verdicts."""
 
 from __future__ import annotations
 
+import shlex
+from collections import Counter
 from dataclasses import dataclass
 
-from .._model.evidence import Evidence, Heading, State
-from .wording import plain_sentence, plainly
+from .._model.evidence import Evidence, Heading, Named
 
-Matrix = dict[str, dict[str, dict[tuple[str, str], list["Cell"]]]]  # by topic, audit and pair
+Pair = tuple[str, str]
+Matrix = dict[str, dict[str, dict[Pair, list["Cell"]]]]  # by topic, audit and pair
 
 
 @dataclass(frozen=True)
@@ -16,51 +18,59 @@ class Cell:
     anchor: str | None  # of its finding, if it gave one
 
 
-@dataclass(frozen=True)
-class Reason:
-    text: str
-    state: State
-    anchor: str | None = None
-
-
 def cells(evidence: Evidence) -> list[Cell]:
-    """The findings come first, in their order."""
-    anchors: list[str] = []
+    """Problems first."""
+    seen: Counter[str] = Counter()
+    found = [Cell(entry, None) for entry in evidence.not_run]
     for finding in evidence.findings:
-        count = 1 + sum(other.audit == finding.audit for other in evidence.findings[: len(anchors)])
-        anchors.append(finding.audit + (f"-{count}" if count > 1 else ""))
-    return [*map(Cell, evidence.findings, anchors), *(Cell(e, None) for e in evidence.not_run)]
+        seen[finding.audit] += 1
+        suffix = f"-{seen[finding.audit]}" if seen[finding.audit] > 1 else ""
+        found.append(Cell(finding, finding.audit + suffix))
+    return sorted(found, key=lambda cell: cell.entry.state.rank)
 
 
-def reasons(evidence: Evidence, synthesizer: str) -> dict[str, list[Reason]]:
-    """For each topic, the findings in plain words, worst first."""
-    decision = evidence.decisions[synthesizer]
-    own = [cell for cell in cells(evidence) if cell.entry.synthesizer == synthesizer]
-    several = len({cell.entry.dataset for cell in own}) > 1
-    listed: dict[str, list[Reason]] = {"privacy": [], "utility": []}
-    for cell in own:
-        entry, topic = cell.entry, decision.topic_of(cell.entry)
-        if entry.state is not State.NOT_APPLICABLE:
-            where = f" ({entry.dataset})" if several and topic == "utility" else ""
-            listed[topic].append(Reason(plainly(entry) + where, entry.state, cell.anchor))
-    if decision.privacy is not State.NOT_AUDITED:
-        listed["privacy"] += [
-            Reason(plain_sentence(claim, state), state)
-            for claim, state in decision.privacy_audits.items()
-            if state is State.NOT_AUDITED
-        ]
-    return {
-        topic: sorted({r.text: r for r in found}.values(), key=lambda reason: reason.state.rank)
-        for topic, found in listed.items()
-    }
+def anchors_by_test(evidence: Evidence) -> dict[str, str]:
+    """Of each test's worst finding."""
+    return {cell.entry.test: cell.anchor for cell in cells(evidence)[::-1] if cell.anchor}
 
 
 def matrix(evidence: Evidence) -> Matrix:
-    """Privacy audits are there even when none ran."""
+    """Required audits are there even when none ran."""
     rows: Matrix = {"privacy": {}, "utility": {}}
     for decision in evidence.decisions.values():
         rows["privacy"] |= {claim: {} for claim in decision.privacy_audits}
+    for audit, _ in _required(evidence):
+        if audit not in rows["privacy"]:
+            rows["utility"].setdefault(audit, {})
     for cell in cells(evidence):
         topic = evidence.decisions[cell.entry.synthesizer].topic_of(cell.entry)
         rows[topic].setdefault(cell.entry.audit, {}).setdefault(cell.entry.pair, []).append(cell)
     return rows
+
+
+def omissions(evidence: Evidence) -> dict[Pair, tuple[list[str], list[str]]]:
+    """By pair, the audits that did not run: those that are required, and the others."""
+    required, ran = set(_required(evidence)), {(f.audit, f.pair) for f in evidence.findings}
+    listed: list[Named] = [*evidence.not_run, *evidence.deselected]
+    missing = [
+        *(each for each in _required(evidence) if each not in ran),
+        *((e.audit, e.pair) for e in listed),
+    ]
+    omitted: dict[Pair, tuple[list[str], list[str]]] = {}
+    for audit, pair in dict.fromkeys(missing):
+        omitted.setdefault(pair, ([], []))[(audit, pair) not in required].append(audit)
+    return omitted
+
+
+def command(pair: Pair, *selection: str) -> str:
+    names = f"--audit-synthesizer={pair[0]}", f"--audit-dataset={pair[1]}"
+    return shlex.join(["pytest", "audits/", *selection, *names])
+
+
+def _required(evidence: Evidence) -> list[tuple[str, Pair]]:
+    return [
+        (audit, (synthesizer, dataset))
+        for synthesizer, decision in evidence.decisions.items()
+        for dataset, table in decision.datasets.items()
+        for audit in table.required
+    ]

@@ -4,38 +4,44 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
+from .._cards.models import package_of
 from .._model.claim import Listing
-from .._model.evidence import Evidence, FindingRecord, State
+from .._model.evidence import Evidence, FindingRecord
 from .._model.finding import Verdict
 from ..claims._catalogue import declarations
 from . import comparison, history, overview, standing, viability
-from .wording import DECISIONS, STATES, words
+from .measured import measured
+from .wording import DECISIONS, NEXT_STEPS, STATES, plainly, terms_in, words
 
 
 def render(
     evidence: Evidence, trials_csv: str, earlier: Sequence[Evidence], unread: Sequence[str]
 ) -> str:
     """`earlier` are other runs' evidence, and `unread` the names of any that were damaged."""
-    findings, audits = evidence.findings, evidence.audits
+    findings = evidence.findings
     timelines = history.timelines([*earlier, evidence])
     trials = trials_csv.encode("utf-8-sig", "backslashreplace")
     return _page().render(
         dict(evidence),
+        evidence=evidence,
+        standings=list(standing.standings(evidence)),
+        order_of=standing.order_of,
+        idle_waivers=standing.idle_waivers(evidence),
+        own_waivers=standing.waivers_of_this_run(evidence),
         cells=overview.cells(evidence),
-        reasons={name: overview.reasons(evidence, name) for name in evidence.decisions},
-        pairs=list(dict.fromkeys(entry.pair for entry in audits)),
+        anchors=overview.anchors_by_test(evidence),
+        pairs=list(dict.fromkeys(entry.pair for entry in evidence.audits)),
         matrix=overview.matrix(evidence),
-        passed=sum(entry.state is State.PASS for entry in audits),
-        total=len(audits),
+        omissions=overview.omissions(evidence),
+        command=overview.command,
+        next_steps=NEXT_STEPS,
         by_recovery={} if evidence.rankings else comparison.rankings(findings),
-        answer=partial(standing.answer, evidence),
-        remarks=standing.remarks,
         boundaries=viability.boundaries(findings),
         # matplotlib is slow to import, and a run's first report has nothing to draw.
         figures=import_module(".figures", __package__) if findings or timelines else None,
@@ -61,6 +67,10 @@ def _page() -> Template:
         "amount": _amount,
         "count": "{:,}".format,
         "words": words,
+        "plainly": plainly,
+        "terms": terms_in,
+        "measured": measured,
+        "package": package_of,
         "bracket": _bracket,
         "listing": _listing,
         "size_rows": viability.size_rows,

@@ -1,4 +1,4 @@
-"""Small charts side by side: each synthesizer's mean score over ε, in its min–max band."""
+"""Small charts side by side: each synthesizer's mean score over ε, and its range."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .drawing import INK, style, to_svg
 
 def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
     """`synthesizers` fixes the colours, so that they agree across views."""
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
 
     def paint(figure: Figure) -> None:
@@ -27,7 +27,7 @@ def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
                     [getattr(point, key) for point in scores.points]
                     for key in ("x", "min", "mean", "max")
                 )
-                axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+                axes.vlines(x, low, high, color=colour, linewidth=0.8)
                 (legend[synthesizer],) = axes.plot(x, mean, color=colour, marker=marker, ms=3.5)
             real = fmean(scores.real.mean for scores in curves.values())
             axes.axhline(real, color=INK, linestyle="--", linewidth=1)
@@ -38,6 +38,6 @@ def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
             axes.set_xlabel("ε")
         figure.supylabel(label, fontsize="medium")
         legend["real rows"] = Line2D([], [], color=INK, linestyle="--", linewidth=1)
-        figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False)
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
 
     return to_svg(paint, 0.8 + 1.8 * rows, name)

@@ -1,19 +1,21 @@
-"""The decisions in words, the same on the page, in the summary and on the terminal."""
+"""The decisions in words: the same on the page, in the summary, on the terminal and in `verify`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._model.evidence import Evidence, TableDecision
+from .._model.evidence import Decision, Evidence, Ranking, State, TableDecision, WaiverRecord
 from .wording import DECISIONS, standing
 
 _ANSWERS = {
     "supported": "It may be used for {uses} {terms}.",
     "waived": "It may be used for {uses} {terms}, but only under its owner's waivers.",
-    "refuted": "It may not be used {terms}.",
+    "refuted": "It may not be used for {uses} {terms}.",
     "incomplete": "It is not cleared for {uses} {terms}.",
 }
+_NO_POLICY = "This run had no policy, so it names no ε and clears no release."
 
 
 class Line(NamedTuple):
@@ -21,7 +23,75 @@ class Line(NamedTuple):
     is_detail: bool = False
 
 
-def answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
+class Remark(NamedTuple):
+    text: str
+    test: str | None = None  # whose finding it is about
+
+
+@dataclass(frozen=True)
+class Standing:
+    synthesizer: str
+    dataset: str | None  # None under the rule of 0.2.0, which decided for all tables at once
+    decision: Decision
+    answer: str
+    reasons: list[Remark]
+    remarks: list[str]  # what stands beside the decision, whatever it is
+
+    @property
+    def title(self) -> str:
+        where = f" on {self.dataset}" if self.dataset else ""
+        return f"{self.synthesizer}{where}: {self.decision}."
+
+
+def standings(evidence: Evidence) -> Iterator[Standing]:
+    for name, overall in evidence.decisions.items():
+        if not overall.datasets:
+            own = (
+                f for f in evidence.findings if f.synthesizer == name and f.state is not State.PASS
+            )
+            reasons = [
+                Remark(f"{finding.audit}: {finding.summary}", finding.test) for finding in own
+            ]
+            yield Standing(name, None, overall.decision, standing(overall), reasons, [_NO_POLICY])
+        for dataset, decided in overall.datasets.items():
+            yield Standing(
+                name,
+                dataset,
+                decided.decision,
+                _answer(evidence, dataset, decided),
+                list(map(Remark, decided.reasons, decided.reason_tests)),
+                list(_remarks(evidence, name, dataset, decided)),
+            )
+
+
+def waivers_of_this_run(evidence: Evidence) -> list[WaiverRecord]:
+    ran = {(entry.audit, entry.pair) for entry in evidence.audits}
+    return [w for w in evidence.waivers if w.problem or (w.audit, w.pair) in ran]
+
+
+def order_of(dataset: str, ranking: Ranking) -> str:
+    order = ", ".join(f"{place.synthesizer} {place.median:z.2f}" for place in ranking.places)
+    return f"On {dataset}, by {ranking.by} at ε={ranking.epsilon:g}: {order}."
+
+
+def idle_waivers(evidence: Evidence) -> list[str]:
+    return [
+        f"The waiver of {w.audit} for {w.synthesizer} on {w.dataset} names nothing. {w.problem}"
+        for w in evidence.waivers
+        if w.problem
+    ]
+
+
+def decision_lines(evidence: Evidence) -> Iterator[Line]:
+    for own in standings(evidence):
+        yield Line(f"{DECISIONS[own.decision][0]} {own.title} {own.answer}")
+        yield from (Line(text, True) for text in (*(r.text for r in own.reasons), *own.remarks))
+    for dataset, ranking in evidence.rankings.items():
+        yield from (Line(order_of(dataset, ranking)), Line(ranking.summary, True))
+    yield from map(Line, idle_waivers(evidence))
+
+
+def _answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
     if decided.epsilon is None:
         return "It may not be used." if decided.decision == "refuted" else "It is not cleared."
     terms = f"at ε={decided.epsilon:g}"
@@ -34,24 +104,17 @@ def answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
     return _ANSWERS[decided.decision].format(uses=" and ".join(decided.uses), terms=terms)
 
 
-def remarks(decided: TableDecision) -> list[str]:
-    """What stands beside a decision, whatever it is."""
-    return [*(f"Loosened by the policy: {each}." for each in decided.loosened), *decided.notes]
-
-
-def decision_lines(evidence: Evidence) -> Iterator[Line]:
-    for name, overall in evidence.decisions.items():
-        if not overall.datasets:  # from the rule that knew no policy
-            yield Line(f"{DECISIONS[overall.decision][0]} {name}: {standing(overall)}")
-        for dataset, decided in overall.datasets.items():
-            sign, said = DECISIONS[decided.decision][0], answer(evidence, dataset, decided)
-            yield Line(f"{sign} {name} on {dataset}: {decided.decision}. {said}")
-            yield from (Line(text, True) for text in (*decided.reasons, *remarks(decided)))
-    for dataset, ranking in evidence.rankings.items():
-        order = ", ".join(f"{place.synthesizer} {place.median:z.2f}" for place in ranking.places)
-        yield Line(f"On {dataset}, by {ranking.by} at ε={ranking.epsilon:g}: {order}.")
-        yield Line(ranking.summary, True)
-    for waiver in evidence.waivers:
-        if waiver.problem:
-            named = f"{waiver.audit} for {waiver.synthesizer} on {waiver.dataset}"
-            yield Line(f"The waiver of {named} names nothing. {waiver.problem}")
+def _remarks(evidence: Evidence, name: str, dataset: str, decided: TableDecision) -> Iterator[str]:
+    yield from (f"Loosened by the policy: {each}." for each in decided.loosened)
+    yield from decided.notes
+    outside = [*evidence.privacy[name].unprotected, "this report's own scores"]
+    yield f"Outside ε: {'; '.join(outside)}."
+    pair = name, dataset
+    ran = {finding.audit for finding in evidence.findings if finding.pair == pair}
+    listed = (
+        entry.audit for entry in (*evidence.deselected, *evidence.not_run) if entry.pair == pair
+    )
+    if omitted := [
+        audit for audit in dict.fromkeys(listed) if audit not in (*ran, *decided.required)
+    ]:
+        yield f"Not audited, and not required: {', '.join(omitted)}."

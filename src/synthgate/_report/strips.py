@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from textwrap import shorten
+from textwrap import fill
 
 from matplotlib.figure import Figure
 
@@ -24,21 +24,24 @@ def draw(strips: Strips, name: str) -> str:
             if low is not None and high is not None:
                 axes.hlines(level, low, high, color=colour, linewidth=9, alpha=0.25)
             axes.plot(row.estimate, level, "|", color=INK, ms=15, mew=2)
-        shown = [0, threshold, *(x for r in rows for x in (*r.values, *r.interval) if x)]
-        margin = 0.15 * (max(shown) - min(shown))
+        shown = [
+            0,
+            threshold,
+            *(x for r in rows for x in (*r.values, r.estimate, *r.interval) if x),
+        ]
+        margin = 0.15 * (max(shown) - min(shown) or 1)
         left, right = min(shown) - margin / 3, max(shown) + margin
         sides = [("holds", GOOD, GOOD_GROUND), ("does not hold", BAD, BAD_GROUND)]
         below, above = sides if strips.passes == "below" else reversed(sides)
-        top = axes.get_xaxis_transform()
-        for (word, ink, ground), end, text, align in [
-            (below, left, "◀ {}\u00a0\u00a0", "right"),
-            (above, right, "\u00a0\u00a0{} ▶", "left"),
+        for (word, ink, ground), end, text, side in [
+            (below, left, "◀ {}", "left"),
+            (above, right, "{} ▶", "right"),
         ]:
             axes.axvspan(threshold, end, color=ground, linewidth=0, zorder=0)
-            axes.text(threshold, 1.02, text.format(word), transform=top, ha=align, color=ink)
+            axes.set_title(text.format(word), loc="left" if side == "left" else "right", color=ink)
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.9)
-        axes.set_yticks(range(len(rows)), [shorten(row.name, 44) for row in rows])
+        axes.set_yticks(range(len(rows)), [fill(row.name, 24, max_lines=2) for row in rows])
         axes.set(xlim=(left, right), ylim=(len(rows) - 0.4, -0.6))
-        axes.set_xlabel(f"{strips.label} (threshold {threshold:g})")
+        axes.set_xlabel(fill(f"{strips.label} (threshold {threshold:g})", 50))
 
-    return to_svg(paint, 1 + 0.34 * len(rows), name)
+    return to_svg(paint, 1 + 0.38 * len(rows), name)

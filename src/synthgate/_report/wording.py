@@ -32,6 +32,29 @@ _UNSETTLED = {
 }
 
 
+NEXT_STEPS = {
+    State.FAIL: "Change the synthesizer or its settings, or waive this audit with your reason.",
+    State.ERROR: "Mend the fault above. pytest's output names the private log, which has more.",
+    State.INCONCLUSIVE: "Supply what is asked for above. Finished fits are reused.",
+    State.NOT_APPLICABLE: "If the policy requires this audit, supply what is asked for above.",
+}
+# Each is explained beside every finding that uses it.
+_TERMS = {
+    "signal": "how much predictive power survives: 0 is guessing, and 1 is the reference's",
+    "replicate": "one run, with its own split of the rows and its own seed",
+    "viable": "the median run's signal reaches the threshold",
+    "distance": "the share of rows that would have to change to match the real column",
+    "dependence": "how far two columns are from being unrelated",
+    "canary": "a made-up record that is in the training rows or not, by a coin flip",
+    "sensitivity": "how far one record moves a value before noise is added to it",
+    "N/d": "training rows for each encoded column",
+}
+
+
+def terms_in(summary: str) -> dict[str, str]:
+    return {term: meaning for term, meaning in _TERMS.items() if term.lower() in summary.lower()}
+
+
 def words(identifier: str) -> str:
     return identifier.replace("_", " ").capitalize()
 

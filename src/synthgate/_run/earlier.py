@@ -10,10 +10,12 @@ from pathlib import Path
 
 from .._errors import InputError
 from .._evidence.files import FILE_NAME, read_evidence, replace_file
+from .._evidence.receipts import RECEIPTS
 from .._model.evidence import Evidence
+from .publishing import RENDERED
 
 _SIGNATURE = f"{FILE_NAME}.sig"
-_FILES = (FILE_NAME, _SIGNATURE, "report.html", "summary.md", "trials.csv")
+_FILES = (FILE_NAME, _SIGNATURE, RECEIPTS, *RENDERED)
 _NOT_STARTED = "The last run of synthgate could not start, so there is no current report."
 
 
@@ -26,7 +28,7 @@ def set_aside(folder: Path, *, leave_evidence: bool = False) -> Path | None:
     place = next(place for place in places if not place.exists())
     place.mkdir(parents=True)
     for name in _FILES:
-        if (folder / name).is_file():
+        if (folder / name).exists():
             (folder / name).replace(place / name)
     if leave_evidence:
         shutil.copy2(place / FILE_NAME, folder)
@@ -44,12 +46,13 @@ def withdraw(folder: Path, *, leave_evidence: bool) -> Path | None:
 
 
 def discard_if_covered(place: Path, new: Evidence) -> bool:
-    """Removes an earlier report if the new run has repeated all of it, and nobody signed it."""
+    """Removes an earlier report if the new run has repeated all of it, and nobody relies on it."""
     try:
         old = read_evidence(place)
     except InputError:
         return False
-    if (place / _SIGNATURE).exists() or not _covered(old) <= _covered(new):
+    is_relied_on = (place / _SIGNATURE).exists() or (place / RECEIPTS).exists()
+    if is_relied_on or not _covered(old) <= _covered(new):
         return False
     shutil.rmtree(place)
     with contextlib.suppress(OSError):  # it holds others

@@ -80,6 +80,7 @@ class Ledger:
                 device="cuda" if on_gpu else "cpu",
                 evaluator=versions_of(XGBOOST),
                 synthgate=version("synthgate"),
+                matplotlib=version("matplotlib"),
                 command=self._command,
                 owner=self._settings.owner,
                 intended_use=self._settings.intended_use,

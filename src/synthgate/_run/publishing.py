@@ -16,8 +16,9 @@ from .._evidence.files import (
     write_evidence,
 )
 from .._model.evidence import Evidence
-from .._report import render, render_summary, render_trials
+from .._report import render, render_registry, render_summary, render_trials
 
+RENDERED = ("report.html", "summary.md", "trials.csv", "registry.json")
 _HISTORY = "history"
 
 
@@ -33,6 +34,7 @@ def rendered(folder: Path, evidence: Evidence, *, with_history: bool = True) -> 
         "report.html": to_bytes(render(evidence, trials, earlier, unread)),
         "summary.md": to_bytes(render_summary(evidence)),
         "trials.csv": to_bytes(trials),
+        "registry.json": to_bytes(render_registry(evidence)),
     }
 
 

@@ -116,6 +116,9 @@ class Session:
             self.add_synthesizer(self._workspace.synthesizer(name))
         return self._cards[name]
 
+    def dataset(self, name: str) -> Dataset:
+        return self._splits(name).dataset
+
     def add_synthesizer(self, synthesizer: Synthesizer) -> None:
         if self.policy and self.policy.delta is not None:
             card = synthesizer.card.model_copy(update={"delta": self.policy.delta})

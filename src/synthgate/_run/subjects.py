@@ -44,6 +44,7 @@ def dataset_record(dataset: Dataset) -> DatasetRecord:
                 width=encoded_width(column),
                 domain="declared" if card.declares_domain(name) else "inferred",
                 undeclared=undeclared_keys(name, column, card),
+                clipped=round(dataset.clipped.get(name, 0), 3),
             )
             for name, column in table.schema["columns"].items()
         },

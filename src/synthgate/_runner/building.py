@@ -79,7 +79,8 @@ def _build(
     pip = [str(draft / "bin" / "python"), "-m", "pip"]
     (draft / "pins.txt").write_text("\n".join(pins))
     options = ["--no-input", "--progress-bar=off", f"--constraint={draft / 'pins.txt'}"]
-    _run([*pip, "install", *options, *requires], log, say)
+    # Most of an install is compiling modules that no fit imports. Python compiles the others.
+    _run([*pip, "install", "--no-compile", *options, *requires], log, say)
     if shared and not _needs_heavy(requires, site):
         _run([*pip, "uninstall", "--yes", *shared], log, say)
 

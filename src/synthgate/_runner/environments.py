@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import hashlib
 import json
 import os
@@ -58,6 +60,18 @@ class Environment:
         return word.encode() in self._source_text
 
     @cached_property
+    def literals(self) -> set[str]:
+        """The strings and keywords that are written out in its source."""
+        found: set[object] = set()
+        for path in self.sources:
+            with contextlib.suppress(OSError, SyntaxError, ValueError):  # as for a compiled file
+                for node in ast.walk(ast.parse(path.read_bytes())):
+                    found.add(
+                        node.value if isinstance(node, ast.Constant) else getattr(node, "arg", "")
+                    )
+        return {each for each in found if isinstance(each, str)}
+
+    @cached_property
     def _source_text(self) -> bytes:
         return b"".join(path.read_bytes() for path in self.sources if path.suffix == ".py")
 
@@ -84,6 +98,8 @@ def worker_variables(python: Path) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     # Dask sets this. It makes glibc hand back each large block, which slows training by a quarter.
     variables.pop("MALLOC_TRIM_THRESHOLD_", None)
+    if python != Path(sys.executable):  # a built environment comes uncompiled
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
     search_path = variables.pop("PYTHONPATH", "")
     if search_path and python == Path(sys.executable):
         variables["PYTHONPATH"] = os.pathsep.join(

@@ -20,6 +20,7 @@ from .environments import Environment
 from .runner import Runner
 from .sites import Rows
 from .trials import Job, Result
+from .withholding import withheld
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,10 @@ def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
 
 
 def _trial(request: Request, job: Job, result: Result) -> Trial:
-    trial = request.answered(key=result.fit_key, **result.fit.given())
+    fit, is_made_up = result.fit, request.sample and request.sample.table is not None
+    if job.environment and not is_made_up:  # a traced fit has the real labels too
+        fit = withheld(fit, job.environment, job.train.schema)
+    trial = request.answered(key=result.fit_key, **fit.given())
     if job.holdout is not None:
         trial = trial.changed(split=job.holdout.digest[:16])
     if result.scores:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from .._cards.workspace import Synthesizer
 from .._data.splits import Subset
+from .._errors import near_private_values
 from .._folders import cache_folder
 from .._model.measure import Measure, Tables
 from .._model.records import JsonObject
@@ -35,7 +36,8 @@ class Scoring:
     def compute(self) -> JsonObject:
         train, holdout = (None if t is None else t.load() for t in (self.train, self.holdout))
         tables = Tables(self.synthetic.load(), train, holdout, self.subgroup_columns)
-        return dict(self.measure.compute(tables))
+        with near_private_values(f"computing {self.measure.name}"):
+            return dict(self.measure.compute(tables))
 
 
 class Site(Protocol):

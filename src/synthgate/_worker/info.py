@@ -10,30 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from .redaction import Redactor
+from .tracebacks import MAX_TEXT
 
 INFO_REVISION = 2
 ASSUMED_IF_ABSENT = ("preprocessing_epsilon", "delta_spent", "steps")
 _ACCOUNTING_KEYS = ("epsilon_spent", *ASSUMED_IF_ABSENT)
-_KNOWN_KEYS = (*_ACCOUNTING_KEYS, "noise_multiplier", "workarounds")
+KNOWN_KEYS = (*_ACCOUNTING_KEYS, "noise_multiplier", "workarounds")
 _MAX_OTHERS = 40
 
 
-def reportable(info: dict[Any, Any], redactor: Redactor) -> dict[str, Any]:
-    """Single numbers and masked text. Anything larger could carry rows into the report."""
-    others = [key for key in info if key not in _KNOWN_KEYS][:_MAX_OTHERS]
+def reportable(info: dict[Any, Any]) -> dict[str, Any]:
+    """Single numbers and short text. Anything larger could carry rows into the report."""
+    others = [key for key in info if key not in KNOWN_KEYS][:_MAX_OTHERS]
     kept: dict[str, Any] = {}
-    for key in [*others, *(key for key in _KNOWN_KEYS if key in info)]:
-        name = key if key in _KNOWN_KEYS else redactor.text(str(key))
-        value = _plain(_only_element(info[key]) if key in _KNOWN_KEYS else info[key])
+    for key in [*others, *(key for key in KNOWN_KEYS if key in info)]:
+        name = str(key)[:MAX_TEXT]
+        value = _plain(_only_element(info[key]) if key in KNOWN_KEYS else info[key])
         if isinstance(value, float) and not math.isfinite(value):
             kept[name] = str(value)
         elif isinstance(value, (int, float)):
             kept[name] = value
         elif isinstance(value, str):
-            kept[name] = redactor.text(value)
+            kept[name] = value[:MAX_TEXT]
         elif key == "workarounds" and isinstance(value, list):
-            kept[name] = [redactor.text(str(item)) for item in value[:_MAX_OTHERS]]
+            kept[name] = [str(item)[:MAX_TEXT] for item in value[:_MAX_OTHERS]]
         elif key in _ACCOUNTING_KEYS:
             kept[name] = "unreadable"
     return kept

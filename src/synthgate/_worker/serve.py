@@ -28,7 +28,7 @@ from . import SPECIAL
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 from .info import INFO_REVISION, reportable
-from .redaction import Redactor
+from .tracebacks import MAX_TEXT, formatted, headline
 from .tracing import CardFault
 
 # Faults of the machine, which the next run should try again.
@@ -88,13 +88,14 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         return {"status": "invalid", "message": str(error)}
     except BaseException as error:  # sys.exit() in an adapter is a crash too
         traceback.print_exc()
-        return _crash(error, Redactor(train, schema), request["gpu"])
+        return _crash(error, request["gpu"])
     if values is None:
-        return {"status": "refused", "message": Redactor(train, schema).text(info["refused"])}
+        print(info["refused"])
+        return {"status": "refused", "message": info["refused"][:MAX_TEXT]}
     np.savez(scratch / "synthetic.npz", values=values)
     return {
         "status": "ok",
-        "info": reportable(info, Redactor(train, schema)),
+        "info": reportable(info),
         "info_revision": INFO_REVISION,
         "outside_bounds": count_outside_bounds(values, schema),
     } | ({"trace": trace} if trace else {})
@@ -126,8 +127,8 @@ def _call_adapter(
     return from_frame(frame, schema, arguments["rows"]), info
 
 
-def _crash(error: BaseException, redactor: Redactor, gpu: str | None) -> dict[str, Any]:
-    message = "it raised " + redactor.headline(error).splitlines()[0]
+def _crash(error: BaseException, gpu: str | None) -> dict[str, Any]:
+    message = "it raised " + headline(error)
     exhausted = bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
     if exhausted and gpu and not isinstance(error, MemoryError):
         message = (
@@ -139,7 +140,7 @@ def _crash(error: BaseException, redactor: Redactor, gpu: str | None) -> dict[st
     return {
         "status": "crashed",
         "message": message,
-        "traceback": redactor.traceback(error),
+        "traceback": formatted(error),
         "transient": exhausted or isinstance(error, _TRANSIENT),
     }
 

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..._model.records import JsonObject
+from ..printing import printable
 
 _ZONES = {
     "collapsed": "below {0}, where DP-SGD gave chance-level data",
@@ -48,7 +49,7 @@ def print_advice(advice: JsonObject) -> None:
     say()
     for own in advice["edges"]:
         say(
-            f"Equal bins would swallow {_printable(own['column'])}: {own['in_one_bin']:.0%} of its "
+            f"Equal bins would swallow {printable(own['column'])}: {own['in_one_bin']:.0%} of its "
             f"rows share one bin, and {own['at_one_value']:.0%} one value. Confirm these as "
             f"public, and put them in its card: edges = {own['edges']}"
         )
@@ -66,7 +67,7 @@ def print_advice(advice: JsonObject) -> None:
     )
     say()
     for line in _conclusions(measured):
-        say(_printable(line))
+        say(printable(line))
 
 
 def _conclusions(measured: JsonObject) -> list[str]:
@@ -88,9 +89,4 @@ def _conclusions(measured: JsonObject) -> list[str]:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z.{1 if value >= 10 else 2}f}"
-    return "–" if value is None else f"{value:,}" if isinstance(value, int) else _printable(value)
-
-
-def _printable(text: object) -> str:
-    """A column's name could hold terminal escapes."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+    return "–" if value is None else f"{value:,}" if isinstance(value, int) else printable(value)

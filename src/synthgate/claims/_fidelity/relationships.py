@@ -129,7 +129,12 @@ def relationships_preserved(
 
 
 def figure_of(score: Pairs, name: str | None) -> float:
-    return score["kept"] if name == "kept" else score["invented"]
+    return {
+        "kept": score["kept"],
+        "invented": score["invented"],
+        "impossible": score["impossible_rows"],
+        "repeated": score["repeated_rows"][1],
+    }[str(name)]
 
 
 def _runs_by_pair(scores: list[Pairs]) -> dict[str, list[PairScore]]:

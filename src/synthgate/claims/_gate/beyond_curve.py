@@ -124,14 +124,16 @@ class Comparisons:
                 for n in names
             ]
         if part == OF_PAIRS:
+            rises = [
+                ("dependence invented", "invented", margins.column),
+                ("the share of impossible rows", "impossible", margins.dependence),
+                ("the share of repeated rows", "repeated", margins.dependence),
+            ]
             return [
                 Check("the change in dependence kept", key, -margins.dependence, group="kept"),
-                Check(
-                    "the change in dependence invented",
-                    key,
-                    margins.column,
-                    group="invented",
-                    at_most=True,
+                *(
+                    Check(f"the change in {what}", key, margin, group=figure, at_most=True)
+                    for what, figure, margin in rises
                 ),
             ]
         return [Check(f"the change in signal at {own}", key, -margins.signal)]

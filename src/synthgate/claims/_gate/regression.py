@@ -8,7 +8,7 @@ from ..._deciding import describing as describe
 from ..._deciding.arguments import (
     require_above,
 )
-from ..._deciding.checks import Assessment
+from ..._deciding.checks import Assessment, Reading
 from ..._deciding.signals import RealSignals
 from ..._model.bench import Bench, FitFailed
 from ..._model.claim import Declaration, Listing, NotApplicable
@@ -163,7 +163,7 @@ def _conclude(
         verdict = Verdict.FAIL
     elif changes.undecided or Verdict.INCONCLUSIVE in found:
         verdict = Verdict.INCONCLUSIVE
-    cited = [reading for each in assessed[:1] for reading in each.readings[:1]]
+    cited = [_telling(each) for each in assessed[:1]]
     if worst := next((v for v in (Verdict.FAIL, Verdict.INCONCLUSIVE) if v in found), None):
         cited = [r for each in assessed if each.verdict is worst for r in each.decisive][:_CITED]
     figures = [
@@ -198,6 +198,13 @@ def _conclude(
     return describe.from_readings(
         verdict, summary, vars(changes), readings=readings, undecided=undecided, drawn=None
     )
+
+
+def _telling(passed: Assessment) -> Reading:
+    """The first reading sums up a curve. Where there is none, the largest rise says most."""
+    first = passed.readings[0]
+    rises = [reading for reading in passed.readings if reading.check.at_most]
+    return max(rises, key=lambda reading: reading.estimate) if first.check.at_most else first
 
 
 def _explain(bench: Bench, old: Predecessor, failure: FitFailed) -> Judgement:

@@ -176,6 +176,11 @@ def _shape(
         return "falling", None, f"The curve is falling: it peaks at ε={peak:g}."
     start = max(medians[0], 0)  # below chance is noise
     if not climbs or medians[-1] < min_gain:
+        if medians[-1] - start >= min_gain:
+            rise = f"{medians[0]:z.2f} at ε={grid[0]:g} to {medians[-1]:z.2f}"
+            return "flat", None, f"The medians rise from {rise}, which is within the runs' noise."
+        if max(medians) - start >= min_gain:
+            return "flat", None, f"The medians reach {max(medians):.2f}, and end where they began."
         return "flat", None, f"The curve is flat from ε={grid[0]:g}."
     last_low = max(i for i, value in enumerate(medians[:-1]) if value < start + min_gain)
     onset = grid[last_low + 1]

@@ -1,0 +1,1 @@
+"""`synthgate release`: the audited synthesizer's table, if the evidence supports it."""

@@ -1,0 +1,51 @@
+"""Whether the evidence in a folder supports releasing this pair, as things stand today."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._evidence.baseline import changes
+from ..._model.evidence import Evidence, TableDecision
+from ..._run.checking import check_folder, is_from_this_version
+from ..._run.selection import Pair
+from ..._run.session import Session
+
+_ONLY_WORDS = {"description", "credit", "notes", "unconfirmed"}  # of a dataset's record
+
+
+class Refusal(Exception):
+    """Nothing is released. The message says why, and what to do."""
+
+
+def supporting(folder: Path, pair: Pair) -> tuple[Evidence, TableDecision]:
+    checked = check_folder(folder)
+    if checked.problems or not (evidence := checked.evidence):
+        raise Refusal(f"{folder} does not verify: {checked.problems[0]}")
+    overall = evidence.decisions.get(pair.synthesizer)
+    if not (overall and (decided := overall.datasets.get(pair.dataset))):
+        raise Refusal(
+            f"{folder} has no decision for {pair.synthesizer} on {pair.dataset}. Run "
+            "`pytest audits/ -m adoption` on them."
+        )
+    if decided.decision != "supported":
+        raise Refusal(f"Its decision is {decided.decision}. {' '.join(decided.reasons)}")
+    if not is_from_this_version(evidence):
+        raise Refusal(
+            f"synthgate {evidence.run.synthgate} made that decision. Run the audits again."
+        )
+    return evidence, decided
+
+
+def require_unchanged(session: Session, evidence: Evidence, pair: Pair) -> None:
+    session.prepare(pair)
+    audited, today = evidence.synthesizers[pair.synthesizer], session.synthesizers[pair.synthesizer]
+    moved = list(changes(audited, today))
+    moved += ["the adapter"] * (audited.adapter != today.adapter)
+    moved += ["the policy"] * (evidence.policy != session.policy)
+    then, now = (
+        own[pair.dataset].model_dump(exclude=_ONLY_WORDS)
+        for own in (evidence.datasets, session.datasets)
+    )
+    moved += [f"the table's {key}" for key in then if then[key] != now[key]]
+    if moved:
+        raise Refusal(f"This has changed since the audits: {'; '.join(moved)}. Run them again.")

@@ -1,0 +1,30 @@
+"""A traceback in a fixed form, so that the exceptions' own text can be taken out of it later."""
+
+from __future__ import annotations
+
+import traceback
+from pathlib import Path
+
+MAX_TEXT = 600
+_MAX_CHAIN = 5
+
+
+def headline(error: BaseException) -> str:
+    text = " ".join(str(error)[:MAX_TEXT].split())
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def formatted(error: BaseException) -> str:
+    sections: list[str] = []
+    link: BaseException | None = error
+    while link is not None and len(sections) < _MAX_CHAIN:
+        lines = ["Traceback (most recent call last):"]
+        for frame in traceback.extract_tb(link.__traceback__):
+            path = Path(frame.filename)
+            if Path(__file__).parent not in path.parents:
+                short = Path(*path.parts[-2:])
+                lines.append(f'  File "{short}", line {frame.lineno}, in {frame.name}')
+                lines += [f"    {frame.line}"] if frame.line else []
+        sections.insert(0, "\n".join([*lines, headline(link)]))
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return "\n\nThat led to:\n\n".join(sections)
