@@ -243,9 +243,10 @@ def planted_gpus(project, tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     torch = tmp_path / "stand-ins" / "torch.py"
     torch.parent.mkdir()
-    torch.write_text("class cuda:\n    is_available = lambda: True\n")
+    torch.write_text("from unittest.mock import Mock\nones = Mock()\ncuda = Mock()\n")
     monkeypatch.setenv("PYTHONPATH", str(torch.parent), prepend=os.pathsep)
     project.options["device"] = "auto"
+    return torch
 
 
 def most_at_once(trials):

@@ -48,3 +48,27 @@ def test_the_evidence_names_the_device_that_really_ran(project):
     assert "Ran on the Planted GPU 0" in (project.root / "reports" / "report.html").read_text()
     assert "out of memory on the GPU (Planted GPU 0); lower" in findings["full"]["summary"]
     assert findings["full"]["trials"][-1]["transient"]
+
+
+def test_that_holds_across_processes(project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
+    for name in "ab":
+        project.plant(name, "on_planted_gpu", "gpu = true", own=name)
+    project.pytest("-n", "2", "-k", "budget", on=["a", "b"])
+    trials = [trial for finding in project.findings().values() for trial in finding["trials"]]
+    assert most_at_once(trials) == {7: 1}
+
+
+def test_a_fault_of_the_gpu_is_named_and_tried_again(project):
+    error = "CUDA error: CUDA-capable device(s) is/are busy or unavailable"
+    project.plant("mine", "on_planted_gpu", "gpu = true", error=error)
+    for _ in range(2):
+        assert "set fits_per_gpu = 1" in project.judge("mine", **ONE_POINT).summary
+        assert project.fits == 1
+
+
+def test_a_gpu_that_runs_no_kernel_is_not_used_and_pytorch_says_why(project, planted_gpus):
+    planted_gpus.write_text("def ones(*_, **__):\n    raise RuntimeError('no kernel image')\n")
+    project.plant("mine", "on_planted_gpu", "gpu = true")
+    assert project.session().environment("mine").device == "cpu"
+    assert "PyTorch says: no kernel image" in project.progress.lines[0]

@@ -57,6 +57,7 @@ def _synthesize(
     histogram_bins: int,
     speed_patch: bool,
     own_defaults: bool = False,
+    fresh_seed: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """With `own_defaults` the library gets no domain and no seed, as in its own examples."""
     if not 0 < epsilon < math.inf:
@@ -66,11 +67,11 @@ def _synthesize(
     aliases = {name: f"c{index}" for index, name in enumerate(schema["columns"])}
     columns = {aliases[name]: column for name, column in schema["columns"].items()}
     coded = {alias: _disguise(train[name], columns[alias]) for name, alias in aliases.items()}
-    seeding = {} if seed is None or own_defaults else {"seed": seed}
+    describing, generating = ({}, {}) if own_defaults else _seeding(seed, fresh_seed)
     speed_patch = speed_patch and version("DataSynthesizer") == _PATCHED_VERSION
 
     # Both the input and the description are private data.
-    with tempfile.TemporaryDirectory() as folder, _patched(speed_patch):
+    with tempfile.TemporaryDirectory() as folder, _patched(speed_patch) as scales:
         table, domain, description = (Path(folder, name) for name in ("table", "domain", "model"))
         pd.DataFrame(coded).to_csv(table, index=False)
         labels = {alias: _labels(c) for alias, c in columns.items() if c["kind"] == "categorical"}
@@ -90,17 +91,27 @@ def _synthesize(
             attribute_to_is_categorical={alias: alias in labels for alias in columns},
             attribute_to_is_candidate_key=dict.fromkeys(columns, False),
             **({} if own_defaults else public),
-            **seeding,
+            **describing,
         )
         describer.save_dataset_description_to_file(description)
         generator = DataGenerator()
-        generator.generate_dataset_in_correlated_attribute_mode(rows, description, **seeding)
+        generator.generate_dataset_in_correlated_attribute_mode(rows, description, **generating)
 
     output = generator.synthetic_dataset
     restored = {name: _restore(output[alias], columns[alias]) for name, alias in aliases.items()}
     changes = [] if own_defaults else ["the schema's bounds and labels are passed as the domain"]
     changes += ["mutual information is computed on integer codes"] if speed_patch else []
-    return pd.DataFrame(restored), {"workarounds": _WORKAROUNDS + changes}
+    # Half of ε chooses the network. Replacing a row moves two counts in each noisy table.
+    spent = epsilon / 2 + sum(2 / scale for scale in scales)
+    info = {"epsilon_spent": spent, "delta_spent": 0, "workarounds": _WORKAROUNDS + changes}
+    return pd.DataFrame(restored), info
+
+
+def _seeding(seed: int | None, fresh_seed: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Both calls reseed one generator. With one seed, the order of the rows shows the noise."""
+    if seed is None:
+        return ({"seed": None}, {"seed": None}) if fresh_seed else ({}, {})
+    return {"seed": seed}, {"seed": int(np.random.SeedSequence(seed).generate_state(1)[0])}
 
 
 def _labels(column: Column) -> list[str]:
@@ -127,13 +138,21 @@ def _restore(values: pd.Series[Any], column: Column) -> pd.Series[Any]:
 
 
 @contextmanager
-def _patched(speed_patch: bool) -> Iterator[None]:
+def _patched(speed_patch: bool) -> Iterator[list[float]]:
+    """Gives the scale of each table's noise."""
     library = import_module("DataSynthesizer.lib.PrivBayes")
+    scales, scale_for = [], library.laplace_noise_parameter
+
+    def noted(*arguments: Any) -> Any:
+        scales.append(scale_for(*arguments))
+        return scales[-1]
+
     with ExitStack() as patches:
+        patches.enter_context(patch.object(library, "laplace_noise_parameter", noted))
         patches.enter_context(patch.object(library, "Pool", _SerialPool))
         if speed_patch:
             patches.enter_context(patch.object(library, "mutual_information", _CodedInformation()))
-        yield
+        yield scales
 
 
 class _SerialPool(ExitStack):

@@ -150,6 +150,7 @@ class NoiseCard(Keys):
 class SynthesizerCard(Keys):
     adapter: Text
     requires: list[str] = []
+    environment_note: str = ""
     python: Annotated[Path, Field(strict=False)] | None = None
     params: dict[str, Any] = {}
     delta: Annotated[float, Field(ge=0, lt=1)] = 1e-5

@@ -36,6 +36,10 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("folder", type=Path, metavar="DIR")
     init.set_defaults(run=_init)
 
+    listing = commands.add_parser("list", help="the synthesizers and tables that you can name")
+    listing.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR")
+    listing.set_defaults(run=_list)
+
     advise = commands.add_parser("advise", help="how many rows a table needs, and what would help")
     advise.set_defaults(run=_advise)
     add = advise.add_argument
@@ -100,6 +104,12 @@ def _init(options: argparse.Namespace) -> None:
     if Workspace.open(options.folder).settings.policy is None:
         print("To get a decision, add [tool.synthgate.policy] with your epsilon to pyproject.toml.")
     print(f"The workspace is ready. Next: cd {shlex.quote(str(options.folder))} && pytest audits/")
+
+
+def _list(options: argparse.Namespace) -> None:
+    from .listing import show_cards
+
+    show_cards(options.folder)
 
 
 def _advise(options: argparse.Namespace) -> None:

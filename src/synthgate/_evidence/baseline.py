@@ -70,6 +70,7 @@ class Baseline:
             recorded=_replicates(on_all_rows),
             verdicts=_verdicts(findings),
             recorded_beyond=_beyond_the_curve(trials, subject),
+            is_same_library=_is_same_library(old, new),
         )
         return PredecessorTrials(predecessor, recorded={t.identity: t for t in trials})
 
@@ -82,6 +83,11 @@ class Baseline:
 
 def worst_by_audit(verdicts: Iterable[tuple[str, Verdict]]) -> dict[str, str]:
     return {audit: v.value for audit, v in sorted(verdicts, key=lambda each: -State(each[1]).rank)}
+
+
+def _is_same_library(old: SynthesizerRecord, new: SynthesizerRecord) -> bool:
+    is_built_in = old.adapter == new.adapter and new.adapter.startswith("_synthgate_adapters.")
+    return is_built_in and old.requires == new.requires and old.params.items() <= new.params.items()
 
 
 def _verdicts(findings: list[FindingRecord]) -> tuple[PastVerdict, ...]:

@@ -47,6 +47,7 @@ class Predecessor:
     being_replaced: bool = False
     recorded_beyond: dict[str, int] = field(default_factory=dict)  # replicates, by comparison
     own_audits: tuple[OwnVerdicts, ...] = ()
+    is_same_library: bool = False  # a built-in adapter, with the same packages and parameters
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _LOG_LINES = 8
 
 
 def built_python(
-    requires: Sequence[str], cache: Path, say: Callable[[str], None], pins: Sequence[str] = ()
+    requires: Sequence[str], cache: Path, say: Callable[[str], None], pins: Sequence[str] = (), note: str = ""
 ) -> Path:
     """The interpreter of an environment that has `requires`, built on first use."""
     heavy = {
@@ -49,6 +49,8 @@ def built_python(
             draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.draft-", dir=folder.parent))
             try:
                 say(f"Building an environment for {', '.join(requires)}, once, in {folder}")
+                if note:
+                    say(f"  It takes {note}.")
                 _build(draft, requires, pins, heavy.values(), folder.with_suffix(".log"), say)
                 draft.rename(folder)
             finally:

@@ -81,6 +81,7 @@ class _Probed(TypedDict):
     packages: dict[str, str]
     sources: list[str]
     gpus: dict[str, str]
+    gpu_problem: str
 
 
 def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
@@ -131,6 +132,11 @@ class Resolver:
             python, found = self._find_interpreter(synthesizer.card, question, say, pins)
         except (InputError, OSError) as error:
             raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
+        if problem := found["gpu_problem"]:
+            unusable = f"Synthesizer {synthesizer.name!r} cannot use the GPU. PyTorch says: {problem}"
+            if device == "cuda":
+                raise InputError(f"{unusable} Mend that, or use --audit-device cpu.")
+            say(f"{unusable} It runs on the CPU.")
         if device == "cuda" and synthesizer.card.gpu and not found["gpus"]:
             raise InputError(
                 f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check "
@@ -164,7 +170,7 @@ class Resolver:
         # A version number cannot show that an address or an extra is satisfied.
         unverifiable = any(each.url or each.extras for each in map(Requirement, requires))
         if not card.python and (unmet or unverifiable):
-            python = built_python(requires, cache_folder(), say, pins)
+            python = built_python(requires, cache_folder(), say, pins, card.environment_note)
             found = self._probe(python, question)
         return python, found
 

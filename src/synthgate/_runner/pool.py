@@ -39,8 +39,8 @@ class WorkerPool:
                 return any(worker.can_serve(environment, gpu) for worker in self._idle)
 
         is_special = SPECIAL in arguments
-        share = share_of_gpu(environment.synthesizer.card.fits_per_gpu)
-        with lease(environment.gpus, share, cancelled, is_warm) as gpu:
+        fits_per_gpu = environment.synthesizer.card.fits_per_gpu
+        with lease(environment.gpus, fits_per_gpu, self._cache, cancelled, is_warm) as gpu:
             # A library that seeds itself on import shows it only in a process's first fit.
             worker = self._take(environment, gpu, fresh=is_special or arguments["seed"] is None)
             reusable = False

@@ -24,11 +24,14 @@ from .cuda import visible_gpus
 def main() -> None:
     request = json.load(sys.stdin)
     sys.path.insert(0, request["folder"])
+    gpus = visible_gpus() if request["look_for_gpu"] else {}
+    problem = _why_pytorch_cannot_use_a_gpu() if gpus and find_spec("torch") else ""
     description = {
         "python": platform.python_version(),
         "packages": _packages(),
         "sources": sorted(map(str, _sources(request["file"], request["module"]))),
-        "gpus": _usable_gpus() if request["look_for_gpu"] else {},
+        "gpus": gpus if not problem else {},
+        "gpu_problem": problem,
     }
     print("\n" + json.dumps(description))
 
@@ -88,8 +91,10 @@ def _own_files(module: str) -> list[Path]:
         return _files_in(place for place in _locations(top) if not _is_installed(place))
     # Changing one built-in adapter must not discard the others' trials.
     folder = Path(__file__).resolve().parent.parent / "_adapters"
-    shared = folder / "labels.py", folder / "bins.py"
-    return [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py"), *shared]
+    own = [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py")]
+    text = "".join(path.read_text(encoding="utf-8") for path in own)
+    shared = {"labels", "bins", *re.findall(r"(?m)^from \.+(\w+) import", text)}
+    return [*own, *(path for path in folder.glob("*.py") if path.stem in shared)]
 
 
 def _imported_names(path: Path) -> Iterator[str]:
@@ -133,9 +138,10 @@ def _installed_places() -> set[Path]:
     return places
 
 
-def _usable_gpus() -> dict[str, str]:
-    """Asks the driver first, since importing PyTorch takes seconds."""
-    gpus = visible_gpus()
-    if gpus and find_spec("torch") and not import_module("torch").cuda.is_available():
-        return {}
-    return gpus
+def _why_pytorch_cannot_use_a_gpu() -> str:
+    """`is_available` is true of a card that this build has no kernels for, so it runs one."""
+    try:
+        import_module("torch").ones(1, device="cuda").add(1).item()
+    except Exception as error:  # a CPU build asserts, and an old driver raises
+        return str(error).strip().partition("\n")[0]
+    return ""

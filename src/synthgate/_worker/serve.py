@@ -35,6 +35,12 @@ from .tracing import CardFault
 _TRANSIENT = (MemoryError, OSError, ImportError)
 # PyTorch, cuBLAS and cuDNN, JAX and TensorFlow.
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED", re.I)
+_GPU_FAULTS = {
+    "busy or unavailable": "the GPU is busy, or in exclusive mode; set fits_per_gpu = 1",
+    "ECC error": "the GPU's memory has an ECC error; have it checked",
+    "_STATUS_NOT_INITIALIZED": "a CUDA library could not start; check the driver and free memory",
+    "no kernel image": "this build has no kernels for the GPU; install one that has",
+}
 _WATCH_MILLISECONDS = 500
 
 
@@ -130,7 +136,10 @@ def _call_adapter(
 def _crash(error: BaseException, gpu: str | None) -> dict[str, Any]:
     message = "it raised " + headline(error)
     exhausted = bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
-    if exhausted and gpu and not isinstance(error, MemoryError):
+    faults = [cause for words, cause in _GPU_FAULTS.items() if gpu and words in str(error)]
+    if faults:
+        message = faults[0]
+    elif exhausted and gpu and not isinstance(error, MemoryError):
         message = (
             f"it ran out of memory on the GPU ({gpu}); lower fits_per_gpu in its card, or use "
             "--audit-device cpu"
@@ -141,7 +150,7 @@ def _crash(error: BaseException, gpu: str | None) -> dict[str, Any]:
         "status": "crashed",
         "message": message,
         "traceback": formatted(error),
-        "transient": exhausted or isinstance(error, _TRANSIENT),
+        "transient": exhausted or bool(faults) or isinstance(error, _TRANSIENT),
     }
 
 

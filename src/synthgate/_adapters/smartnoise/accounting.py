@@ -1,6 +1,7 @@
 """What SmartNoise's own accountants count."""
 
 from __future__ import annotations
+from ..concentrated import epsilon_of, ledger
 
 import math
 from collections.abc import Iterator
@@ -15,7 +16,19 @@ import numpy as np
 @contextmanager
 def accounting(algorithm: str, model: Any, info: dict[str, Any]) -> Iterator[None]:
     """Watches the library's own accountant, which it either hides or reads an epoch too early."""
-    if algorithm in ("dpctgan", "dpgan"):
+    if getattr(model, "disabled_dp", False):
+        # It still builds an engine, whose hooks would keep every row's gradient of every step.
+        with patch.object(import_module("opacus"), "PrivacyEngine"):
+            yield
+    elif algorithm in ("aim", "mst"):
+        module = import_module(type(model).__module__)
+        selecting = model if algorithm == "mst" else module
+        with ledger(
+            gaussian=[(module, "gaussian_noise")], selection=[(selecting, "exponential_mechanism")]
+        ) as rhos:
+            yield
+        info |= {"epsilon_spent": epsilon_of(sum(rhos), model.delta), "delta_spent": model.delta}
+    elif algorithm in ("dpctgan", "dpgan"):
         engine = import_module("opacus").PrivacyEngine
         with patch.object(engine, "attach", autospec=True, side_effect=engine.attach) as attach:
             yield

@@ -23,6 +23,7 @@ _EXTERNAL = {
     "social-network-ads": ("social_network_ads", "plain", "social_network_ads"),
     "titanic": ("titanic", "plain", "titanic"),
 }
+_NOT_DOWNLOADED = ("mimic3", "social-network-ads")
 
 
 def read_builtin(name: str, folder: Path | None, say: Callable[[str], None]) -> TextTable:
@@ -38,6 +39,13 @@ def read_builtin(name: str, folder: Path | None, say: Callable[[str], None]) -> 
     except InputError as error:
         raise files.explain(error) from None
     return text
+
+
+def needs_of(name: str) -> str:
+    if name not in _EXTERNAL:
+        return "no download"
+    files = f"its files in $SYNTHGATE_DATA/{_EXTERNAL[name][0]}"
+    return files if name in _NOT_DOWNLOADED else f"a download, or {files}"
 
 
 def _iris() -> TextTable:

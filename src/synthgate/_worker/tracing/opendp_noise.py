@@ -1,6 +1,7 @@
 """Hooks into OpenDP's Laplace and Gaussian measurements, where they are called from Python."""
 
 from __future__ import annotations
+from . import opendp_chains
 
 from functools import wraps
 from typing import Any
@@ -14,6 +15,7 @@ _TAG = "_synthgate_tag"
 
 def install() -> None:
     on_import("opendp.measurements", _tag_measurements)
+    on_import("opendp.measurements", opendp_chains.install)
     on_import("opendp.mod", _hook_calls)
 
 

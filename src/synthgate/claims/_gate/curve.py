@@ -57,7 +57,10 @@ class PairedCurves:
         each = [Check(f"the change at ε={p.epsilon:g}", p, -point_margin) for p in self.points]
         assessed = decide(self, all_of(whole, all_of(*each)), limit=limit)
         for point in self.points:
-            spending_changes(signals.trials(before(point)), signals.trials(point), changes)
+            earlier = signals.trials(before(point))
+            # Our own adapter may have learnt to report what the library always spent.
+            if not (old.is_same_library and earlier[0].epsilon_spent == "unknown"):
+                spending_changes(earlier, signals.trials(point), changes)
         return assessed
 
     def drawn(self, old: Predecessor) -> Curve:

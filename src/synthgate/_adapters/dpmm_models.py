@@ -1,0 +1,64 @@
+"""dpmm's three models, on cells of the schema's domain and without its own preprocessing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .cells import Cells
+from .concentrated import epsilon_of, ledger
+
+_WORKAROUNDS = [
+    "it gets cells of the schema's domain, and its own preprocessing is off",
+    "it runs in one process",
+]
+
+
+def _synthesize(
+    pipeline: str,
+    train: pd.DataFrame,
+    schema: Mapping[str, Any],
+    *,
+    epsilon: float,
+    delta: float,
+    rows: int,
+    seed: int | None,
+    bins: int = 10,
+    compress: bool = True,
+    **options: Any,
+) -> tuple[pd.DataFrame | None, dict[str, Any]]:
+    """`options` go to the library's model."""
+    if not delta:
+        return None, {"refused": "its Gaussian noise needs a δ above zero"}
+    cells = Cells(schema, bins)
+    model = getattr(import_module("dpmm.pipelines"), pipeline)(
+        epsilon=epsilon,
+        delta=delta,
+        compress=compress,
+        disable_processing=True,
+        n_jobs=1,
+        gen_kwargs=options,
+    )
+    mechanism = model.gen.generator
+    drawing = ("dpmm.models.base.mechanisms.mechanism", "dpmm.models.aim")
+    selects_by_rho = hasattr(mechanism, "exponential_mechanism")
+    random_state = np.random.RandomState(seed)  # one, so that sampling repeats no draw of the fit
+    with ledger(
+        gaussian=[(import_module(module), "gaussian_noise") for module in drawing],
+        selection=[(mechanism, "exponential_mechanism")] * selects_by_rho,
+    ) as spent:
+        model.fit(cells.encode(train), domain=cells.sizes, random_state=random_state)
+    sampled = model.generate(n_records=rows, random_state=random_state)
+    # PrivBayes chooses its network with half of ε, outside ρ.
+    accounted = epsilon_of(sum(spent), delta) + (0 if selects_by_rho else epsilon / 2)
+    return cells.decode(sampled, seed), {"epsilon_spent": accounted, "workarounds": _WORKAROUNDS}
+
+
+aim = partial(_synthesize, "AIMPipeline")
+mst = partial(_synthesize, "MSTPipeline")
+privbayes = partial(_synthesize, "PrivBayesPipeline")
