@@ -102,7 +102,8 @@ def check_links(browser):
 
 def check_print(browser):
     (text,) = each(browser, "body", "e.innerText")
-    assert all(words in text for words in ("Thresholds and settings", "numpy", "What to run"))
+    for words in ("Thresholds and settings", "numpy", "What to run"):
+        assert words in text
     assert base64.b64decode(browser.print_page()).startswith(b"%PDF")
 
 

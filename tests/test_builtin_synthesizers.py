@@ -7,9 +7,12 @@ from DataSynthesizer.lib import PrivBayes
 
 from synthgate import Verdict, claims
 from synthgate._adapters import privbayes
+from synthgate._adapters.cells import Cells
+from synthgate._adapters.concentrated import epsilon_of, rho_for
 from synthgate._cards.workspace import Workspace
+from synthgate._commands.cli import main
 from synthgate._data.dataset import load_dataset
-from synthgate._worker.exchange import to_frame
+from synthgate._worker.exchange import from_frame, to_frame
 
 # DataSynthesizer on pandas 3
 pytestmark = pytest.mark.filterwarnings("ignore:The copy keyword", "ignore:The inplace keyword")
@@ -76,3 +79,44 @@ def test_coded_mutual_information_agrees_to_the_last_bit():
         assert coded(table[0], table[parents]) == PrivBayes.mutual_information(
             table[0], table[parents]
         )
+
+
+def test_privbayes_spends_half_as_much_again_and_can_have_fresh_noise(project):
+    budget = project.judge("privbayes", claims.budget_respected, epsilons=[1])
+    assert (budget.verdict, budget.measures["fits"][0]["epsilon_spent"]) == ("fail", 1.5)
+    assert "default seed of 0 ran" in project.judge("privbayes", claims.fresh_noise).summary
+    project.write("synthesizers/fresh.toml", 'adapter = "privbayes"\nparams.fresh_seed = true')
+    assert project.judge("fresh", claims.fresh_noise).verdict == "pass"
+
+
+def test_privbayes_samples_with_another_seed_than_that_of_its_noise():
+    describing, generating = privbayes._seeding(7, fresh_seed=False)
+    assert describing["seed"] == 7 != generating["seed"]
+
+
+def test_rho_and_epsilon_convert_as_published():
+    assert rho_for(1, 1e-9) == pytest.approx(0.014973, rel=1e-4)  # as in the MST paper's code
+    assert epsilon_of(rho_for(3, 1e-5), 1e-5) == pytest.approx(3)
+
+
+def test_cells_keep_whole_numbers_gaps_and_constants():
+    columns = {
+        "few": {"kind": "numeric", "bounds": [1, 3], "integer": True, "missing": True},
+        "constant": {"kind": "numeric", "bounds": [2.5, 2.5]},
+        "label": {"kind": "categorical", "categories": ["a", 7], "missing": True},
+    }
+    schema = {"target": None, "columns": columns}
+    train = to_frame(
+        np.array([[1, 2.5, 0], [2, 2.5, 1], [3, 2.5, np.nan], [np.nan, 2.5, 0]]), schema
+    )
+    cells = Cells(schema, 10)
+    again = cells.decode(cells.encode(train), seed=1)
+    np.testing.assert_array_equal(from_frame(again, schema, 4), from_frame(train, schema, 4))
+
+
+def test_the_list_names_every_card_and_what_it_needs(project, capsys):
+    project.write("fixtures/broken.toml", "target = 1")
+    assert main(["list", str(project.root)]) == 0
+    listed = capsys.readouterr().out
+    for words in ("opendp[mbi]==0.16.0", "7 GB", "SYNTHGATE_DATA/mimic3", "clinic.csv", "mended"):
+        assert words in listed

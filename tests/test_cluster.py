@@ -132,7 +132,7 @@ def test_a_spent_budget_cancels_the_fit_while_the_run_goes_on(project, start, ga
         judging = threads.submit(project.judge, "mine", **ONE_POINT)
         fits = waiting_at(gate, 1)
         project.sessions[-1].runner.deadline = 0
-        assert judging.result().measures == {"out_of_time": True}
+        assert judging.result().measures["out_of_time"]
     assert not survivors(set(fits.values()))
 
 

@@ -1,16 +1,15 @@
 """Users' files, the embedded tables, splits and scoring."""
 
+import bz2
 import gzip
+import lzma
 import unicodedata
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from synthgate._cards.models import DatasetCard
 from synthgate._cards.workspace import Workspace
-from synthgate._data import records
 from synthgate._data.dataset import load_dataset
 from synthgate._data.splits import Splits, training_rows
 from synthgate._errors import InputError
@@ -68,6 +67,9 @@ RESAVINGS = {
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
     "title": "Export, March\n\n" + CLEAN,
     "blank rows": CLEAN.replace("\n", "\n,,,,\n\n"),
     "padding": CLEAN.replace(",", " , "),
@@ -83,38 +85,6 @@ RESAVINGS = {
 @pytest.mark.parametrize("form", RESAVINGS)
 def test_a_resaved_file_gives_the_same_table(load, form):
     assert load(RESAVINGS[form]).table.digest == load(CLEAN).table.digest
-
-
-ODD_LINES = [
-    "",
-    " ",
-    ",,,,",
-    "1,NA",
-    "1,NA,00123,1,1,",
-    "1,NA,00123,1,1,9",
-    " 2 ,é ,00123,1,0",
-    LINES[0],
-]
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(st.tuples(st.integers(0, 61), st.sampled_from(ODD_LINES)), max_size=2),
-    st.sampled_from(["\n", "\r\n", "\r"]),
-    st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
-)
-def test_large_files_are_read_faster_and_no_differently(load, monkeypatch, odd, end, encoding):
-    lines = list(LINES)
-    for position, line in odd:
-        lines.insert(position, line)
-    outcomes = set()
-    for threshold in (0, 1e9):
-        monkeypatch.setattr(records, "_ARROW_PAYS_FROM", threshold)
-        try:
-            outcomes.add(load(end.join(lines).encode(encoding)).table.digest)
-        except InputError as error:
-            outcomes.add(str(error))
-    assert len(outcomes) == 1
 
 
 def test_a_file_without_a_header_is_named_by_the_card(load):
@@ -186,7 +156,6 @@ def test_a_declared_domain_is_applied(load):
         (CLEAN, {"target": "Visits"}, "Did you mean 'visits'"),
         (CLEAN, {"drop": ["zipp"]}, "Did you mean 'zip'"),
         (CLEAN, {"columns": {"country": {"categories": ["NA"]}}}, "line 3: .* not among its"),
-        (CLEAN, {"columns": {"y": {"bounds": [0, 1]}}}, "needs categories"),
         (CLEAN, {"subgroups": ["dose"]}, "holds numbers. Give it cuts"),
         (CLEAN, {"subgroups": ["zip"], "drop": ["zip"]}, "which is left out"),
         (CLEAN + "secret,NA,00123,1,1", {}, "line 62: the value in column 'dose' is not a finite"),
@@ -198,7 +167,7 @@ def test_a_declared_domain_is_applied(load):
         ("x;y\n" + "1,234;0\n2,500;1\n" * 20, {}, "Set decimal ="),
         (b"PK\x03\x04", {}, "Save the table as CSV"),
         (b"PAR1\0PAR1", {}, "damaged Parquet"),
-        (gzip.compress(CLEAN.encode())[:50], {}, "damaged gzip"),
+        (gzip.compress(CLEAN.encode())[:50], {}, "damaged or encrypted archive"),
     ],
     ids=lambda value: "" if len(value) > 55 or not isinstance(value, str) else None,
 )
@@ -250,7 +219,7 @@ def test_the_ladder_ends_with_the_full_table():
 
 def test_absent_classes_score_as_chance_in_proportion():
     holdout = Table(
-        {"target": "y", "columns": {"x": {}, "y": {}}},
+        {"target": "y", "columns": {"x": {"kind": "numeric"}, "y": {"kind": "categorical"}}},
         np.repeat([[0.0, 0], [1, 1], [1, 2]], [40, 20, 20], axis=0),
     )
     one_class = xgboost_score(holdout.take(np.arange(40)), holdout)

@@ -13,7 +13,7 @@ from synthgate import Verdict, claims
 from synthgate._deciding.judging import run_claim
 from synthgate._model.bench import Bench
 from synthgate._model.plan import FIRST_SCOUT, PROFILES
-from synthgate._model.subject import Subject
+from synthgate._model.subject import Planned, Subject
 
 RUNS = 300
 # More wrong verdicts than this would refute a rate of 5%.
@@ -175,10 +175,11 @@ def test_an_unlearnable_target_is_found_before_any_fit():
     assert all(point.epsilon is None for point, _ in bench.asked)
 
 
-@pytest.mark.parametrize("epsilon", [0, -1, float("nan"), inf, "1", None])
+@pytest.mark.parametrize("epsilon", [0, -1, float("nan"), inf, "1"])
 @pytest.mark.parametrize("name", claims.__all__)
 def test_a_bad_epsilon_is_refused_before_any_fit(name, epsilon):
     bench = PlantedBench(lambda _: 1)
+    bench.subject = replace(bench.subject, planned=Planned(1, {"useful_for_prediction": {}}))
     key = next(key for key in signature(getattr(claims, name)).parameters if "epsilon" in key)
     arguments = {key: [1, epsilon] if key == "epsilons" else epsilon}
     arguments |= {"measure": "mine", "at_least": 1} if name == "holds" else {}

@@ -103,7 +103,7 @@ def test_a_removed_finding_and_an_edited_page_are_caught(tmp_path, capsys):
     shutil.copy(FORMAT_1 / "evidence.json", reports)
     assert main(["report", str(reports)]) == 0
     page = reports / "report.html"
-    page.write_text(page.read_text().replace("Inconclusive", "Pass").replace("Not audited", "Pass"))
+    page.write_text(page.read_text().replace("Pass", "Fail"))
     assert main(["verify", str(reports)]) == 1
     assert "report.html was not rendered from this evidence" in capsys.readouterr().out
     evidence = json.loads((reports / "evidence.json").read_text())

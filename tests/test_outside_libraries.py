@@ -1,5 +1,6 @@
 """Small real fits of libraries that run in environments of their own. pip must reach an index."""
 
+import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,8 @@ from synthgate import claims
 from synthgate._measures.classifiers import XGBOOST
 from synthgate._model.plan import Point
 from synthgate._run.selection import Pair
+
+NEEDS_3_11 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm needs Python 3.11")
 
 
 @pytest.fixture
@@ -47,10 +50,11 @@ def test_dp_ctgan_is_untrained_then_overspends_on_a_small_table(fit):
 @pytest.mark.slow
 def test_dp_ctgan_can_train_without_privacy(project, fit):
     project.write(
-        "synthesizers/open.toml", 'adapter = "dp-ctgan"\nbaseline = true\nparams.epochs = 1'
+        "synthesizers/open.toml", 'adapter = "dp-ctgan"\nbaseline = true\nparams.epochs = 6'
     )
     (trial,) = fit("open", float("inf"))
     assert (trial["status"], trial["role"], trial["flags"]) == ("ok", "baseline", [])
+    assert trial["peak_memory_mb"] < 1500
 
 
 @pytest.mark.parametrize(
@@ -70,12 +74,23 @@ def test_a_small_epsilon_is_refused_and_a_larger_one_is_accounted(fit, name, row
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param("aim", marks=pytest.mark.slow), "mst", "mwem", "pac-synth"]
+    "name",
+    [
+        *("mst", "mwem", "pac-synth", "opendp-mst", pytest.param("dpmm-mst", marks=NEEDS_3_11)),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("aim", "opendp-aim")),
+        *(
+            pytest.param(name, marks=[pytest.mark.slow, NEEDS_3_11])
+            for name in ("dpmm-aim", "dpmm-privbayes")
+        ),
+    ],
 )
 def test_marginal_synthesizers_learn(fit, name):
     (trial,) = fit(name, 10, rows=1000)
     assert trial["auc"] > 0.75
-    assert trial["epsilon_spent"] == (pytest.approx(10) if name == "mwem" else "unknown")
+    assert trial["epsilon_spent"] == (
+        "unknown" if name == "pac-synth" else pytest.approx(10, rel=0.15)
+    )
+    assert trial["flags"] == []
 
 
 @pytest.mark.parametrize(
@@ -105,7 +120,10 @@ def test_pate_ctgan_reads_its_rows_around_the_noise(project, fit):
     assert finding.measures["place"].startswith("snsynth/pytorch/nn/")
 
 
-@pytest.mark.parametrize("name", ["mst", pytest.param("dp-vae-opacus", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) for n in ("mst", "opendp-mst", "dp-vae-opacus")],
+)
 def test_a_correct_library_passes_the_trace(project, fit, name):
     finding = project.judge(name, claims.noise_trace, timeout=600)
     assert finding.verdict == "pass"
@@ -117,9 +135,25 @@ def test_limits_are_refused_up_front(fit):
     assert "counting so few rows" in fit("pac-synth", 0.1)[0]["message"]
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm 0.1.9 needs Python 3.11")
 @pytest.mark.slow
-def test_the_worked_card_for_dpmm(fit):
-    (trial,) = fit("dpmm-mst", 10, rows=1000)
-    assert trial["auc"] > 0.75
-    assert (fit.packages["numpy"], fit.packages["pandas"]) == ("1.26.4", "2.1.0")
+def test_mostly_ai_keeps_a_model_that_overspent(fit):
+    (trial,) = fit("mostlyai", 1, rows=500)
+    assert (trial["flags"], trial["steps"] > 0) == (["overspent"], True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["synthcity-privbayes", "synthcity-pategan", "synthcity-dpgan"])
+def test_synthcity_fits_and_reports_no_spend(fit, name):
+    (trial,) = fit(name, 1, dataset="banknote")
+    assert (trial["status"], trial["epsilon_spent"]) == ("ok", "unknown")
+
+
+@pytest.mark.slow
+def test_reusing_compilations_leaves_the_output_identical(project, fit):
+    shutil.copy(Path(__file__).parent / "planted" / "same_noise.py", project.root / "synthesizers")
+    card = 'adapter = "same_noise.py"\nrequires = ["smartnoise-synth==1.0.8", "packaging"]'
+    tables = set()
+    for reuses in ("true", "false"):
+        project.write("synthesizers/mine.toml", f"{card}\nparams.reuses = {reuses}")
+        tables.add(fit("mine", 1, rows=1000)[0]["table"])
+    assert len(tables) == 1

@@ -22,6 +22,7 @@ PACKAGE = ROOT / "src" / "synthgate"
 # Each part may import only those before it.
 LAYERS = [
     "_errors",
+    "_files",
     "_folders",
     "_model",
     "_cards",

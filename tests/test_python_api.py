@@ -34,6 +34,9 @@ def test_the_api_writes_the_evidence_that_pytest_writes(project):
     assert "Budget respected: example on clinic" in page.read_text()
     assert main(["verify", str(page.parent)]) == 0
     from_pytest, from_api = project.evidence(), project.evidence("api")
+    for evidence in (from_api, from_pytest):  # they name tests, and only pytest finds the others
+        decided = evidence["decisions"]["example"]["datasets"]["clinic"]
+        del decided["reasons"], decided["reason_tests"]
     for key in ("decisions", "privacy", "synthesizers", "datasets"):
         assert from_api[key] == from_pytest[key]
     ((own,), (other,)) = from_api["findings"], from_pytest["findings"]

@@ -13,8 +13,8 @@ import pytest
 
 from synthgate._cards.workspace import Workspace
 from synthgate._data.dataset import load_dataset
-from synthgate._data.delimited import read_delimited
 from synthgate._data.sources import census, files, icd9, nhanes, plain, read_builtin
+from synthgate._data.sources.files import digest_of, read_delimited
 from synthgate._errors import InputError
 from synthgate._worker.exchange import to_frame
 
@@ -43,7 +43,7 @@ def served(tmp_path, monkeypatch, upstream):
     """A made-up table in Titanic's place."""
     file = tmp_path / "upstream.csv"
     file.write_text("age,survived\n30,0\n40,1\n")
-    digest = read_delimited(file, "survived").digest
+    digest = digest_of(read_delimited(file, "survived"))
     made_up = replace(plain._TITANIC, url=f"{upstream}/{file.name}", rows=2, digest=digest)
     monkeypatch.setattr(plain, "_TITANIC", made_up)
     return file
@@ -55,7 +55,7 @@ def test_a_download_shows_progress_is_checked_by_content_and_is_kept(served, mon
     said = []
     first = read_builtin("titanic", None, said.append)
     served.unlink()
-    assert read_builtin("titanic", None, pytest.fail).digest == first.digest
+    assert digest_of(read_builtin("titanic", None, pytest.fail)) == digest_of(first)
     assert first.columns["age"].cells == ["30", "40"]
     assert said[0].startswith("Downloading")
     assert said[1].endswith(" MB")

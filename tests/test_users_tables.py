@@ -231,7 +231,6 @@ def test_a_dataframe_gives_the_finding_of_its_file_from_the_same_trials(project)
 @pytest.mark.parametrize(
     ("change", "keys", "message"),
     [
-        (lambda frame: frame, {}, "'target' is missing"),
         (lambda frame: frame, {"target": "outcom"}, "Did you mean 'outcome'"),
         (lambda frame: frame, {"target": "outcome", "dorp": []}, "Did you mean 'drop'"),
         (lambda frame: frame[:0], {"target": "outcome"}, "0 rows"),

@@ -58,7 +58,7 @@ def test_no_form_of_a_label_passes(marker, around, case):
         Fit(status="refused", message=text),
         Fit(status="ok", info={text: 1, "note": text, "workarounds": [text]}),
         *(
-            Fit(status="error", message=f"it raised {headline(e)}", traceback=formatted(e))
+            Fit(status="crashed", message=f"it raised {headline(e)}", traceback=formatted(e))
             for e in (error, error.__cause__)
         ),
     ]

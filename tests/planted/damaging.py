@@ -26,7 +26,7 @@ def synthesize(train, schema, *, epsilon, rows, seed, damage="none", noise=0.0, 
     if damage == "invented":
         frame.loc[frame["lab"].sort_values().index, "age"] = np.sort(frame["age"])
     if damage == "few rows":
-        frame = frame.iloc[rng.integers(300, size=rows)]
+        frame = frame.iloc[rng.integers(min(rows, 300), size=rows)]
     if damage == "needs many rows" and len(train) < 1000:
         frame["outcome"] = rng.permutation(frame["outcome"])
     return frame, {"epsilon_spent": epsilon}

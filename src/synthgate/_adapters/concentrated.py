@@ -44,7 +44,9 @@ def ledger(*, gaussian: list[Place], selection: list[Place]) -> Iterator[list[fl
     with ExitStack() as patches:
         for places, cost in [(gaussian, _gaussian_cost), (selection, _selection_cost)]:
             for owner, name in places:
-                patches.enter_context(patch.object(owner, name, watched(getattr(owner, name), cost)))
+                patches.enter_context(
+                    patch.object(owner, name, watched(getattr(owner, name), cost))
+                )
         yield spent
 
 

@@ -36,7 +36,9 @@ def restored(sampled: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
         if column["kind"] == "categorical":
             codes = {alias: code for code, alias in enumerate(_aliases(column))}
             values = _filled(own.astype(object).map(codes), own, column, fallback=0)
-            columns[name] = to_labels(np.nan_to_num(values, nan=-1).astype(int), column["categories"])
+            columns[name] = to_labels(
+                np.nan_to_num(values, nan=-1).astype(int), column["categories"]
+            )
         else:
             numbers = pd.to_numeric(own, errors="coerce")
             values = _filled(numbers, own, column, fallback=column["bounds"][0])

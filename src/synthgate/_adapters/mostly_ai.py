@@ -42,5 +42,9 @@ def synthesize(
         sampled = model.fit(renamed(train, schema)).sample(rows)
         progress = pd.read_csv(next(Path(folder).rglob("progress-messages.csv")))
     kept = progress[progress["is_checkpoint"] == 1].iloc[-1]
-    info = {"epsilon_spent": kept["dp_eps"], "delta_spent": kept["dp_delta"], "steps": kept["steps"]}
+    info = {
+        "epsilon_spent": kept["dp_eps"],
+        "delta_spent": kept["dp_delta"],
+        "steps": kept["steps"],
+    }
     return restored(sampled, schema), info | {"workarounds": WORKAROUNDS}

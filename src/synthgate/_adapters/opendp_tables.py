@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells
+from .compiling import reuse_compilations
 from .concentrated import epsilon_of, rho_for
 
 _WORKAROUNDS = [
@@ -33,6 +34,7 @@ def _synthesize(
     **options: Any,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """`options` go to the algorithm's constructor. Its noise takes no seed."""
+    reuse_compilations()
     dp, polars = import_module("opendp.prelude"), import_module("polars")
     dp.enable_features("contrib")
     cells = Cells(schema, bins)

@@ -41,6 +41,7 @@ class ColumnCard(Keys):
     date_format: Text | None = None
     gaps: bool | None = None
     integer: bool | None = None
+    missing: list[Label] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -57,7 +58,7 @@ class ColumnCard(Keys):
         kinds = ["categorical"] if self.categories or self.cuts else ["numeric", "date"]
         kind = "date" if self.date_format else self.kind
         given = sum(bool(key) for key in (self.span, self.categories, self.cuts))
-        says_nothing = not kind and self.gaps is None and self.integer is None
+        says_nothing = not kind and (self.gaps, self.integer, self.missing) == (None,) * 3
         if given > 1 or (kind not in (None, *kinds) if given else says_nothing):
             raise ValueError(
                 "give either bounds = [low, high] or categories = [...], or else edges, cuts, "
@@ -107,6 +108,7 @@ class DatasetCard(Keys):
     max_rows: Annotated[int, Field(ge=50)] | None = None
     header: bool | Annotated[list[Text], Field(min_length=2)] = True
     sheet: Text | None = None
+    encoding: Text | None = None
     missing: list[str] | None = None
     decimal: Literal[".", ","] | None = None
     description: str = ""
@@ -118,6 +120,10 @@ class DatasetCard(Keys):
     def _check(self) -> Self:
         if self.path is None and self.builtin is None:
             raise ValueError('add path = "your-table.csv"')
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError('encoding is unknown; give a name such as "cp1251"') from None
         if self.target in self.drop:
             raise ValueError("the target is also in drop; remove it there")
         if self.max_rows_per_person > 1 and not self.person:

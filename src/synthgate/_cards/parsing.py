@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -33,7 +34,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        is_escape = re.search("Unescaped|hex value", str(error))
+        hint = " In a Windows path, write / for each \\." if is_escape else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
 
 
 def parse(model: type[Model], keys: object, path: Path) -> Model:

@@ -103,7 +103,7 @@ def read_dataset_card(path: Path) -> DatasetCard:
 
 
 def _cards_in(folder: Path) -> dict[str, Path]:
-    return {path.stem: path for path in folder.glob("*.toml")}
+    return {path.stem: path for path in sorted(folder.glob("*.[tT][oO][mM][lL]"))}
 
 
 def _find(kind: str, name: str, own: Path, builtin: Path) -> Path:

@@ -51,6 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--subgroup", action="append", metavar="COLUMN", help="give N/d by group (repeatable)")
     add("--no-header", action="store_true", help="name the columns column_1, column_2, ...")
     add("--decimal", choices=[".", ","], metavar="MARK", help="where the file is ambiguous")
+    add("--encoding", metavar="NAME", help="such as cp1251, if it is not UTF-8")
+    add("--sheet", metavar="NAME", help="of a workbook")
     add("--write-card", type=Path, metavar="CARD.toml", help="write a dataset card, with a domain")
     add("--epsilon", type=positive, help="default: the policy's, or else 10")
     add("--measure", action="store_true", help="try remedies on the table")

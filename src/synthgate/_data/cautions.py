@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.table import Table
+from .._model.table import ColumnSchema, Table
 from .text_table import TextTable
 
 _IDENTIFIER = re.compile(
@@ -20,6 +20,9 @@ _IDENTIFIER = re.compile(
 _PERSONAL = re.compile(
     r"(?i)^(?:pid|e-?mail|(?:patient|person|subject|customer|user|member|client|household)"
     r"(?:[\W_]?name)?|.*(?:nhs|passport|social.?security).*)$"
+)
+_DATE = re.compile(
+    r"(?i)date|datum|fecha|born|birth|dob|admitted|discharged|_(?:at|on|dt)$|^(?:start|end)$"
 )
 _ROWS_PER_PERSON = 50  # with more rows to each value, it is a code such as a ward's
 _GIVEN_AWAY = 0.9  # the share of a blind guess's errors that one column removes
@@ -55,11 +58,23 @@ def cautions(text: TextTable, table: Table, person: str | None) -> Iterator[str]
     for name, width in table.widths.items():
         if blind_errors and _errors(sample, name) < (1 - _GIVEN_AWAY) * blind_errors:
             yield f"Column {name!r} nearly gives the target away. Drop it if it leaks it."
+        if _holds_date_serials(name, table.schema["columns"][name]):
+            yield (
+                f"Column {name!r} is read as numbers, and may hold Excel's day numbers. If it "
+                "holds dates, format it as dates and save the file again."
+            )
         if width > _MANY_LABELS:
             yield (
                 f"Column {name!r} has {width:,} labels, so fits may need much time and memory. "
                 "Drop it, or merge rare labels with categories and other."
             )
+
+
+def _holds_date_serials(name: str, column: ColumnSchema) -> bool:
+    low, high = column.get("bounds", (0, 0))
+    return (
+        bool(_DATE.search(name)) and not column.get("date") and low >= 1 and 20_000 < high < 60_000
+    )
 
 
 def _errors(table: Table, name: str) -> int:

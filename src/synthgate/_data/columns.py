@@ -25,6 +25,9 @@ MAX_INTEGER_LABELS = 10  # whole numbers with no more distinct values than this 
 MAX_CLASSES = 50
 _MOSTLY_NUMBERS = 0.9
 _IDENTIFYING = ((20, 0.9), (50, 1 / 3))  # more labels than this, and than this share of the rows
+_LIST_IT = "list a code for a gap under the column's missing in the card"
+_EXACT_DIGITS = 15
+_GAP_WORDS = 3  # among numbers, so few words may be codes for gaps
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 
 
@@ -41,6 +44,7 @@ class ColumnReader:
         self._text = text
         self._name = name
         self._column = text.columns[name]
+        mark = self._column.mark(mark)
         self._numbers = {cell: to_number(cell, mark) for cell in self._column.cells}
         self._present = [cell for cell in self._numbers if cell.lower() not in MISSING_NUMBER]
 
@@ -53,7 +57,7 @@ class ColumnReader:
         if card.kind == "categorical":
             labels = self._own_labels()
             return self._declared_labels(labels) if labels else "it is empty"
-        self._require_numbers("Correct it, or leave the cell empty.")
+        self._require_numbers(f"Correct it, leave the cell empty, or {_LIST_IT}.")
         values = self._lookup(self._numbers)
         return _binned(values, card.cuts) if card.cuts else self._bounded(values, card.span)
 
@@ -72,10 +76,12 @@ class ColumnReader:
             if is_target:
                 self._require_classes(len(labels) <= MAX_CLASSES)
             elif any(len(labels) > max(least, share * rows) for least, share in _IDENTIFYING):
-                return "few rows share a label, as with identifiers and free text"
+                return (
+                    self._gap_hint() or "few rows share a label, as with identifiers and free text"
+                )
             return replace(self._declared_labels(labels), note=self._doubt(labels))
 
-        self._require_numbers('Correct it, or give the column kind = "categorical" in the card.')
+        self._require_numbers(f'Correct it, {_LIST_IT}, or give the column kind = "categorical".')
         whole = all(number.is_integer() for number in numbers)
         is_class = is_target and len(numbers) <= (MAX_CLASSES if whole else MAX_INTEGER_LABELS)
         if is_class or (whole and len(numbers) <= MAX_INTEGER_LABELS):
@@ -89,8 +95,11 @@ class ColumnReader:
         if not bounds and np.isnan(values).all():
             return "it is empty"
         low, high = bounds or (float(np.nanmin(values)), float(np.nanmax(values)))
-        outside = int(((values < low) | (values > high)).sum())
+        beyond = values[(values < low) | (values > high)]
+        outside, commonest = len(beyond), np.unique(beyond, return_counts=True)[1].max(initial=0)
         note = f"{outside:,} values of {self._name!r} are clipped to its bounds." if outside else ""
+        if commonest >= max(outside / 2, 5):
+            note += f" {commonest:,} are one value. If it is no real one, {_LIST_IT}."
         return Column(
             _numeric_schema(values, low, high), values.clip(low, high), note, outside / len(values)
         )
@@ -111,13 +120,15 @@ class ColumnReader:
         words = {cell.lower() for cell in self._numbers} - {""}
         if words <= {"false", "true"}:
             return [word == "true" for word in sorted(words)]
-        if None in self._numbers.values() or not numbers:
+        if None in self._numbers.values() or not numbers or self._are_codes():
             return [*sorted(self._numbers.keys() - {""})]
         whole = all(number.is_integer() for number in numbers)
         return [int(number) if whole else number for number in sorted(numbers)]
 
     def _holds_labels(self, numbers: Sequence[float]) -> bool:
-        if not numbers or any(map(_ZERO_PADDED.fullmatch, self._numbers)):
+        if not numbers or any(map(_ZERO_PADDED.fullmatch, self._numbers)) or self._are_codes():
+            return True
+        if self._column.stored_as == "categories":
             return True
         if None not in self._numbers.values():
             return False
@@ -127,6 +138,25 @@ class ColumnReader:
         present = words + np.isfinite(self._lookup(self._numbers)).sum()
         return bool(words > (1 - _MOSTLY_NUMBERS) * present)
 
+    def _are_codes(self) -> bool:
+        """Digits that were stored as text, or that are too many for a number to hold."""
+        if not all(cell.isascii() and cell.isdigit() for cell in self._present):
+            return False
+        stored = {column.stored_as for column in self._text.columns.values()}
+        if self._column.stored_as == "text" and "numbers" in stored:  # or else all was made text
+            return True
+        is_rounded = any(len(c) > _EXACT_DIGITS and f"{float(c):.0f}" != c for c in self._present)
+        distinct = len({self._numbers[cell] for cell in self._present})
+        return is_rounded and (distinct < len(self._present) or distinct <= MAX_INTEGER_LABELS)
+
+    def _gap_hint(self) -> str:
+        words = sum(number is None for number in self._numbers.values())
+        if self._are_codes():
+            return 'its digits are read as codes; if they are quantities, give it kind = "numeric"'
+        if 0 < words <= _GAP_WORDS < len(self._numbers) - MAX_INTEGER_LABELS:
+            return f"it mixes numbers with a word; {_LIST_IT}"
+        return ""
+
     def _doubt(self, labels: list[Label]) -> str:
         """A warning where the labels may not be what the user thinks."""
         folded = {unicodedata.normalize("NFKC", str(x)).casefold().rstrip(".") for x in labels}
@@ -135,6 +165,8 @@ class ColumnReader:
                 f"Column {self._name!r} has labels that differ only in case, width or a final "
                 "dot. They count as different labels."
             )
+        if len(labels) > MAX_INTEGER_LABELS and (hint := self._gap_hint()):
+            return f"Column {self._name!r} is read as {len(labels):,} labels, since {hint}."
         with_digits = sum(any(map(str.isdigit, label)) for label in folded)
         if with_digits > max(MAX_INTEGER_LABELS, len(labels) / 2):
             return (
@@ -151,11 +183,14 @@ class ColumnReader:
             )
         by_text = {label: code for code, label in enumerate(labels) if isinstance(label, str)}
         by_value = {label: code for code, label in enumerate(labels) if not isinstance(label, str)}
+        by_digits = {str(label): code for label, code in by_value.items()}  # exact, however long
         codes: dict[str, float | None] = {}
         for cell, number in self._numbers.items():
             value = {"true": True, "false": False}.get(cell.lower(), number)
             if cell in by_text:
                 codes[cell] = by_text[cell]
+            elif cell in by_digits:
+                codes[cell] = by_digits[cell]
             elif not cell or (not by_text and value is not None and math.isnan(value)):
                 codes[cell] = math.nan
             else:

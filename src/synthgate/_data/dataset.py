@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from .._cards.models import DatasetCard
 from .._errors import InputError, near_private_values, suggest
 from .._model.table import Schema, Table
-from .cautions import cautions, repeating_identifiers
+from .cautions import cautions
 from .columns import Column, ColumnReader
 from .flags import with_declared_flags
 from .formats import read_file
@@ -21,6 +20,7 @@ from .numbers import decimal_mark
 from .people import capped, people_of
 from .sources import read_builtin
 from .text_table import TextTable
+from .totals import unlabelled_total, without_totals
 from .unit import unit_problem
 
 _MIN_ROWS = 30
@@ -46,7 +46,7 @@ def load_dataset(
         with near_private_values("reading it"):
             text = _read(card, say, frame)
             dataset, text = _build(name, text, card)
-            problem = unit_problem(text, card, _repeating_in_index(frame))
+            problem = unit_problem(text, card)
     except InputError as error:
         raise InputError(f"Dataset {name!r}: {error}") from None
     several = card.person if card.max_rows_per_person > 1 else None
@@ -63,21 +63,15 @@ def _read(card: DatasetCard, say: Callable[[str], None], frame: object) -> TextT
     return read_file(card.path, card)
 
 
-def _repeating_in_index(frame: Any) -> list[str]:
-    if frame is None or not any(frame.index.names):
-        return []
-    levels = frame.index.to_frame(index=False)
-    return list(repeating_identifiers(TextTable.of_frame("its index", levels)))
-
-
 def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, TextTable]:
     """Also gives the text of the rows that it kept."""
     _check_names(text, card)
     _check_rows(len(text))
     names = [name for name in text.columns if name not in (*card.drop, card.person)]
-    mark = card.decimal or decimal_mark(text, names)
+    text = without_totals(text)
+    mark, doubts = (card.decimal, []) if card.decimal else decimal_mark(text, names)
     text = blank_gaps(text, card, names, mark)
-    notes = list(text.notes)
+    notes = [*text.notes, *doubts]
 
     def read(name: str) -> Column | str:
         reader = ColumnReader(text, name, mark)
@@ -113,7 +107,7 @@ def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, Tex
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)
-    notes += cautions(text, table, card.person)
+    notes += [*unlabelled_total(text, table), *cautions(text, table, card.person)]
     clipped = {name: column.clipped for name, column in columns.items()}
     return Dataset(title, card, table, tuple(notes), clipped=clipped), text
 

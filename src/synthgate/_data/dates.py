@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from itertools import product
 
+import numpy as np
+
 from .._errors import InputError
 
 _LOOKS_LIKE = re.compile(
@@ -20,6 +22,7 @@ _DAYS = [
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%A, %B %d, %Y", "%a, %d %b %Y"),
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 _MOSTLY = 0.9
 _TRIED_FIRST = 5  # cells; most spellings are ruled out by these
 
@@ -57,4 +60,5 @@ def _read(cells: Sequence[str], spelling: str) -> list[float]:
         moments = pd.to_datetime(list(cells), format=spelling, utc=True)
     except (ValueError, re.error):
         return []
-    return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).tolist()
+    # Nanoseconds would reach only from 1677 to 2262.
+    return list((moments.as_unit("us").tz_convert(None).to_numpy() - _EPOCH) / _DAY)

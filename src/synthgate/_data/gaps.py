@@ -27,7 +27,9 @@ def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: s
     for name, column in columns.items():
         declared = card.columns[name].categories or () if name in card.columns else ()
         words = set() if name in numeric else _gap_words(column).difference(declared)
-        if card.missing is not None:
+        if name in card.columns and (codes := card.columns[name].missing) is not None:
+            gaps = {c for c in column.cells if {c, to_number(c, column.mark(mark))} & {*codes}}
+        elif card.missing is not None:
             gaps = set(card.missing).difference(declared)
         else:
             gaps = {w for w in words if w in among_numbers or w.lower() in _NEVER_LABELS}
@@ -52,4 +54,4 @@ def _gap_words(column: TextColumn) -> set[str]:
 
 def _holds_numbers(column: TextColumn, mark: str) -> bool:
     others = [cell for cell in column.cells if cell.lower() not in MISSING_NUMBER]
-    return bool(others) and all(to_number(cell, mark) is not None for cell in others)
+    return bool(others) and all(to_number(cell, column.mark(mark)) is not None for cell in others)

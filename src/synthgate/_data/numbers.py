@@ -49,11 +49,12 @@ def sign_of(cell: str) -> str:
     return found[0].strip() if (found := _SIGNS.search(cell.strip("()"))) else ""
 
 
-def decimal_mark(text: TextTable, names: Iterable[str]) -> str:
-    """The one mark under which the named columns read as numbers."""
+def decimal_mark(text: TextTable, names: Iterable[str]) -> tuple[str, list[str]]:
+    """The one mark under which the named columns of text read as numbers, and any doubt of it."""
     proven: dict[str, str] = {}
-    ambiguous = None
-    for name in names:
+    ambiguous, notes = None, []
+    fix = 'Set decimal = "." or decimal = "," in the card.'
+    for name in (name for name in names if text.columns[name].stored_as in (None, "text")):
         cells = set(text.columns[name].cells)
         if not any("." in cell or "," in cell for cell in cells - MISSING_NUMBER):
             continue
@@ -62,15 +63,17 @@ def decimal_mark(text: TextTable, names: Iterable[str]) -> str:
             proven[fitting[0]] = name
         elif fitting:
             ambiguous = name
-    fix = 'Set decimal = "." or decimal = "," in the card.'
+            if any("," in cell for cell in cells):
+                notes.append(f"In column {name!r}, a comma is read as a thousands mark. {fix}")
     if len(proven) > 1:
         raise InputError(
             f"{text.file_name}: column {proven['.']!r} has decimal points and column "
             f"{proven[',']!r} has decimal commas. {fix}"
         )
-    if ambiguous and not proven and text.separator != ",":
+    if ambiguous and not proven and text.separator not in (",", ""):
         raise InputError(
             f"{text.file_name}: in column {ambiguous!r} the mark could separate decimals or "
             f"thousands. {fix}"
         )
-    return next(iter(proven), ".")
+    mark = next(iter(proven), ".")
+    return mark, notes * (mark == ".")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,9 +25,8 @@ def unit_of(card: DatasetCard) -> str:
     return f"{'one person' if _ONE_ROW.match(card.unit) else card.unit}, by {card.person}"
 
 
-def unit_problem(text: TextTable, card: DatasetCard, in_index: Sequence[str]) -> str:
-    """`in_index` names identifiers that repeat in a DataFrame's index."""
-    repeating = [*repeating_identifiers(text), *in_index]
+def unit_problem(text: TextTable, card: DatasetCard) -> str:
+    repeating = list(repeating_identifiers(text))
     if card.person:
         repeating = [name for name in repeating if _spans_people(text, name, card.person)]
     if repeating:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from .._errors import InputError
+from .._files import replace_file
 from .._model.evidence import Conclusions, Evidence, Integrity, Observations
 from .._model.records import JsonObject
 
@@ -95,16 +95,6 @@ def to_bytes(text: str) -> bytes:
 
 def write_evidence(path: Path, evidence: Evidence) -> None:
     replace_file(path, to_bytes(_laid_out(_document(evidence)) + "\n"))
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """A run that is killed midway leaves the old file or the new one, never half of either."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _laid_out(value: object, depth: int = 0) -> str:

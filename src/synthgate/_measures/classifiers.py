@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._data.subgroups import members
 from .._model.measure import Measure, MissingScore, Tables
-from .._model.table import Table, TargetKind
+from .._model.table import Schema, Table, TargetKind
 from .._model.trial import Trial
 from .metrics import Performance, performance
 
@@ -27,6 +27,7 @@ _PANEL = {
     "random_forest": "ensemble.RandomForestClassifier",
     "logistic_regression": "linear_model.LogisticRegression",
 }
+_CLOSE = 1e-3  # a range, over its distance from zero
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -122,7 +123,14 @@ def _confidence(model: Any, features: NDArray[np.float64]) -> NDArray[np.float64
 
 
 def _features(table: Table) -> NDArray[np.float64]:
-    return np.delete(table.values, table.target_index, axis=1).clip(-_FLOAT32_MAX, _FLOAT32_MAX)
+    values = table.values - offsets(table.schema)
+    return np.delete(values, table.target_index, axis=1).clip(-_FLOAT32_MAX, _FLOAT32_MAX)
+
+
+def offsets(schema: Schema) -> list[float]:
+    """XGBoost works in single precision, where large numbers that lie close become one."""
+    bounds = (column.get("bounds", (0, 0)) for column in schema["columns"].values())
+    return [low if 0 < high - low < _CLOSE * abs(low) else 0 for low, high in bounds]
 
 
 _HEADLINE = ("auc", "one_class", "r2")

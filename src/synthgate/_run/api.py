@@ -37,7 +37,7 @@ class Audit:
     """One synthesizer on one table.
 
     The synthesizer is a card's name, or an adapter function. The table is a dataset card's name,
-    or a DataFrame: then further keywords are a dataset card's keys, of which `target` is needed.
+    or a DataFrame: then further keywords are a dataset card's keys, such as `target`.
     Raises InputError for bad input, before any fit. Use it in a `with` block to stop its workers.
     """
 

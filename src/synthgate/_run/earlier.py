@@ -9,8 +9,9 @@ from itertools import count
 from pathlib import Path
 
 from .._errors import InputError
-from .._evidence.files import FILE_NAME, read_evidence, replace_file
+from .._evidence.files import FILE_NAME, read_evidence
 from .._evidence.receipts import RECEIPTS
+from .._files import replace_file
 from .._model.evidence import Evidence
 from .publishing import RENDERED
 

@@ -11,10 +11,10 @@ from .._evidence.files import (
     FILE_NAME,
     evidence_file,
     read_evidence,
-    replace_file,
     to_bytes,
     write_evidence,
 )
+from .._files import replace_file
 from .._model.evidence import Evidence
 from .._report import render, render_registry, render_summary, render_trials
 

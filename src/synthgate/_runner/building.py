@@ -28,7 +28,11 @@ _LOG_LINES = 8
 
 
 def built_python(
-    requires: Sequence[str], cache: Path, say: Callable[[str], None], pins: Sequence[str] = (), note: str = ""
+    requires: Sequence[str],
+    cache: Path,
+    say: Callable[[str], None],
+    pins: Sequence[str] = (),
+    note: str = "",
 ) -> Path:
     """The interpreter of an environment that has `requires`, built on first use."""
     heavy = {

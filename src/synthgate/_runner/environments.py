@@ -133,7 +133,9 @@ class Resolver:
         except (InputError, OSError) as error:
             raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
         if problem := found["gpu_problem"]:
-            unusable = f"Synthesizer {synthesizer.name!r} cannot use the GPU. PyTorch says: {problem}"
+            unusable = (
+                f"Synthesizer {synthesizer.name!r} cannot use the GPU. PyTorch says: {problem}"
+            )
             if device == "cuda":
                 raise InputError(f"{unusable} Mend that, or use --audit-device cpu.")
             say(f"{unusable} It runs on the CPU.")

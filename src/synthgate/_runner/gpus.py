@@ -1,8 +1,8 @@
 """Shares a machine's GPUs out among its fits."""
 
 from __future__ import annotations
-import socket
 
+import socket
 import time
 import uuid
 from collections import Counter
@@ -39,7 +39,10 @@ def lease(
     if not gpus:
         yield None
         return
-    folder, parts = cache / "gpus" / key_of({"host": socket.gethostname()})[:8], _PARTS // fits_per_gpu
+    folder, parts = (
+        cache / "gpus" / key_of({"host": socket.gethostname()})[:8],
+        _PARTS // fits_per_gpu,
+    )
     folder.mkdir(parents=True, exist_ok=True)
     while True:
         with FileLock(folder / "all.lock"):

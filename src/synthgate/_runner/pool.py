@@ -9,7 +9,7 @@ from .._model.records import JsonObject
 from .._model.table import Table
 from .._worker import SPECIAL
 from .environments import Environment
-from .gpus import lease, share_of_gpu
+from .gpus import lease
 from .scratch import sweep
 from .workers import Cancellation, FitOutput, Limits, Worker
 

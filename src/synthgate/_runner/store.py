@@ -19,6 +19,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from .._errors import InputError
+from .._files import replace_file
 from .._model.records import JsonObject
 
 FORMAT = 1
@@ -55,6 +56,9 @@ class Store:
                     os.utime(path)  # pruning goes by last use
                 return dict(stored["record"])
         return None
+
+    def has_fit(self, key: str) -> bool:
+        return self._path("fits", key, ".json").exists()
 
     def write(self, kind: Kind, key: str, record: JsonObject) -> None:
         stored = {"format": FORMAT, "record": record, "checksum": key_of([key, record])}
@@ -109,10 +113,4 @@ class Store:
     @staticmethod
     def _publish(path: Path, content: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".draft")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(content)
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        replace_file(path, content)

@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import Timeout
 
+from .._measures.classifiers import offsets
 from .._measures.libraries import versions_of
 from .._model.measure import Measure, Measures
 from .._model.records import JsonObject
@@ -22,6 +23,7 @@ from .silence import captured_output
 from .sites import Rows, Scoring, Site
 from .store import Store, key_of
 
+_TABLE_READERS = ("beautifulsoup4", "pyreadstat", "soupsieve")  # which 0.2.0 did not need
 _REAL_ROWS = Fit(status="ok")
 
 
@@ -36,11 +38,13 @@ class Job:
     environment: Environment | None = None
     arguments: JsonObject = field(default_factory=dict)  # for the adapter
     repeat: int | None = None  # tells apart fits that have no seed
+    ignored_packages: tuple[str, ...] = ()
 
     @cached_property
     def fit_key(self) -> str | None:
         if self.environment is None:
             return None
+        packages = self.environment.packages.items()
         return key_of(
             {
                 "train": self.train.digest,
@@ -48,7 +52,7 @@ class Job:
                 "adapter": self.environment.synthesizer.card.adapter,
                 "source": self.environment.source_digest,
                 "python": self.environment.python_version,
-                "packages": self.environment.packages,
+                "packages": {n: v for n, v in packages if n not in self.ignored_packages},
                 "device": self.environment.device,
             }
             | ({} if self.repeat is None else {"repeat": self.repeat})
@@ -72,6 +76,8 @@ class Job:
         }
         if measure.reads_train:
             scored["train"] = self.train.digest
+        if any(offsets(self.train.schema)):  # an older score of such a table may be wrong
+            scored["centred"] = True
         if measure.reads_subgroups:
             scored["by"] = self.subgroup_columns
         return key_of(scored)
@@ -84,6 +90,14 @@ class Result:
     scores: dict[str, JsonObject]  # by measure
     fitted_now: bool = False
     unscored: Rows | None = None  # the synthetic table, until the user's own measures have seen it
+
+
+def as_stored(job: Job, store: Store) -> Job:
+    """Upgrading synthgate installs packages that no fit uses, and must not cost the stored ones."""
+    if job.fit_key is None or store.has_fit(job.fit_key):
+        return job
+    older = replace(job, ignored_packages=_TABLE_READERS)
+    return older if store.has_fit(str(older.fit_key)) else job
 
 
 def stored_result(job: Job, store: Store) -> Result | None:

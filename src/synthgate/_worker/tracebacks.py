@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import traceback
 from pathlib import Path
 
@@ -11,7 +12,13 @@ _MAX_CHAIN = 5
 
 def headline(error: BaseException) -> str:
     text = " ".join(str(error)[:MAX_TEXT].split())
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+    name = next(kind.__name__ for kind in type(error).__mro__ if _is_declared(kind))
+    return f"{name}: {text}" if text else name
+
+
+def _is_declared(kind: type) -> bool:
+    """A class that was made during the fit could be named after a row."""
+    return getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
 
 
 def formatted(error: BaseException) -> str:

@@ -7,7 +7,6 @@ import hashlib
 import json
 import math
 import os
-import tempfile
 import warnings
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -68,9 +67,7 @@ def calibrate(
         return float(noise_multiplier), float(spent)
     answer = _search(*question)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-        json.dump(answer, draft)
-    os.replace(draft.name, path)
+    path.write_text(json.dumps(answer))  # half of it is no JSON, and would be found again
     return answer
 
 

@@ -1,7 +1,6 @@
 """What SmartNoise's own accountants count."""
 
 from __future__ import annotations
-from ..concentrated import epsilon_of, ledger
 
 import math
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+
+from ..concentrated import epsilon_of, ledger
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..compiling import reuse_compilations
 from ..labels import to_codes, to_labels
 from .accounting import accounting
 
@@ -49,6 +50,7 @@ def synthesize(
     """`options` go to the library's constructor. The worker has seeded the global generators."""
     if not epsilon > 0:
         raise ValueError("epsilon must be above zero; the library would return an untrained model")
+    reuse_compilations()
     from snsynth import Synthesizer
 
     plain, labels = _to_plain(train, schema)

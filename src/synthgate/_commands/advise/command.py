@@ -51,9 +51,9 @@ def advise(options: Namespace) -> None:
 
 def _card(options: Namespace) -> DatasetCard:
     path = Path(options.file).expanduser()
-    if path.suffix == ".toml":
+    if path.suffix.lower() == ".toml":
         keys = read_dataset_card(path).model_dump(exclude_defaults=True)
-    elif path.exists():
+    elif path.exists() or "\\" in options.file:
         keys = {"path": path}
     elif options.file in (workspace := Workspace.open(Path.cwd())).dataset_names():
         keys = workspace.dataset_card(options.file).model_dump(exclude_defaults=True)
@@ -64,6 +64,8 @@ def _card(options: Namespace) -> DatasetCard:
         "subgroups": options.subgroup,
         "decimal": options.decimal,
         "person": options.person,
+        "encoding": options.encoding,
+        "sheet": options.sheet,
     }
     keys |= {key: value for key, value in given.items() if value}
     keys["drop"] = keys.get("drop", []) + (options.drop or [])

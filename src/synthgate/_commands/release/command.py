@@ -16,8 +16,8 @@ import numpy as np
 from ..._cards.workspace import Workspace
 from ..._data.dataset import Dataset
 from ..._errors import InputError
-from ..._evidence.files import replace_file
 from ..._evidence.receipts import RECEIPTS, Receipt, beside
+from ..._files import replace_file
 from ..._model.evidence import Evidence, TableDecision
 from ..._model.table import Table
 from ..._model.trial import spending

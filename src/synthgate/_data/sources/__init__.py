@@ -7,9 +7,8 @@ from importlib import import_module
 from pathlib import Path
 
 from ..._errors import InputError
-from ..delimited import read_delimited
 from ..text_table import TextTable
-from .files import Files
+from .files import Files, read_delimited
 
 _EMBEDDED = Path(__file__).parent.parent / "embedded"
 _EMBEDDED_TARGETS = {"adult": "income", "banknote": "class"}

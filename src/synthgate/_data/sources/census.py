@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..delimited import read_delimited
 from ..text_table import TextTable
-from .files import Files
+from .files import Files, read_delimited
 from .frames import chunks
 
 _URL = "https://www2.census.gov/programs-surveys/acs/data/pums/2018/1-Year/csv_pca.zip"

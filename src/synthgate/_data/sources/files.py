@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 import shutil
+import tempfile
 import time
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
+from ..._cards.models import DatasetCard
 from ..._errors import InputError
+from ..._files import drafting
 from ..._folders import cache_folder
+from ..formats import read_file
 from ..text_table import TextTable
 
 _DOWNLOAD_SECONDS = 30
@@ -62,7 +69,7 @@ class Files:
         return path
 
     def verified(self, text: TextTable, rows: int, digest: str | None) -> TextTable:
-        if len(text) != rows or digest not in (None, text.digest):
+        if len(text) != rows or digest not in (None, digest_of(text)):
             place = self._supplied[0] if len(self._supplied) == 1 else self._own
             raise InputError(
                 f"{place} is not the published table, which has {rows:,} rows. Replace it, or "
@@ -91,22 +98,34 @@ class Files:
     def _download(self, url: str, path: Path) -> None:
         import pooch
 
-        draft = path.with_name(f"{path.name}.{os.getpid()}.draft")
-        unpacked = draft.with_suffix(".unpacked")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.say(f"Downloading {url}")
-        try:
-            progress = _DownloadProgress(self.say)
-            pooch.HTTPDownloader(progressbar=progress, timeout=_DOWNLOAD_SECONDS)(url, draft, None)
+        download = pooch.HTTPDownloader(_DownloadProgress(self.say), timeout=_DOWNLOAD_SECONDS)
+        with tempfile.TemporaryFile(dir=path.parent) as fetched, drafting(path) as draft:
+            download(url, fetched, None)
+            fetched.seek(0)
+            source: IO[bytes] = fetched
             if url.endswith(".zip"):
-                with zipfile.ZipFile(draft) as archive, unpacked.open("wb") as file:
-                    members = {Path(member).name: member for member in archive.namelist()}
-                    shutil.copyfileobj(archive.open(members[path.name]), file)
-                unpacked.replace(draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-            unpacked.unlink(missing_ok=True)
+                archive = zipfile.ZipFile(fetched)
+                members = {Path(member).name: member for member in archive.namelist()}
+                source = archive.open(members[path.name])
+            with draft.open("wb") as file:
+                shutil.copyfileobj(source, file)
+
+
+def read_delimited(path: Path, target: str, header: bool | list[str] = True) -> TextTable:
+    return read_file(path, DatasetCard(path=path, target=target, header=header))
+
+
+def digest_of(text: TextTable) -> str:
+    """Of the cells, so that quoting, line ends and compression do not matter."""
+    content = hashlib.sha256()
+    for name, column in text.columns.items():
+        ordered = sorted(column.cells)
+        rank = {cell: index for index, cell in enumerate(ordered)}
+        content.update(json.dumps([name, ordered]).encode())
+        content.update(column.per_row([rank[c] for c in column.cells], int).astype("<i4").tobytes())
+    return content.hexdigest()
 
 
 class _DownloadProgress:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from ..._errors import InputError
-from ..delimited import read_delimited
+from ..._files import replace_file
 from ..text_table import TextTable
-from .files import Files
+from .files import Files, read_delimited
 from .frames import chunks
 from .icd9 import CHAPTERS, chapter
 
@@ -61,13 +60,11 @@ def read(files: Files) -> TextTable:
     extract = files.cache / f"extract-{identity[:16]}.csv"
     if not extract.is_file():
         stays = _extract(paths, files.say)
-        draft = extract.with_suffix(f".{os.getpid()}.draft")
         try:
             files.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
             for outdated in files.cache.glob("extract-*.csv"):
                 outdated.unlink(missing_ok=True)
-            stays.to_csv(draft, index=False, float_format="%.6g")
-            draft.replace(extract)
+            replace_file(extract, stays.to_csv(index=False, float_format="%.6g").encode())
         except OSError as error:
             raise InputError(
                 f"{files.cache} cannot be written: {error.strerror}. Set SYNTHGATE_CACHE to a "

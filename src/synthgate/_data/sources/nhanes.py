@@ -58,7 +58,7 @@ def read(files: Files) -> TextTable:
             parts.append(_part(files.get(name, _URL.format(year=year, name=name)), topic))
         cycles.append(parts[0].join(list(parts[1:])))
     people = pd.concat(cycles)
-    text = TextTable.of_frame("NHANES", people[people["age"] >= _ADULT_AGE])
+    text = TextTable.of_frame("NHANES", people[people["age"] >= _ADULT_AGE].rename_axis(None))
     return files.verified(text, _ROWS, _DIGEST)
 
 

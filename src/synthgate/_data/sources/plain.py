@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..delimited import read_delimited
 from ..text_table import TextTable
-from .files import Files
+from .files import Files, read_delimited
 from .icd9 import chapter
 
 _UCI = "https://archive.ics.uci.edu"
@@ -34,7 +33,7 @@ class _Published:
     names: tuple[str, ...] = ()  # where the file has no header
 
     def read(self, files: Files) -> TextTable:
-        text = read_delimited(files.get(self.file, self.url), self.target, self.names or True)
+        text = read_delimited(files.get(self.file, self.url), self.target, list(self.names) or True)
         return files.verified(text, self.rows, self.digest)
 
 

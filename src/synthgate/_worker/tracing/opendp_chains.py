@@ -14,11 +14,14 @@ import numpy as np
 
 from .tape import Parted, Tag, Tape
 
-_CONSTRUCTORS = ("make_noise", "make_noisy_max", "make_private_lazyframe")
-
 
 def install(module: Any) -> None:
-    for name, wrapper in zip(_CONSTRUCTORS, (_noise, _noisy_max, _counts)):  # noqa: B905 - Python 3.9
+    wrappers: dict[str, Any] = {
+        "make_noise": _noise,
+        "make_noisy_max": _noisy_max,
+        "make_private_lazyframe": _counts,
+    }
+    for name, wrapper in wrappers.items():
         if hasattr(module, name):
             make = getattr(module, name)
             setattr(module, name, wraps(make)(partial(wrapper, make)))
@@ -29,7 +32,9 @@ def _noise(
 ) -> Any:
     inner = make(input_domain, input_metric, output_measure, scale, **more)
     tag = Tag(_kind(output_measure), float(scale), is_rounded=True)
-    return _around(inner, lambda value: _released(tag, value, inner(value)), inner.input_carrier_type)
+    return _around(
+        inner, lambda value: _released(tag, value, inner(value)), inner.input_carrier_type
+    )
 
 
 def _noisy_max(
@@ -40,9 +45,7 @@ def _noisy_max(
     return _around(inner, lambda scores: _released(tag, scores, inner(scores)), "usize")
 
 
-def _counts(
-    make: Any, domain: Any, metric: Any, measure: Any, plan: Any, **settings: Any
-) -> Any:
+def _counts(make: Any, domain: Any, metric: Any, measure: Any, plan: Any, **settings: Any) -> Any:
     """Counts by public keys. The same query with no noise gives the values under it."""
     inner, scale = make(domain, metric, measure, plan, **settings), settings.get("global_scale")
     if not scale or settings.get("threshold") or plan.collect_schema().names()[-1] != "len":

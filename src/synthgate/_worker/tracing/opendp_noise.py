@@ -1,11 +1,11 @@
 """Hooks into OpenDP's Laplace and Gaussian measurements, where they are called from Python."""
 
 from __future__ import annotations
-from . import opendp_chains
 
 from functools import wraps
 from typing import Any
 
+from . import opendp_chains
 from .importing import on_import
 from .numpy_noise import released_around
 from .tape import Tag, Tape
