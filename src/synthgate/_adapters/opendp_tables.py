@@ -1,6 +1,7 @@
 """OpenDP's contingency tables, on cells of the schema's domain."""
 
 from __future__ import annotations
+from unittest.mock import patch
 
 from collections.abc import Mapping
 from functools import partial
@@ -14,7 +15,9 @@ from .cells import Cells
 from .compiling import reuse_compilations
 from .concentrated import epsilon_of, rho_for
 
+_ROOM = 1 - 1e-12
 _WORKAROUNDS = [
+    "its shares of the budget are a trillionth smaller, or rounding would stop it on wide tables",
     "it gets cells of the schema's domain as its keys",
     "ε and δ are converted to ρ, since it refuses a δ when every key is public",
     "a cell that falls on the null key that it adds is drawn from the rest of the synthetic column",
@@ -45,10 +48,11 @@ def _synthesize(
         privacy_loss=dp.loss_of(**budget),
     )
     query = context.query(**budget).select(*cells.sizes)
-    table = query.contingency_table(
-        keys={name: list(range(size)) for name, size in cells.sizes.items()},
-        algorithm=getattr(dp.mbi, algorithm)(**options),
-    ).release()
+    keys = {name: list(range(size)) for name, size in cells.sizes.items()}
+    # It takes one float's step off each share, and the sum of many can round above the whole.
+    with patch(f"opendp.extras.mbi._{algorithm.lower()}.prior", lambda share: share * _ROOM):
+        chosen = getattr(dp.mbi, algorithm)(**options)
+        table = query.contingency_table(keys=keys, algorithm=chosen).release()
     sampled = table.synthesize(rows=rows).to_pandas()
     loss = context.current_privacy_loss()
     info = {
