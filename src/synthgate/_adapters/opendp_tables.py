@@ -1,12 +1,12 @@
 """OpenDP's contingency tables, on cells of the schema's domain."""
 
 from __future__ import annotations
-from unittest.mock import patch
 
 from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd

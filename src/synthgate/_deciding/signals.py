@@ -50,8 +50,10 @@ class Signals:
     measures: Measures = (XGBOOST,)
     uses_non_private = True
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, *, one_reference: bool = False) -> None:
+        """With `one_reference`, all replicates use the scouts', and the error rate is given it."""
         self.bench = bench
+        self._one_reference = one_reference
         self.chance = chance_for(bench.subject.target)
         self._trials: dict[Replicate, Trial] = {}
         # By point and by whether they are scouts; without the references.
@@ -75,8 +77,7 @@ class Signals:
             for point, count in counts.items()
             for index in range(len(self.trials(point, scouts=scouts)), count)
         ]
-        # Scouts decide nothing, so they can share a reference.
-        owners = sorted({min(index, FIRST_SCOUT) for _, index in asked} - self._owners)
+        owners = sorted({self._owner(index) for _, index in asked} - self._owners)
         yardsticks = [(point, i) for i in owners for point in (self.real, *self._non_private)]
         self._run([*asked, *yardsticks])
         self._run((point, index) for index in owners for point in self._peak_candidates(index))
@@ -121,8 +122,12 @@ class Signals:
         self._run((self.real, index) for index in scouts)
         return median(self._auc(self.real, index, group) for index in scouts)
 
+    def _owner(self, replicate: int) -> int:
+        """Whose reference it uses. Scouts decide nothing, so they can share one."""
+        return FIRST_SCOUT if self._one_reference else min(replicate, FIRST_SCOUT)
+
     def _signal(self, trial: Trial, group: str | None) -> float:
-        reference, _ = self._reference(min(trial.replicate, FIRST_SCOUT), group)
+        reference, _ = self._reference(self._owner(trial.replicate), group)
         return signal_of(auc_of(trial, group), reference, self.chance)
 
     def _run(self, replicates: Iterable[Replicate]) -> None:
@@ -159,9 +164,9 @@ class Signals:
                 'has nothing to predict. To run this, add target = "COLUMN" to the dataset card.'
             )
         require_enough_rows(self.bench.subject)
-        count = self.bench.profile.min_replicates
-        self._run((self.real, index) for index in range(count))
-        real = median(self._auc(self.real, index) for index in range(count))
+        owners = set(map(self._owner, range(self.bench.profile.min_replicates)))
+        self._run((self.real, index) for index in sorted(owners))
+        real = median(self._auc(self.real, index) for index in owners)
         if real < (needed := self.chance + LEARNABLE):
             score = "R²" if self.bench.subject.target == "number" else "AUC"
             raise NotApplicable(

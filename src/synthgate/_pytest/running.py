@@ -27,11 +27,12 @@ from .._run.selection import GATE, Pair, Selection
 from .._run.session import AuditSource, Options, Session
 from .._run.waivers import waiver_problems
 from ..claims._catalogue import is_own
+from .foreseeing import foreseen
 from .outcomes import AuditFixture, ClaimRefuted
 
 _HEADING = pytest.StashKey[Heading]()
 _AUDIT = pytest.StashKey[AuditFixture]()
-_ADOPTION = re.compile(r"(?<!not )\badoption\b")
+_DECIDING = re.compile(r"(?<!not )\b(adoption|gpu)\b")  # markers that ask for a decision
 
 
 class Auditor:
@@ -42,10 +43,10 @@ class Auditor:
         self.deselected: list[LeftOut] = []
         self._waiver_problems: dict[int, str] = {}
         self._cases: list[pytest.Function] = []  # every audit's, before any is deselected
-        self._timed_pair: tuple[str, str] | None = None
+        self._current_pair: tuple[str, str] | None = None
         option = config.getoption
-        adopting = bool(_ADOPTION.search(option("markexpr")))
-        if adopting and not workspace.settings.policy:
+        markers, policy = _DECIDING.findall(option("markexpr")), policy_of(workspace)
+        if "adoption" in markers and not policy:
             raise InputError(
                 "-m adoption selects what the policy requires, and there is none. Add "
                 "[tool.synthgate.policy] with your epsilon to pyproject.toml."
@@ -56,7 +57,7 @@ class Auditor:
             option("audit_dataset") or [],
             option("audit_profile"),
             has_baseline=bool(option("audit_baseline")),
-            also=required_audits(policy_of(workspace), has_target=True) if adopting else (),
+            also=required_audits(policy, has_target=True) if markers and policy else (),
         )
         for pair in self._selection.pairs:
             workspace.synthesizer(pair.synthesizer)
@@ -84,7 +85,8 @@ class Auditor:
         request.node.stash[_AUDIT] = audit
         position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
         self._progress.begin(position)
-        self._allot_time(heading.pair)
+        if heading.pair != self._current_pair:
+            self._begin_pair(heading, request.session.items)
         return audit
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -197,12 +199,24 @@ class Auditor:
             _name_of(item)
         )
 
-    def _allot_time(self, pair: tuple[str, str]) -> None:
+    def _begin_pair(self, first: Heading, items: list[pytest.Item]) -> None:
         """Under a policy the pairs are candidates, and a slow one must not starve the others."""
-        if pair != self._timed_pair:
-            self._timed_pair = pair
-            pairs = list(dict.fromkeys(heading.pair for heading in self.planned))
-            self.session.allot_time(len(pairs) - pairs.index(pair) if self.session.policy else 1)
+        self._current_pair = pair = first.pair
+        self.session.stop_looking_ahead()
+        pairs = list(dict.fromkeys(heading.pair for heading in self.planned))
+        self.session.allot_time(len(pairs) - pairs.index(pair) if self.session.policy else 1)
+        for item in items:
+            if _pair_of(item) == pair and (heading := item.stash[_HEADING]) is not first:
+                assert isinstance(item, pytest.Function)
+                if asked := foreseen(item):
+                    self.session.look_ahead(heading, *asked)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            self.session.stop_looking_ahead()
 
     def _plan(self, item: pytest.Item) -> None:
         assert isinstance(item, pytest.Function)

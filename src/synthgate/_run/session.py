@@ -34,6 +34,7 @@ from .._runner.runner import Progress, Runner
 from .._runner.sites import LocalSite, Site
 from ..claims._catalogue import is_own
 from .ledger import News
+from .looking_ahead import Rehearsals
 from .own_audits import OwnCall, compared, verdicts_of_predecessor
 from .policy import planned_for, policy_of
 from .selection import Pair
@@ -86,6 +87,7 @@ class Session:
             lambda name: self.site.resolve(self.synthesizer(name), options.device, progress.say)
         )
         self._own_calls: dict[Pair, list[OwnCall]] = defaultdict(list)
+        self._rehearsals = Rehearsals()
         self._baseline = cache(Baseline)
         self._predecessor = cache(self._find_predecessor)
 
@@ -172,15 +174,7 @@ class Session:
     ) -> Judgement:
         """The policy gives each argument that is absent, or at its default and not `chosen`."""
         audit = audit or claim.__name__
-        if self.policy:
-            arguments = under_policy(
-                claim,
-                arguments,
-                self.policy.per_row(self._dataset_card(pair.dataset).max_rows_per_person),
-                audit=audit,
-                required=audit in self.required(pair.dataset),
-                chosen=arguments.keys() if chosen is None else chosen,
-            )
+        arguments = self._under_policy(pair, claim, arguments, audit, chosen)
         if self.environment(pair.synthesizer).source_changed():
             # Its stored fits are those of the code as it was.
             return error(f"The source of {pair.synthesizer} changed during the run. Start again.")
@@ -192,16 +186,38 @@ class Session:
             self._own_calls[pair].append(OwnCall(audit, claim, arguments, judged.verdict))
         return judged
 
+    def look_ahead(self, heading: Heading, claim: Claim, arguments: Mapping[str, object]) -> None:
+        """Starts on a later audit's fits. Users' own functions run only in their tests."""
+        declared, pair = declaration_of(claim), Pair(*heading.pair)
+        if not declared or not declared.repeats_exactly or declared.compares_versions:
+            return
+        if any(map(callable, arguments.values())) or self.runner.slots() < 2 or self._sharers > 1:
+            return
+        runner = self.runner.ahead()
+        bench = self.bench(pair, heading.profile, runner=runner)
+
+        def audit() -> None:
+            given = self._under_policy(pair, claim, arguments, heading.audit, heading.parameters)
+            run_claim(claim, bench, given)
+
+        self._rehearsals.start(runner, audit)
+
     def news(self, findings: list[FindingRecord]) -> News:
         return News(
             findings=findings,
-            fitted=sorted(self.runner.fitted),
+            fitted=sorted(self.runner.fitted.copy()),  # rehearsals add to it meanwhile
             used=sorted(self.runner.used),
             synthesizers=self.synthesizers,
             datasets=self.datasets,
         )
 
-    def bench(self, pair: Pair, profile: str, older: PredecessorTrials | None = None) -> LiveBench:
+    def bench(
+        self,
+        pair: Pair,
+        profile: str,
+        older: PredecessorTrials | None = None,
+        runner: Runner | None = None,
+    ) -> LiveBench:
         plan = PROFILES[profile]
         own = {Pair(e.synthesizer, e.dataset): e.max_replicates for e in self._settings.select}
         if limit := own.get(pair) or self._settings.max_replicates:
@@ -213,12 +229,36 @@ class Session:
         if self.policy:
             planned = planned_for(self.policy, card, self.candidates[pair.dataset] or 1)
             delta_share = self.policy.row_delta(1, card.max_rows_per_person)
-        return LiveBench(self.runner, environment, splits, plan, older, planned, delta_share)
+        runner = runner or self.runner
+        return LiveBench(runner, environment, splits, plan, older, planned, delta_share)
+
+    def stop_looking_ahead(self) -> None:
+        self._rehearsals.stop()
 
     def close(self) -> None:
+        self.stop_looking_ahead()
         for part in ("runner", "site"):
             if part in vars(self):
                 getattr(self, part).close()
+
+    def _under_policy(
+        self,
+        pair: Pair,
+        claim: Claim,
+        arguments: Mapping[str, object],
+        audit: str,
+        chosen: Collection[str] | None,
+    ) -> Mapping[str, object]:
+        if not self.policy:
+            return arguments
+        return under_policy(
+            claim,
+            arguments,
+            self.policy.per_row(self._dataset_card(pair.dataset).max_rows_per_person),
+            audit=audit,
+            required=audit in self.required(pair.dataset),
+            chosen=arguments.keys() if chosen is None else chosen,
+        )
 
     def _with_own_audits(
         self, older: PredecessorTrials, pair: Pair, profile: str

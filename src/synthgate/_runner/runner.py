@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
 import threading
 import time
@@ -16,6 +17,7 @@ from typing import Protocol
 
 from .._errors import InputError
 from .sites import Site
+from .slots import Slots, Ticket
 from .store import Store
 from .trials import Job, Result, as_stored, perform, stored_fit, stored_result, with_own_scores
 
@@ -28,6 +30,14 @@ _RECOUNT_SECONDS = 1  # a cluster can grow in the middle of a batch
 class Progress(Protocol):
     """`work` is a job's rough cost, in rows."""
 
+    def say(self, line: str) -> None: ...
+
+    def planned(self, jobs: int, work: int) -> None: ...
+
+    def finished(self, work: int) -> None: ...
+
+
+class _Silence:
     def say(self, line: str) -> None: ...
 
     def planned(self, jobs: int, work: int) -> None: ...
@@ -60,7 +70,16 @@ class Runner:
         self.deadline = math.inf  # on the monotonic clock; after it, only stored trials are served
         self._progress = progress
         self._site = site
-        self._threads = ThreadPoolExecutor(_MAX_SLOTS, thread_name_prefix="synthgate")
+        self._threads = _threads()
+        self._shared_slots = Slots()
+        self._is_ahead = False
+
+    def ahead(self) -> Runner:
+        """A runner for a later audit. It shares the store and the slots, and gives way."""
+        other = copy.copy(self)
+        other.used, other._progress, other._threads = set(), _Silence(), _threads()
+        other._is_ahead = True
+        return other
 
     def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
         """Results in the jobs' order; None for those not reached."""
@@ -77,15 +96,15 @@ class Runner:
     def close(self) -> None:
         self._threads.shutdown()
 
-    def _slots(self) -> int:
+    def slots(self) -> int:
         return min(self._site.slots(), _MAX_SLOTS)
 
     def _estimate(self, batch: _Batch) -> None:
         """Before a long batch, times a few fits from across it to say how long it will take."""
         fits = [i for i in batch.missing if stored_fit(batch.jobs[i], self.store) is None]
-        if len(fits) < _LONG_BATCH:
+        if len(fits) < _LONG_BATCH or self._is_ahead:
             return
-        slots = self._slots()
+        slots = self.slots()
         count = min(max(_TIMED_FITS, slots), len(fits))
         self._progress.say(
             f"  {len(fits):,} fits to run, or more if undecided. Timing {count} of them."
@@ -105,9 +124,12 @@ class Runner:
         cancelled = threading.Event()
         try:
             while (waiting or running) and (left := self.deadline - time.monotonic()) > 0:
-                while waiting and len(running) < self._slots():
+                self._shared_slots.resize(slots := self.slots())
+                while waiting and len(running) < slots:
                     index = waiting.popleft()
-                    running[self._threads.submit(self._one, jobs[index], cancelled)] = index
+                    job = jobs[index]
+                    ticket = Ticket(job.fit_key or job.train.digest, self._is_ahead, len(running))
+                    running[self._threads.submit(self._one, job, ticket, cancelled)] = index
                 done, _ = wait(running, min(left, _RECOUNT_SECONDS), FIRST_COMPLETED)
                 for future in done:
                     index = running.pop(future)
@@ -123,11 +145,16 @@ class Runner:
             cancelled.set()
             wait(running)
 
-    def _one(self, job: Job, cancelled: threading.Event) -> Result:
-        result = perform(job, self.store, self._site, cancelled)
-        if result.fitted_now and result.fit_key:
-            self.fitted.add(result.fit_key)
+    def _one(self, job: Job, ticket: Ticket, cancelled: threading.Event) -> Result:
+        with self._shared_slots.taken(ticket, cancelled):
+            result = perform(job, self.store, self._site, cancelled)
+            if result.fitted_now and result.fit_key:
+                self.fitted.add(result.fit_key)
         return result
+
+
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_SLOTS, thread_name_prefix="synthgate")
 
 
 @contextlib.contextmanager

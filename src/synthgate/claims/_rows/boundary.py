@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._deciding import ALPHA
 from ..._deciding import describing as describe
@@ -14,7 +15,7 @@ from ..._deciding.checks import Check, Levels, Reading, decide
 from ..._deciding.signals import Signals
 from ..._deciding.signs import first_deciding_look
 from ..._model.bench import Bench
-from ..._model.case import Case
+from ..._model.case import SIMULATED, Case
 from ..._model.charts import Span
 from ..._model.claim import Declaration
 from ..._model.finding import Judgement, Verdict
@@ -29,6 +30,8 @@ from ..._simulation.draws import Truth
 from . import over_rows
 from .scouting import Guess, format_bracket, scout
 
+# From this many held-out rows on, the split moves the reference's AUC by a few thousandths.
+_STEADY_HOLDOUT = 50_000
 _RUNG_LIMIT = 20  # replicates
 _GUESS_SHARE = 0.7  # of the error level, for the rung that the scouts point to
 
@@ -37,7 +40,12 @@ def _cases() -> list[Case]:
     def needs(rows: int) -> Truth:
         return crossing(lambda _: rows)
 
-    return signal_cases(
+    large = signal_cases(
+        close={"large table, flat just under": (False, flat(0.499))},
+        clear={"large table, on a rung": (True, needs(10_000))},
+        subject=replace(SIMULATED, holdout_rows=_STEADY_HOLDOUT),
+    )
+    return large + signal_cases(
         close={"flat just under": (False, flat(0.499)), "just inside": (True, needs(29_900))},
         clear={"far outside": (False, needs(60_000)), "on a rung": (True, needs(10_000))},
     )
@@ -45,7 +53,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="The table has enough rows for it",
     on_fail="The table has too few rows for it",
     cases=_cases,
@@ -55,13 +63,20 @@ def viability_boundary(
     bench: Bench, /, *, epsilon: float = 10, min_signal: float = 0.5, also_at: Sequence[int] = ()
 ) -> Judgement:
     """Signal reaches `min_signal` from some N on, within the table's rows."""
+    is_large = bench.subject.holdout_rows >= _STEADY_HOLDOUT
+    return find_boundary(bench, epsilon, min_signal, also_at, one_reference=is_large)
+
+
+def find_boundary(
+    bench: Bench, epsilon: float, min_signal: float, also_at: Sequence[int], *, one_reference: bool
+) -> Judgement:
     require_above(0, epsilon=epsilon, min_signal=min_signal)
     subject = bench.subject
     rungs, also_at = subject.rungs, over_rows.extra_sizes(subject, also_at)
     series = {f"ε={epsilon:g}": Point(epsilon, subject.full_rows)}
     if subject.has_baseline:
         series["no privacy"] = Point(math.inf, subject.full_rows)
-    signals = Signals(bench)
+    signals = Signals(bench, one_reference=one_reference)
     # The search itself would never notice a curve that falls again on more rows.
     signals.gather({Point(epsilon, subject.full_rows): 1}, scouts=True)
     guess, *non_private = scout(signals, list(series.values()), rungs, min_signal)
