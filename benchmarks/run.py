@@ -15,6 +15,10 @@ BENCHMARKS = {
     "fidelity": "fidelity.measure",
     "boundary": "boundary.measure",
     "table3": "table3.measure",
+    "slots": "releases.slots",
+    "covertype": "releases.covertype",
+    "same-findings": "releases.same_findings",
+    "first-run": "releases.first_run",
 }
 
 

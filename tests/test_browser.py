@@ -16,6 +16,7 @@ DRIVER = shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(not DRIVER, reason="chromedriver is not installed")
 SCREENS = {"desktop": (1280, 720), "phone": (390, 844)}
 TERMS = "for prediction at ε=3 and δ=1e-05, protecting one row"
+STOP = "def test_stop(audit):\n    raise KeyboardInterrupt"
 FIRST_SCREENS = {
     "good": ["good on clinic: supported.", f"It may be used {TERMS}", "Loosened by the policy"],
     "poor": ["poor on clinic: refuted.", f"It may not be used {TERMS}", "prediction fails"],
@@ -39,7 +40,7 @@ def pages(tmp_path_factory, audited):
         project.configure(POLICY + loosened + WAIVER.format("useful_for_prediction", "excused"))
         project.plant("excused", "diluted", kept=0)
         project.plant("broken", "faulty", fault="quotes a row")
-        project.write("audits/test_stop.py", "def test_stop():\n    raise KeyboardInterrupt")
+        project.write("audits/test_stop.py", STOP)
         runs = {name: [name] for name in ("good", "poor", "excused", "broken")}
         runs |= {"ranking": ["poor", "good", "broken"], "stopped": ["good"], "history": ["good"]}
         for name, on in runs.items():

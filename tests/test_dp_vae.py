@@ -125,7 +125,17 @@ def test_the_gpu_check_needs_only_torch_and_numpy(device):
     command = [sys.executable, "-c", code, script, f"--device={device}", "--steps=3"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert run.stdout.count("ok") == 3
+    assert run.stdout.count("ok   ") == 4
+
+
+def test_the_branch_for_other_devices_runs_and_leaves_nothing_on_the_cpu(monkeypatch):
+    """PyTorch's meta device computes only shapes, and refuses to mix with the CPU's tensors."""
+    stepped = []
+    monkeypatch.setattr(torch, "_fused_adam_", lambda *tensors, **_: stepped.append(tensors))
+    model, rows, _ = (part.to("meta") for part in batch(20))
+    tuned.train(model, rows, Schedule(20, 10, 2, 1e-3), Privacy(1, 5))
+    assert len(stepped) == 4
+    assert {tensor.device.type for group in stepped[-1] for tensor in group} == {"meta"}
 
 
 def test_poisson_sampling_takes_each_row_independently():

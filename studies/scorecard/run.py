@@ -12,15 +12,19 @@ from pathlib import Path
 import tomlkit
 from page import page
 
+from synthgate._cards.workspace import Workspace
+
 HERE = Path(__file__).parent
 STUDY = tomllib.loads((HERE / "study.toml").read_text(encoding="utf-8"))
 # Each gets its own time, so that a slow game does not keep the others from running.
 GROUPS = {
-    "budget": "budget_respected or fresh_noise",
+    "budget": "budget_respected",
+    "fresh": "fresh_noise",
     "trace": "noise_trace",
     "contract": "contract",
     "utility": "useful_for_prediction or preserved or no_copied_rows",
-    "games": "no_domain_leak or empirical_epsilon",
+    "domain": "no_domain_leak",
+    "canaries": "empirical_epsilon",
 }
 
 
@@ -51,13 +55,24 @@ def prepare(workspace: Path) -> None:
         card = {"adapter": name, "params": setup.get("params", {})}
         files[f"synthesizers/{name}.toml"] = card
     adult = tomllib.loads((workspace / "fixtures" / "adult-edges.toml").read_text())
-    files["fixtures/adult-sample.toml"] = {"max_rows": STUDY["sample_rows"]} | adult
+    for name, table in STUDY["tables"].items():
+        files[f"fixtures/adult-{name}.toml"] = subsample(adult, **table)
     for name, keys in files.items():
         (workspace / name).write_text(tomlkit.dumps(keys), encoding="utf-8")
 
 
+def subsample(adult: dict, keep: list[str], **keys: int) -> dict:
+    declared = Workspace.open(HERE).dataset_card("adult").columns
+    return keys | {
+        "builtin": "adult",
+        "drop": [name for name in declared if name not in keep],
+        "subgroups": ["sex"],
+        "columns": {name: column for name, column in adult["columns"].items() if name in keep},
+    }
+
+
 def audit(name: str, options: argparse.Namespace, *arguments: str) -> None:
-    dataset = "adult-sample" if STUDY["setups"][name].get("sampled") else "adult-edges"
+    dataset = f"adult-{STUDY['setups'][name]['table']}"
     command = [sys.executable, "-m", "pytest", "audits/", "-m", "adoption", "-v", "--tb=no"]
     command += [f"--audit-synthesizer={name}", f"--audit-dataset={dataset}"]
     command += [f"--audit-jobs={options.jobs}", f"--audit-report=reports/{name}", *arguments]

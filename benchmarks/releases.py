@@ -1,0 +1,172 @@
+"""Whole pytest runs of this checkout, beside the same runs of 0.2.0. It needs the git history."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from xml.etree import ElementTree
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE = "f0c8141"
+SLOTS, WAIT_SECONDS = 16, 5
+# The starter's example, after a wait that stands for a fit on a core of its own.
+WAITING = """
+import time
+import example
+
+def synthesize(train, schema, wait, **settings):
+    time.sleep(wait)
+    return example.synthesize(train, schema, **settings)
+"""
+WAITING_CARD = """
+adapter = "waiting.py"
+baseline = true
+params.wait = {}
+sizes = {{ few = {{ bins = 8 }}, many = {{ bins = 10 }} }}
+"""
+GIVE_UP_SECONDS = 360
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    cpu_seconds: float
+    evidence: dict
+
+    @property
+    def fits(self) -> list[dict]:
+        trials = (trial for finding in self.evidence["findings"] for trial in finding["trials"])
+        return list({trial["key"]: trial for trial in trials if trial["key"]}.values())
+
+    @property
+    def verdicts(self) -> list[tuple]:
+        return [(each["test"], each["verdict"]) for each in self.evidence["findings"]]
+
+
+class Checkout:
+    def __init__(self, source: Path, folder: Path) -> None:
+        self.workspace = folder / "workspace"
+        self._source = source
+
+    def write(self, name: str, text: str) -> None:
+        (self.workspace / name).write_text(text)
+
+    def python(self, *arguments: str, **variables: str) -> subprocess.Popen:
+        self.workspace.mkdir(parents=True, exist_ok=True)
+        variables = os.environ | variables | {"PYTHONPATH": str(self._source / "src")}
+        command = [sys.executable, *arguments]
+        return subprocess.Popen(command, cwd=self.workspace, env=variables, stdout=sys.stderr)
+
+    def pytest(self, *arguments: str) -> Run:
+        """With an empty trial store."""
+        with tempfile.TemporaryDirectory() as cache:
+            started, used = perf_counter(), _cpu_seconds()
+            self.python("-m", "pytest", "audits/", *arguments, SYNTHGATE_CACHE=cache).wait()
+            seconds, used = perf_counter() - started, _cpu_seconds() - used
+        evidence = json.loads((self.workspace / "reports" / "evidence.json").read_text())
+        return Run(seconds, used, evidence)
+
+
+def _cpu_seconds() -> float:
+    """The whole machine's, since workers are killed and not waited for."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
+@contextlib.contextmanager
+def checkouts() -> Iterator[dict[str, Checkout]]:
+    """Each with its own starter workspace."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        sources = {"now": ROOT, "0.2.0": Path(folder)}
+        both = {name: Checkout(source, Path(folder, name)) for name, source in sources.items()}
+        for checkout in both.values():
+            checkout.python("-m", "synthgate", "init", ".").wait()
+        yield both
+
+
+def slots() -> dict[str, object]:
+    """Every audit on Banknote, with fits that only wait. Then the same on one slot, unwaited."""
+
+    def run(checkout: Checkout, jobs: int, wait: float) -> Run:
+        checkout.write("synthesizers/waiting.py", WAITING)
+        checkout.write("synthesizers/waiting.toml", WAITING_CARD.format(wait))
+        pair = "--audit-synthesizer=waiting", "--audit-dataset=banknote"
+        return checkout.pytest(*pair, f"--audit-jobs={jobs}")
+
+    figures: dict[str, object] = {}
+    with checkouts() as both:
+        for name, checkout in both.items():
+            busy = run(checkout, SLOTS, WAIT_SECONDS)
+            waited = sum(fit["seconds"] for fit in busy.fits)
+            figures[f"slots_busy_share {name}"] = round(waited / SLOTS / busy.seconds, 2)
+            figures[f"slots_fits {name}"] = len(busy.fits)
+            figures[f"slots_s {name}"] = round(busy.seconds)
+            if name == "now":
+                figures["slots_unused_fits"] = busy.evidence["run"]["fits"] - len(busy.fits)
+                figures["slots_same_verdicts"] = busy.verdicts == run(checkout, 1, 0).verdicts
+    return figures
+
+
+def covertype() -> dict[str, object]:
+    """The starter's example takes next to no time. It needs SYNTHGATE_DATA, or a download."""
+    figures: dict[str, object] = {}
+    with checkouts() as both:
+        for name, checkout in both.items():
+            pair = "--audit-synthesizer=example", "--audit-dataset=covertype"
+            checkout.write("synthesizers/example.toml", 'adapter = "example.py"')
+            run = checkout.pytest(*pair, "-k", "boundary", f"--audit-budget={GIVE_UP_SECONDS}")
+            figures[f"covertype_cpu_s {name}"] = round(run.cpu_seconds)
+            figures[f"covertype_verdict {name}"] = run.verdicts[0][1]
+    return figures
+
+
+def same_findings() -> dict[str, object]:
+    """The default run of 0.2.0, from its own starter workspace."""
+    with checkouts() as both:
+        both["now"].workspace = both["0.2.0"].workspace
+        now, before = (checkout.pytest() for checkout in both.values())
+    return {
+        "eight_findings_speedup": round(before.seconds / now.seconds, 2),
+        "eight_findings_s now": round(now.seconds),
+        "eight_findings_s 0.2.0": round(before.seconds),
+        "eight_findings_same_verdicts": sorted(now.verdicts) == sorted(before.verdicts),
+    } | _profile("eight_findings", now)
+
+
+def first_run() -> dict[str, object]:
+    """What `make audit` runs."""
+    with checkouts() as both:
+        junit = both["now"].workspace / "junit.xml"
+        run = both["now"].pytest(f"--junitxml={junit}")
+        tests = list(ElementTree.parse(junit).iter("testcase"))
+    later = sum(float(test.get("time")) for test in tests if "bayes-tree" not in test.get("name"))
+    tree = Run(0, 0, {"findings": run.evidence["findings"][:10]}).fits
+    return {
+        "first_decision_s": round(run.seconds - later),
+        "first_run_s": round(run.seconds),
+        "decision_fits": len(tree),
+        "decision_fits_on_all_rows": sum(fit["rows"] > 30_000 for fit in tree),
+    } | _profile("first_run", run)
+
+
+def _profile(name: str, run: Run) -> dict[str, object]:
+    seconds: Counter[str] = Counter()
+    for fit in run.fits:
+        kind = "made_up" if fit.get("table_description") else fit["role"]
+        seconds["scouts" if fit["replicate"] >= 1000 and kind == "private" else kind] += fit[
+            "seconds"
+        ]
+    total = seconds.total()
+    shares = {f"{name}_share_{kind}": round(own / total, 2) for kind, own in seconds.items()}
+    return shares | {f"{name}_cores_busy": round(run.cpu_seconds / run.seconds, 2)}
