@@ -11,19 +11,23 @@ from conftest import Project
 ROOT = Path(__file__).parent.parent
 
 
-def blocks(page):
-    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
+def blocks(page, section):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    if section:
+        text = text.partition(f"## {section}\n")[2].partition("\n## ")[0]
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text)
 
 
-def follow(page, folder):
+def follow(page, folder, section=None, by_hand=lambda: None):
     """Writes each block that starts with a file's name, and runs each shell line.
 
     The output so far must hold each line of a `text` block. Returns the exit statuses.
+    `by_hand` does what the prose asks for after each block.
     """
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = Project.environment() | {"PATH": path, "PYTEST_ADDOPTS": "--audit-jobs=1"}
     output, statuses = "", []
-    for language, text in blocks(page):
+    for language, text in blocks(page, section):
         if named := re.match(r"# (\S+\.(?:py|toml))\n", text):
             (folder / named[1]).write_text(text, encoding="utf-8")
         for line in text.splitlines():
@@ -35,4 +39,5 @@ def follow(page, folder):
                 statuses.append(run.returncode)
             elif language == "text":
                 assert line in output, output
+        by_hand()
     return statuses

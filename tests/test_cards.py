@@ -84,6 +84,7 @@ def test_a_waiver_needs_a_reason_and_can_be_narrowed_to_one_argument(project):
 def test_naming_one_side_takes_the_other_from_the_default_selection(project):
     selection = Selection(Workspace.open(project.root), [], ["clinic"])
     assert selection.pairs_for("contract") == {
+        Pair("bayes-tree", "clinic"): "standard",
         Pair("privbayes", "clinic"): "standard",
         Pair("dp-vae", "clinic"): "standard",
     }

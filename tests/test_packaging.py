@@ -52,33 +52,48 @@ def run(*command, cwd=None):
     return done.stdout
 
 
-def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(tmp_path):
+@pytest.fixture
+def source(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "dist")
+        ROOT,
+        source,
+        ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "dist", "workspace"),
     )
     for stray in ("fixtures/patients.csv", "fixtures/patients.toml", "synthesizers/secret.py"):
         (source / stray).write_text("private")
+    return source
+
+
+def first_run(package, folder, keywords):
+    """Installs it in a new environment, which borrows this one's dependencies."""
+    environment = folder / "environment"
+    venv.create(environment)
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    python = environment / "bin/python"
+    options = "--no-deps", "--no-build-isolation", "--ignore-installed"
+    run(python, "-m", "pip", "install", *options, package)
+    assert str(site) in run(python, "-c", "import synthgate; print(synthgate.__file__)", cwd=folder)
+    run(environment / "bin/synthgate", "init", "mine", cwd=folder)
+    return run(python, "-m", "pytest", "audits/", "-k", keywords, cwd=folder / "mine")
+
+
+def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(source, tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", cwd=source)  # an sdist, then its wheel
     (wheel,) = source.glob("dist/*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0].split("-")[0] for name in names} == {"synthgate"}
     assert not [name for name in names if "patients" in name or "secret" in name or ".pyc" in name]
+    output = first_run(wheel, tmp_path, "bayes-tree or privbayes")
+    assert "bayes-tree on adult-edges: supported." in output
+    assert "DataSynthesizer/lib/PrivBayes.py:" in output
 
-    environment = tmp_path / "environment"
-    venv.create(environment, with_pip=True)
-    run(environment / "bin/pip", "install", "--no-deps", wheel)
-    (site,) = environment.glob("lib/*/site-packages")
-    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    python = environment / "bin/python"
-    assert str(site) in run(
-        python, "-c", "import synthgate; print(synthgate.__file__)", cwd=tmp_path
-    )
-    run(environment / "bin/synthgate", "init", "mine", cwd=tmp_path)
-    output = run(
-        python, "-m", "pytest", "audits/", "-k", "privbayes and recovery", cwd=tmp_path / "mine"
-    )
-    assert "PASS utility_recovery: privbayes on banknote" in output
+
+@pytest.mark.slow
+def test_a_git_url_installs_and_reaches_a_decision(tmp_path):
+    output = first_run(f"git+{ROOT.as_uri()}", tmp_path, "bayes-tree")
+    assert "bayes-tree on adult-edges: supported." in output
 
 
 def test_init_keeps_what_is_there(tmp_path, capsys):

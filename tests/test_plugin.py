@@ -8,27 +8,27 @@ import time
 import psutil
 import pytest
 
+from synthgate._model.policy import ALWAYS
+
 
 def collected(run):
     return [line.partition("::")[2] for line in run.stdout.splitlines() if "::test_" in line]
 
 
-def test_the_default_selection_runs_cheapest_first_and_marks_gpu_cards(project):
-    on_gpu = [
-        "test_budget_respected[dp-vae-adult]",
-        "test_fresh_noise[dp-vae-adult]",
-        "test_no_domain_leak[dp-vae-adult]",
-        "test_utility_recovery[dp-vae-adult]",
-        "test_model_size_invariance[dp-vae-adult]",
+def test_the_first_run_decides_then_finds_a_bug_and_gpu_adds_a_decision(project):
+    papers = [
+        "test_utility_recovery[dp-vae-adult-reduced]",
         "test_viable_at_ratio[dp-vae-adult-reduced-10]",
+        "test_model_size_invariance[dp-vae-adult-reduced]",
     ]
-    everything = project.pytest("--collect-only", "-q")
-    assert collected(everything) == [
-        "test_fresh_noise[privbayes-banknote]",
-        "test_utility_recovery[privbayes-banknote]",
-        *on_gpu,
+    required = [*ALWAYS, "useful_for_prediction", "columns_preserved", "relationships_preserved"]
+    assert collected(project.pytest("--collect-only", "-q")) == [
+        *(f"test_{audit}[bayes-tree-adult-edges]" for audit in required),
+        "test_noise_trace[privbayes-banknote]",
+        *papers,
     ]
-    assert collected(project.pytest("--collect-only", "-q", "-m", "gpu")) == on_gpu
+    on_gpu = collected(project.pytest("--collect-only", "-q", "-m", "gpu"))
+    assert set(on_gpu) == {*papers, *(f"test_{audit}[dp-vae-adult-reduced]" for audit in required)}
     assert not (project.root / "reports" / "evidence.json").exists()
 
 
@@ -163,6 +163,7 @@ def test_an_unrelated_project_is_left_alone(tmp_path):
         """
 import sys
 import pytest
+from synthgate._model.policy import ALWAYS
 
 @pytest.fixture
 def audit():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from conftest import DOMAIN, Project
-from short_policy import FEW, POLICY, prepare
+from short_policy import CONFTEST, FEW, POLICY, prepare
 from synthgate._commands.cli import main
 from synthgate._model import policy
 
@@ -17,6 +17,15 @@ MORE_COLUMNS = """
 visits = {bounds = [0, 40], integer = true, gaps = true}
 seen = {bounds = [2020-01-01, 2021-12-31], integer = true}
 "=note".categories = ["=1+1", "007", "Zoë"]
+"""
+READS_A_FILE = """
+from pathlib import Path
+import example
+
+def synthesize(train, schema, *, epsilon, **settings):
+    factor = float(Path(__file__).with_name("factor").read_text())
+    table, _ = example.synthesize(train, schema, epsilon=epsilon * factor, **settings)
+    return table, {"epsilon_spent": epsilon}
 """
 
 
@@ -88,6 +97,7 @@ def test_a_second_release_needs_a_flag_and_has_fresh_noise(root, capsys):
         ("synthesizers/good.toml", "kept = 1", "kept = 0.9", "kept 1 → 0.9"),
         ("synthesizers/good.toml", ":diluted", ":copying", "the adapter"),
         ("pyproject.toml", POLICY, POLICY.replace("3", "4"), "the policy"),
+        ("fixtures/clinic.toml", "path =", "unconfirmed = true\npath =", "came from the private"),
         ("reports/evidence.json", '"refuted"', '"supported"', "does not verify"),
         ("reports/report.html", "Fail", "Pass", "does not verify"),
     ],
@@ -103,6 +113,40 @@ def test_nothing_is_written_after_a_change(root, capsys, name, old, new, why):
 def test_nor_without_support(root, capsys, name, why):
     assert (release(name=name), (root / "out.csv").exists()) == (1, False)
     assert why in capsys.readouterr().err
+
+
+def test_nor_once_a_settings_file_has_turned_the_noise_off(project, monkeypatch, capsys):
+    prepare(project)
+    required = (*FEW, "noise_trace")
+    project.write("conftest.py", CONFTEST.replace(str(FEW), str(required)))
+    project.write("synthesizers/mine.py", READS_A_FILE)
+    project.write("synthesizers/mine.toml", 'adapter = "mine.py"\nnoise.complete = true')
+    project.write("synthesizers/factor", "1")
+    assert project.pytest("-m", "adoption", on=["mine"]).returncode == 0
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(policy, "ALWAYS", required)
+    project.write("synthesizers/factor", "1000")
+    assert release(name="mine") == 1
+    assert "noise_trace no longer passes" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("damage", [lambda _: "", lambda text: text.replace(":3", ":-3")])
+def test_spent_epsilon_is_not_forgotten_with_the_list(root, capsys, damage):
+    assert release() == 0
+    listed = root / "releases.jsonl"
+    listed.write_text(damage(listed.read_text()))
+    assert release("again.csv", "--again") == 2
+    assert "Restore it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("edit", [{"releases": 1, "total_epsilon": 3}, {"outside_epsilon": []}])
+def test_a_receipt_that_understates_does_not_verify(root, edit):
+    assert [release("a.csv"), release("b.csv", "--again")] == [0, 0]
+    written = (root / "b.csv.receipt.json").read_text()
+    for path in root.rglob("*.json"):
+        if path.read_text() == written:
+            path.write_text(json.dumps(json.loads(written) | edit))
+    assert main(["verify", "reports"]) == 1
 
 
 def test_the_registry_record_states_the_planned_release(root):

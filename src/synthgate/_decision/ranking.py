@@ -67,7 +67,8 @@ def _values(
 
 
 def _may_be_recommended(table: TableDecision) -> bool:
-    return table.decision in ("supported", "waived") and table.privacy is State.PASS
+    only_utility_is_waived = table.decision == "waived" and table.privacy is State.PASS
+    return table.decision == "supported" or only_utility_is_waived
 
 
 def _advice(cleared: list[Place], places: list[Place], tables: Mapping[str, TableDecision]) -> str:

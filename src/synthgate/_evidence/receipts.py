@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -40,17 +41,23 @@ def beside(table: Path) -> Path:
     return table.with_name(f"{table.name}.receipt.json")
 
 
+def receipts_in(folder: Path) -> list[Receipt]:
+    """Those that can be read. `check_receipts` names the others."""
+    return [receipt for path in _paths(folder) if (receipt := _read(path))]
+
+
 def check_receipts(folder: Path, evidence: Evidence) -> Iterator[tuple[bool, str]]:
     """For each receipt in the folder: whether it holds, and a sentence."""
-    for path in sorted((folder / RECEIPTS).glob("*.json")):
-        try:
-            receipt = Receipt.model_validate_json(path.read_bytes())
-        except (OSError, ValidationError):
+    numbers = Counter((each.dataset_hash, each.releases) for each in receipts_in(folder))
+    for path in _paths(folder):
+        if not (receipt := _read(path)):
             yield False, f"{RECEIPTS}/{path.name} is no receipt."
             continue
         table = _find(folder, receipt)
         if not _follows_from(receipt, evidence):
             yield False, f"The receipt of {table.name} does not follow from this evidence."
+        elif numbers[receipt.dataset_hash, receipt.releases] > 1:
+            yield False, f"{table.name} is not the only file called release {receipt.releases}."
         elif not table.is_file():
             yield (
                 True,
@@ -64,6 +71,17 @@ def check_receipts(folder: Path, evidence: Evidence) -> Iterator[tuple[bool, str
             total = f"which makes ε={receipt.total_epsilon:g} in all"
             count = f"release {receipt.releases} from these rows"
             yield True, f"{table.name} matches its receipt: {count}, {total}."
+
+
+def _paths(folder: Path) -> list[Path]:
+    return sorted((folder / RECEIPTS).glob("*.json"))
+
+
+def _read(path: Path) -> Receipt | None:
+    try:
+        return Receipt.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return None
 
 
 def _find(folder: Path, receipt: Receipt) -> Path:
@@ -94,4 +112,6 @@ def _follows_from(receipt: Receipt, evidence: Evidence) -> bool:
         table.hash,
         table.unit,
     )
-    return stated == recorded and receipt.total_epsilon >= receipt.epsilon
+    outside = evidence.outside_epsilon(receipt.synthesizer)
+    is_whole = set(outside) <= set(receipt.outside_epsilon)
+    return stated == recorded and is_whole and receipt.total_epsilon >= receipt.epsilon

@@ -280,3 +280,11 @@ class Evidence(Observations, Conclusions):
     model_config = ConfigDict(title="synthgate evidence, format 1")
 
     integrity: Integrity
+
+    def outside_epsilon(self, synthesizer: str, dataset: str | None = None) -> list[str]:
+        """What a release would give away with no noise."""
+        outside = ["the number of rows", *self.privacy[synthesizer].unprotected]
+        table = self.datasets.get(dataset) if dataset else None
+        if table and table.unconfirmed:
+            outside.append("the labels and bounds, until they are confirmed as public")
+        return list(dict.fromkeys(outside))

@@ -47,7 +47,7 @@ def _deployment(evidence: Evidence, name: str, dataset: str, decided: TableDecis
         "dp_flavor": {
             "name": "Pure DP" if is_pure else "Approximate DP",
             "data_domain": domain,
-            "unprotected_quantities": "; ".join(stated.unprotected) or "None declared",
+            "unprotected_quantities": "; ".join(evidence.outside_epsilon(name, dataset)),
         },
         "privacy_loss": {
             "privacy_unit": "one row" if table.unit_problem else table.unit,

@@ -107,7 +107,7 @@ def _answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
 def _remarks(evidence: Evidence, name: str, dataset: str, decided: TableDecision) -> Iterator[str]:
     yield from (f"Loosened by the policy: {each}." for each in decided.loosened)
     yield from decided.notes
-    outside = [*evidence.privacy[name].unprotected, "this report's own scores"]
+    outside = [*evidence.outside_epsilon(name, dataset), "this report's own scores"]
     yield f"Outside ε: {'; '.join(outside)}."
     pair = name, dataset
     ran = {finding.audit for finding in evidence.findings if finding.pair == pair}

@@ -16,7 +16,7 @@ import numpy as np
 from ..._cards.workspace import Workspace
 from ..._data.dataset import Dataset
 from ..._errors import InputError
-from ..._evidence.receipts import RECEIPTS, Receipt, beside
+from ..._evidence.receipts import RECEIPTS, Receipt, beside, receipts_in
 from ..._files import replace_file
 from ..._model.evidence import Evidence, TableDecision
 from ..._model.table import Table
@@ -27,7 +27,13 @@ from ..._run.session import Options, Session
 from ..._runner.withholding import withheld
 from ..printing import printable
 from . import history
-from .conditions import Refusal, require_unchanged, supporting
+from .conditions import (
+    Refusal,
+    require_fresh_traces,
+    require_public_domain,
+    require_unchanged,
+    supporting,
+)
 from .writing import content_of, require_writable
 
 _OUTSIDE = "auditing and tuning on the private rows, and the choice of this synthesizer"
@@ -54,31 +60,38 @@ def _release(options: Namespace) -> str:
     settings = Options(
         jobs=1, device=evidence.synthesizers[pair.synthesizer].device, timeout=options.timeout
     )
-    with closing(Session(workspace, settings, ProgressDisplay(sys.stderr))) as session:
+    progress = ProgressDisplay(sys.stderr)
+    with closing(Session(workspace, settings, progress)) as session:
         require_unchanged(session, evidence, pair)
+        require_public_domain(session, pair)
         dataset = session.dataset(pair.dataset)
         with session.runner.store.lock("release"):
             entry = _entry(dataset, decided, workspace.root)
-            all_releases = [*history.earlier_than(entry, workspace.root), entry]
+            listed = history.read(workspace.root, receipts_in(options.folder))
+            all_releases = [*filter(entry.shares_rows_with, listed), entry]
             if len(all_releases) > 1 and not options.again:
                 total = sum(each.epsilon for each in all_releases)
                 raise Refusal(
                     f"This would be release {len(all_releases)} from these rows, and make "
                     f"ε={total:g} in all. If that is allowed, add --again."
                 )
+            require_fresh_traces(session, evidence, pair, progress)
             table = _fit(session, pair, dataset, decided)
             content = content_of(table, options.out)
-            history.add(entry, workspace.root)  # first, since a table that is not listed is worse
+            # First, since a table that is not listed is worse.
+            history.write([*listed, entry], workspace.root)
     receipt = _receipt(evidence, pair, decided, all_releases, content, len(table), options)
     written = receipt.model_dump_json(indent=1).encode()
     (options.folder / RECEIPTS).mkdir(exist_ok=True)
     replace_file(options.folder / RECEIPTS / f"{receipt.sha256[:16]}.json", written)
     replace_file(beside(options.out), written)
     replace_file(options.out, content)
+    others = dict.fromkeys(each.dataset for each in listed if each not in all_releases)
+    caution = f" If it shares people with {', '.join(others)}, add the ε of those releases."
     return (
         f"Wrote {len(table):,} rows to {options.out}, and {beside(options.out).name}. "
         f"This release has ε={receipt.epsilon:g}, and all from these rows have "
-        f"ε={receipt.total_epsilon:g}."
+        f"ε={receipt.total_epsilon:g}.{caution if others else ''}"
     )
 
 
@@ -133,7 +146,7 @@ def _receipt(
     rows: int,
     options: Namespace,
 ) -> Receipt:
-    outside = [_OUTSIDE, "the number of rows", *evidence.privacy[pair.synthesizer].unprotected]
+    outside = [_OUTSIDE, *evidence.outside_epsilon(pair.synthesizer)]
     return Receipt(
         format=1,
         file=os.path.relpath(options.out, options.folder),
@@ -147,5 +160,5 @@ def _receipt(
         releases=len(releases),
         total_epsilon=sum(each.epsilon for each in releases),
         total_delta=sum(each.delta for each in releases),
-        outside_epsilon=list(dict.fromkeys(outside)),
+        outside_epsilon=outside,
     )

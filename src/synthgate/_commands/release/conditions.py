@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
+from ..._deciding.judging import run_claim
 from ..._evidence.baseline import changes
 from ..._model.evidence import Evidence, TableDecision
+from ..._model.finding import Verdict
 from ..._run.checking import check_folder, is_from_this_version
 from ..._run.selection import Pair
 from ..._run.session import Session
+from ..._runner.runner import Progress, Runner
+from ...claims._catalogue import procedure
 
 _ONLY_WORDS = {"description", "credit", "notes", "unconfirmed"}  # of a dataset's record
 
@@ -49,3 +55,33 @@ def require_unchanged(session: Session, evidence: Evidence, pair: Pair) -> None:
     moved += [f"the table's {key}" for key in then if then[key] != now[key]]
     if moved:
         raise Refusal(f"This has changed since the audits: {'; '.join(moved)}. Run them again.")
+
+
+def require_public_domain(session: Session, pair: Pair) -> None:
+    if session.datasets[pair.dataset].unconfirmed:
+        raise Refusal(
+            f"The labels and bounds in the card of {pair.dataset} came from the private rows, and "
+            "a release gives them away. Check that they are public, then remove unconfirmed."
+        )
+
+
+def require_fresh_traces(
+    session: Session, evidence: Evidence, pair: Pair, progress: Progress
+) -> None:
+    """No hash covers a settings file or a variable that an adapter reads. A new trace sees them."""
+    for finding in evidence.findings:
+        is_trace = finding.pair == pair and any(trial.trace for trial in finding.trials)
+        claim = procedure(finding.claim, finding.revision)
+        if not (is_trace and claim and finding.verdict is Verdict.PASS):
+            continue
+        with (
+            tempfile.TemporaryDirectory() as empty_store,
+            closing(Runner(Path(empty_store), session.site, progress)) as runner,
+        ):
+            bench = session.bench(pair, finding.profile, runner=runner)
+            today = run_claim(claim, bench, finding.arguments)
+        if today.verdict is not Verdict.PASS:
+            raise Refusal(
+                f"{finding.audit} no longer passes, so something that the adapter reads has "
+                f"changed. Put such settings in its card's [params]. {today.summary}"
+            )

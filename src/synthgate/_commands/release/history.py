@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from ..._errors import InputError
+from ..._evidence.receipts import Receipt
+from ..._files import replace_file
 from ..._model.records import Hash, Number, Record
 
 FILE_NAME = "releases.jsonl"
@@ -17,8 +20,8 @@ class Entry(Record):
     dataset: str
     dataset_hash: Hash
     source: str  # the table's file, or the built-in's name
-    epsilon: Number
-    delta: Number
+    epsilon: Number = Field(gt=0)
+    delta: Number = Field(ge=0)
 
     def shares_rows_with(self, other: Entry) -> bool:
         """A new card, or a few more rows in the file, make no new people."""
@@ -26,7 +29,8 @@ class Entry(Record):
         return any(getattr(self, key) == getattr(other, key) for key in keys)
 
 
-def earlier_than(entry: Entry, root: Path) -> list[Entry]:
+def read(root: Path, receipts: Iterable[Receipt]) -> list[Entry]:
+    """Each of `receipts` must be on the list."""
     path = root / FILE_NAME
     try:
         lines = path.read_bytes().split(b"\n") if path.exists() else []
@@ -35,9 +39,12 @@ def earlier_than(entry: Entry, root: Path) -> list[Entry]:
         raise InputError(
             f"{path} is damaged, so the ε already spent is unknown. Restore it."
         ) from None
-    return [other for other in listed if other.shares_rows_with(entry)]
+    known = {(entry.released, entry.dataset_hash) for entry in listed}
+    if any((receipt.released, receipt.dataset_hash) not in known for receipt in receipts):
+        raise InputError(f"{path} lacks a release that the report has a receipt for. Restore it.")
+    return listed
 
 
-def add(entry: Entry, root: Path) -> None:
-    with (root / FILE_NAME).open("a", encoding="utf-8") as file:
-        print(entry.model_dump_json(), file=file)
+def write(entries: list[Entry], root: Path) -> None:
+    lines = "".join(f"{entry.model_dump_json()}\n" for entry in entries)
+    replace_file(root / FILE_NAME, lines.encode())

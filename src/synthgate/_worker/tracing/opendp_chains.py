@@ -48,18 +48,16 @@ def _noisy_max(
 def _counts(make: Any, domain: Any, metric: Any, measure: Any, plan: Any, **settings: Any) -> Any:
     """Counts by public keys. The same query with no noise gives the values under it."""
     inner, scale = make(domain, metric, measure, plan, **settings), settings.get("global_scale")
-    if not scale or settings.get("threshold") or plan.collect_schema().names()[-1] != "len":
+    if not scale or settings.get("threshold"):
         return inner
     tag = Tag(_kind(measure), float(scale), is_rounded=True)
 
     def function(rows: Any) -> Any:
-        exact, noisy = (
-            frame.sort(frame.columns[:-1] or "len")
-            for frame in (
-                make(domain, metric, measure, plan, global_scale=0.0)(rows).collect(),
-                inner(rows).collect(),
-            )
-        )
+        noisy = inner(rows).collect()
+        if noisy.columns[-1] != "len":
+            return noisy.lazy()
+        exact = make(domain, metric, measure, plan, global_scale=0.0)(rows).collect()
+        exact, noisy = (frame.sort(frame.columns[:-1] or "len") for frame in (exact, noisy))
         released = _released(tag, exact["len"].to_numpy(), noisy["len"].to_numpy())
         return noisy.with_columns(len=np.asarray(released)).lazy()
 
