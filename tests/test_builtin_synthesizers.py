@@ -81,9 +81,13 @@ def test_coded_mutual_information_agrees_to_the_last_bit():
         )
 
 
-def test_privbayes_spends_half_as_much_again_and_can_have_fresh_noise(project):
+def test_privbayes_spends_half_as_much_again(project):
     budget = project.judge("privbayes", claims.budget_respected, epsilons=[1])
     assert (budget.verdict, budget.measures["fits"][0]["epsilon_spent"]) == ("fail", 1.5)
+
+
+@pytest.mark.slow
+def test_privbayes_can_have_fresh_noise(project):
     assert "default seed of 0 ran" in project.judge("privbayes", claims.fresh_noise).summary
     project.write("synthesizers/fresh.toml", 'adapter = "privbayes"\nparams.fresh_seed = true')
     assert project.judge("fresh", claims.fresh_noise).verdict == "pass"

@@ -54,7 +54,7 @@ def test_each_damage_fails_the_gate(project, stays, form):
     assert main(["report", str(project.root / "reports")]) == 0
 
 
-@pytest.mark.parametrize("form", ["side by side", "baseline"])
+@pytest.mark.parametrize("form", [pytest.param("side by side", marks=pytest.mark.slow), "baseline"])
 def test_a_new_leak_and_a_lost_audit_of_ones_own_fail_it(project, stays, form):
     project.write("conftest.py", CONFTEST.format(("fresh_noise", "no_copied_rows")))
     project.configure('max_replicates = 12\npolicy = {epsilon = 1, uses = ["prediction"]}')
@@ -80,6 +80,7 @@ def test_a_new_leak_and_a_lost_audit_of_ones_own_fail_it(project, stays, form):
     )
 
 
+@pytest.mark.slow
 def test_a_baseline_from_before_the_policy_says_what_it_lacks(project, stays):
     project.configure("max_replicates = 8")
     gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])
@@ -97,6 +98,7 @@ def test_a_baseline_at_another_epsilon_is_refused(project, stays):
     assert (run.returncode > 0, "the policy's ε for a row 1" in run.stdout) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_table_with_no_target_is_gated_and_verifies(project, stays):
     project.write("conftest.py", "")
     project.write("fixtures/stays.toml", 'path = "stays.csv"')

@@ -10,23 +10,23 @@ from manual import ROOT, follow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_tutorial_and_the_readme_go_from_a_csv_file_to_a_verified_release(tmp_path):
-    """In one test, so that the two share their fits."""
-    tutorial, readme = tmp_path / "tutorial", tmp_path / "readme"
-    tutorial.mkdir()
+def test_the_tutorial_goes_from_a_table_to_a_verified_release(tmp_path):
     comparison_and_gate = [1, 0, 1]
-    assert follow("docs/tutorial.md", tutorial) == [0, 0, 0, *comparison_and_gate, 0, 0, 0]
+    assert follow("docs/tutorial.md", tmp_path) == [0, 0, 0, *comparison_and_gate, 0, 0, 0]
 
-    readme.mkdir()
-    real = pd.read_csv(tutorial / "fixtures" / "census.csv").rename(columns={"income": "diagnosis"})
-    real.to_csv(readme / "patients.csv", index=False)
+
+@pytest.mark.slow
+def test_so_does_the_readme_alone(project, tmp_path):
+    (folder := tmp_path / "readme").mkdir()
+    real = project.clinic.rename(columns={"outcome": "diagnosis"})
+    real.to_csv(folder / "patients.csv", index=False)
 
     def confirm():
-        card = readme / "fixtures" / "patients.toml"
+        card = folder / "fixtures" / "patients.toml"
         card.write_text(card.read_text().replace("unconfirmed = true", ""))
 
-    assert follow("README.md", readme, section="Your own table", by_hand=confirm) == [0] * 5
-    released = pd.read_csv(readme / "synthetic.csv")
+    assert follow("README.md", folder, section="Your own table", by_hand=confirm) == [0] * 5
+    released = pd.read_csv(folder / "synthetic.csv")
     assert (released.shape, list(released.dtypes)) == (real.shape, list(real.dtypes))
 
 

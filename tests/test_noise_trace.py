@@ -202,3 +202,17 @@ def test_pure_losses_add_up_and_delta_can_only_lower_them():
     many = epsilon_of([mechanism("laplace", size=0.01, count=400)], 1e-5)
     assert 0.6 < many < 0.2 * math.sqrt(2 * math.log(1e5))
     assert epsilon_of([mechanism("gaussian", size=0.1, count=1)], 0) == 1000
+
+
+@pytest.mark.parametrize(("normalised", "verdict"), [(False, "pass"), (True, "fail")])
+def test_a_score_that_jumps_where_a_column_is_constant(project, trace, normalised, verdict):
+    shutil.copy(PLANTED / "informed_choice.py", project.root / "synthesizers")
+    finding = trace(
+        "informed_choice.py", f'{VOUCHES}\nadjacency = "replace"', normalised=normalised
+    )
+    assert finding.verdict == verdict, finding.summary
+
+
+def test_the_reference_passes_where_its_first_neighbours_move_no_score(project):
+    project.declare_domain()
+    assert project.judge("bayes-tree", claims.noise_trace).verdict == "pass"

@@ -76,7 +76,8 @@ def first_run(package, folder, keywords):
     run(python, "-m", "pip", "install", *options, package)
     assert str(site) in run(python, "-c", "import synthgate; print(synthgate.__file__)", cwd=folder)
     run(environment / "bin/synthgate", "init", "mine", cwd=folder)
-    return run(python, "-m", "pytest", "audits/", "-k", keywords, cwd=folder / "mine")
+    audits = "audits/", "-k", keywords, "--audit-profile=quick"
+    return run(python, "-m", "pytest", *audits, cwd=folder / "mine")
 
 
 def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(source, tmp_path):

@@ -146,7 +146,7 @@ def test_the_whole_spend_counts_and_an_unknown_one_is_no_pass(project, shares, v
 def test_datasynthesizer_repeats_its_noise(project):
     noise = project.judge("privbayes-defaults", claims.fresh_noise)
     assert noise.verdict is Verdict.FAIL
-    assert "the library's own defaults. Pass a secret random seed" in noise.summary
+    assert "the library's own defaults. Pass seed=None" in noise.summary
 
 
 @pytest.mark.slow

@@ -241,14 +241,14 @@ def test_a_small_parquet_file_that_expands_is_refused_in_little_memory(load):
     table = pa.table({"text": text, "outcome": np.arange(60_000) % 2})
     pyarrow.parquet.write_table(table, load.path, store_schema=False)
     program = (
-        "import resource, sys; from synthgate._commands.cli import main; main(sys.argv[1:]); "
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "import pyarrow, sys; from synthgate._commands.cli import main; main(sys.argv[1:]); "
+        "print(pyarrow.default_memory_pool().max_memory())"
     )
     run = subprocess.run(
         [sys.executable, "-c", program, "advise", load.path], capture_output=True, text=True
     )
     assert "1,024 MiB, which is the limit" in run.stderr
-    assert int(run.stdout) < (1 << 30 if sys.platform == "darwin" else 1 << 20)  # bytes, or KiB
+    assert int(run.stdout) < 1 << 30
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ class Tracing:
     rows: int
     neighbours: int
     with_gaps: bool = False  # where the schema allows them
+    is_constant: bool = False  # all its rows are the same
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .._model.subject import Planned, Predecessor, Subject
 from .._model.table import Table
 from .._model.trial import Trial, spending
 from .._worker import SPECIAL, tracing
-from .._worker.tracing.tables import first_table
+from .._worker.tracing.tables import constant_table, first_table
 from .environments import Environment
 from .runner import Runner
 from .sites import Rows
@@ -92,9 +92,12 @@ class LiveBench(Bench):
     def _job(self, request: Request) -> Job:
         point, sample, splits = request.point, request.sample, self._splits
         train: Rows
-        if request.tracing:
+        if traced := request.tracing:
             schema = splits.dataset.table.schema
-            values = first_table(schema, request.tracing.rows, with_gaps=request.tracing.with_gaps)
+            if traced.is_constant:
+                values = constant_table(schema, traced.rows)
+            else:
+                values = first_table(schema, traced.rows, with_gaps=traced.with_gaps)
             train, holdout = Table(schema, values), None
         elif sample:
             train = splits.train(0, sample.rows) if sample.table is None else sample.table

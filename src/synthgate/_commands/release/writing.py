@@ -24,16 +24,14 @@ def content_of(table: Table, path: Path) -> bytes:
     for name, column in table.schema["columns"].items():
         if column.get("date") and column.get("integer"):
             frame[name] = frame[name].dt.date
-        elif not column.get("date"):  # so that a gap does not turn whole numbers into fractions
-            is_whole = column.get("integer") or column["kind"] == "categorical"
-            frame[name] = (
-                frame[name].convert_dtypes(convert_string=False) if is_whole else frame[name]
-            )
+        elif column.get("integer") or column["kind"] == "categorical":
+            # So that a gap does not turn whole numbers into fractions.
+            frame[name] = frame[name].convert_dtypes()
     if path.suffix.lower() == ".parquet":
         return bytes(frame.to_parquet(index=False))
     for name, column in table.schema["columns"].items():
         if any(isinstance(label, str) for label in column.get("categories", ())):
-            frame[name] = frame[name].map(as_cell)
+            frame[name] = frame[name].map(as_cell, na_action="ignore")
     return (
         frame.rename(columns=as_cell)
         .to_csv(index=False)

@@ -120,7 +120,9 @@ class Experiment:
         by_place: dict[str, list[Event]] = defaultdict(list)
         for event in far.tape.shifts:
             by_place[event.place].append(event)
-        for row in tables.places(len(self._table))[::_NEXT_PLACE]:
+        extremes = tables.places(len(self._table))[::_NEXT_PLACE]
+        # Then ordinary rows, since moves of a selection's scores can cancel by chance.
+        for row in (*extremes, *(place - 1 for place in extremes)):
             near = self._neighbours(row)
             if leaking := next(((r, table) for r, table in near if r.differs), None):
                 return self._bypass(*leaking)

@@ -45,6 +45,11 @@ def one_row_repeated(schema: Mapping[str, Any], rows: int) -> Any:
     return np.tile(_row(schema, [0.37]), (rows, 1))
 
 
+def constant_table(schema: Mapping[str, Any], rows: int) -> Any:
+    """The first replacement makes two columns in three vary, where none did."""
+    return np.tile(_row(schema, [0, 0, 1]), (rows, 1))
+
+
 def places(rows: int) -> list[int]:
     return [rows * (2 * step + 1) // (2 * _PLACES) for step in range(_PLACES)]
 

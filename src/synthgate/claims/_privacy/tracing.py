@@ -104,6 +104,13 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Judgement:
         raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
     trained = [trial for trial in traced if "untrained" not in trial.flags] or traced
     shown = max(trained, key=lambda t: (bool(_problem(subject, t, epsilon)), _total(subject, t)))
+    if _selects(shown) and not _problem(subject, shown, epsilon):
+        # A score that divides by a column's spread or entropy jumps where that is zero.
+        rows = trials[-1].rows
+        constant = _traced(bench, epsilon, Tracing(rows, 1, is_constant=True), _OUTPUT_ROWS)
+        if constant.trace:
+            traced.append(constant)
+            shown = constant if _total(subject, constant) > _TOLERANCE * epsilon else shown
     verdict, summary = _problem(subject, shown, epsilon) or _clean(subject, shown, trials, epsilon)
     judged = Judgement(
         verdict=verdict,
@@ -120,7 +127,8 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Judgement:
 
 
 def _traced(bench: Bench, epsilon: float, tracing: Tracing, output_rows: int) -> Trial:
-    sample = Sample(f"{tracing.rows:,} made-up rows with the table's columns", None, output_rows)
+    kind = "identical made-up" if tracing.is_constant else "made-up"
+    sample = Sample(f"{tracing.rows:,} {kind} rows with the table's columns", None, output_rows)
     point = Point(epsilon, tracing.rows)
     return bench.ask([Request(point, len(bench.trials), sample=sample, tracing=tracing)])[0]
 
@@ -133,6 +141,11 @@ def _longer(bench: Bench, rows: int, first: Trace | None) -> int:
         affordable = max(affordable, rows * growth)
     sizes = ladder(max(bench.subject.table_rows, bench.subject.min_rows), bench.subject.min_rows)
     return max((size for size in sizes if size <= affordable), default=sizes[0])
+
+
+def _selects(trial: Trial) -> bool:
+    assert trial.trace
+    return any(each.kind == "selection" for each in trial.trace.mechanisms)
 
 
 def _delta(subject: Subject) -> float:
@@ -172,7 +185,7 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
         return Verdict.INCONCLUSIVE, f"shows no noise on anything from the rows. {_NAME_IT}"
     else:
         return None
-    flag += f" This was on {trial.rows:,} made-up rows."
+    flag += f" This was on {trial.table_description}."
     if subject.vouches_for_noise:
         return Verdict.FAIL, flag
     return Verdict.INCONCLUSIVE, (
