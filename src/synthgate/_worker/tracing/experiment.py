@@ -120,10 +120,10 @@ class Experiment:
         by_place: dict[str, list[Event]] = defaultdict(list)
         for event in far.tape.shifts:
             by_place[event.place].append(event)
-        extremes = tables.places(len(self._table))[::_NEXT_PLACE]
-        # Then ordinary rows, since moves of a selection's scores can cancel by chance.
-        for row in (*extremes, *(place - 1 for place in extremes)):
-            near = self._neighbours(row)
+        rows, count = tables.places(len(self._table))[::_NEXT_PLACE], self._order["neighbours"]
+        # Last an ordinary row with every replacement, since moves of scores can cancel by chance.
+        for row, replacements in [*((row, count) for row in rows), (rows[0] - 1, None)]:
+            near = self._neighbours(row, replacements)
             if leaking := next(((r, table) for r, table in near if r.differs), None):
                 return self._bypass(*leaking)
             shifts = [replay.tape.shifts for replay, _ in near]
@@ -157,11 +157,11 @@ class Experiment:
             events = by_place[each["place"]]
             mechanisms.add_sampling(each, events, alone, together.tape.shifts, len(rows))
 
-    def _neighbours(self, row: int) -> list[tuple[_Replay, Any]]:
+    def _neighbours(self, row: int, count: int | None) -> list[tuple[_Replay, Any]]:
         for event in self._recording.events:
             event.moves = 0
         replays = []
-        for replacement in tables.replacements(self._schema)[: self._order["neighbours"]]:
+        for replacement in tables.replacements(self._schema)[:count]:
             table = self._table.copy()
             table[row] = replacement
             replays.append((self._replay(table, is_neighbour=True), table))
