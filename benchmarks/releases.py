@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -33,7 +34,7 @@ baseline = true
 params.wait = {}
 sizes = {{ few = {{ bins = 8 }}, many = {{ bins = 10 }} }}
 """
-GIVE_UP_SECONDS = 360
+GIVE_UP_SECONDS = 330
 
 
 @dataclass(frozen=True)
@@ -95,39 +96,47 @@ def checkouts() -> Iterator[dict[str, Checkout]]:
         yield both
 
 
+def at_once(run: Callable[[Checkout], Run], both: dict[str, Checkout]) -> dict[str, Run]:
+    """For runs that each need at most one core."""
+    with ThreadPoolExecutor() as threads:
+        return dict(zip(both, threads.map(run, both.values()), strict=True))
+
+
 def slots() -> dict[str, object]:
     """Every audit on Banknote, with fits that only wait. Then the same on one slot, unwaited."""
 
-    def run(checkout: Checkout, jobs: int, wait: float) -> Run:
+    def run(checkout: Checkout, jobs: int = SLOTS, wait: float = WAIT_SECONDS) -> Run:
         checkout.write("synthesizers/waiting.py", WAITING)
         checkout.write("synthesizers/waiting.toml", WAITING_CARD.format(wait))
         pair = "--audit-synthesizer=waiting", "--audit-dataset=banknote"
-        return checkout.pytest(*pair, f"--audit-jobs={jobs}")
+        return checkout.pytest(*pair, "--audit-profile=quick", f"--audit-jobs={jobs}")
 
-    figures: dict[str, object] = {}
     with checkouts() as both:
-        for name, checkout in both.items():
-            busy = run(checkout, SLOTS, WAIT_SECONDS)
-            waited = sum(fit["seconds"] for fit in busy.fits)
-            figures[f"slots_busy_share {name}"] = round(waited / SLOTS / busy.seconds, 2)
-            figures[f"slots_fits {name}"] = len(busy.fits)
-            figures[f"slots_s {name}"] = round(busy.seconds)
-            if name == "now":
-                figures["slots_unused_fits"] = busy.evidence["run"]["fits"] - len(busy.fits)
-                figures["slots_same_verdicts"] = busy.verdicts == run(checkout, 1, 0).verdicts
+        runs = at_once(run, both)
+        alone = run(both["now"], jobs=1, wait=0)
+    figures: dict[str, object] = {"slots_same_verdicts": runs["now"].verdicts == alone.verdicts}
+    for name, busy in runs.items():
+        waited = WAIT_SECONDS * sum(fit["role"] != "real" for fit in busy.fits)
+        figures[f"slots_busy_share {name}"] = round(waited / SLOTS / busy.seconds, 2)
+        figures[f"slots_fits {name}"] = round(waited / WAIT_SECONDS)
+        figures[f"slots_s {name}"] = round(busy.seconds)
     return figures
 
 
 def covertype() -> dict[str, object]:
-    """The starter's example takes next to no time. It needs SYNTHGATE_DATA, or a download."""
+    """On one core each, with the starter's example. It needs SYNTHGATE_DATA, or a download."""
+
+    def run(checkout: Checkout) -> Run:
+        checkout.write("synthesizers/example.toml", 'adapter = "example.py"')
+        pair = "--audit-synthesizer=example", "--audit-dataset=covertype"
+        limits = "--audit-jobs=1", f"--audit-budget={GIVE_UP_SECONDS}"
+        return checkout.pytest(*pair, *limits, "-k", "boundary")
+
     figures: dict[str, object] = {}
     with checkouts() as both:
-        for name, checkout in both.items():
-            pair = "--audit-synthesizer=example", "--audit-dataset=covertype"
-            checkout.write("synthesizers/example.toml", 'adapter = "example.py"')
-            run = checkout.pytest(*pair, "-k", "boundary", f"--audit-budget={GIVE_UP_SECONDS}")
-            figures[f"covertype_cpu_s {name}"] = round(run.cpu_seconds)
-            figures[f"covertype_verdict {name}"] = run.verdicts[0][1]
+        for name, own in at_once(run, both).items():
+            figures[f"covertype_s {name}"] = round(own.seconds)
+            figures[f"covertype_verdict {name}"] = own.verdicts[0][1]
     return figures
 
 
@@ -135,7 +144,7 @@ def same_findings() -> dict[str, object]:
     """The default run of 0.2.0, from its own starter workspace."""
     with checkouts() as both:
         both["now"].workspace = both["0.2.0"].workspace
-        now, before = (checkout.pytest() for checkout in both.values())
+        now, before = (checkout.pytest("--durations=6") for checkout in both.values())
     return {
         "eight_findings_speedup": round(before.seconds / now.seconds, 2),
         "eight_findings_s now": round(now.seconds),
@@ -148,7 +157,7 @@ def first_run() -> dict[str, object]:
     """What `make audit` runs."""
     with checkouts() as both:
         junit = both["now"].workspace / "junit.xml"
-        run = both["now"].pytest(f"--junitxml={junit}")
+        run = both["now"].pytest(f"--junitxml={junit}", "--durations=6")
         tests = list(ElementTree.parse(junit).iter("testcase"))
     later = sum(float(test.get("time")) for test in tests if "bayes-tree" not in test.get("name"))
     tree = Run(0, 0, {"findings": run.evidence["findings"][:10]}).fits
@@ -164,9 +173,8 @@ def _profile(name: str, run: Run) -> dict[str, object]:
     seconds: Counter[str] = Counter()
     for fit in run.fits:
         kind = "made_up" if fit.get("table_description") else fit["role"]
-        seconds["scouts" if fit["replicate"] >= 1000 and kind == "private" else kind] += fit[
-            "seconds"
-        ]
+        is_scout = fit["replicate"] >= 1000 and kind == "private"
+        seconds["scouts" if is_scout else kind] += fit["seconds"]
     total = seconds.total()
     shares = {f"{name}_share_{kind}": round(own / total, 2) for kind, own in seconds.items()}
     return shares | {f"{name}_cores_busy": round(run.cpu_seconds / run.seconds, 2)}
