@@ -9,6 +9,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import results
 import tomlkit
 from page import page
 
@@ -32,20 +33,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", default=list(STUDY["setups"]), help="default: all set-ups")
-    add("--minutes", type=float, default=5, help="for each group of audits; 0 only writes the page")
+    add("--minutes", type=float, default=5, help="for each group of audits")
+    add("--page", action="store_true", help="only write the page, from results.json")
     add("--group", action="append", choices=GROUPS, help="only this one (repeatable)")
     add("--jobs", default="2")
     add("--workspace", type=Path, default=HERE / "workspace")
     options = parser.parse_args()
-    prepare(options.workspace)
-    for name in options.names:
-        for group in (options.group or GROUPS) if options.minutes else ():
-            audit(name, options, "-k", GROUPS[group], f"--audit-budget={60 * options.minutes}")
-        if not options.group:  # one evidence file with all that is stored, and no further fit
-            audit(name, options, f"--audit-report=evidence/{name}", "--audit-budget=0.001")
-    if not options.group:
-        text = page(STUDY, options.workspace / "evidence")
-        (HERE.parents[1] / "docs" / "scorecard.md").write_text(text, encoding="utf-8")
+    if not options.page:
+        prepare(options.workspace)
+        for name in options.names:
+            study(name, options)
+    text = page(STUDY, results.stored())
+    (HERE.parents[1] / "docs" / "scorecard.md").write_text(text, encoding="utf-8")
+
+
+def study(name: str, options: argparse.Namespace) -> None:
+    for group in options.group or GROUPS:
+        audit(name, options, "-k", GROUPS[group], f"--audit-budget={60 * options.minutes}")
+    # One evidence file with all that is stored, and no further fit.
+    audit(name, options, f"--audit-report=evidence/{name}", "--audit-budget=0.001")
+    evidence = options.workspace / "evidence" / name / "evidence.json"
+    results.store(name, STUDY["setups"][name]["library"], evidence)
 
 
 def prepare(workspace: Path) -> None:
