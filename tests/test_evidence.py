@@ -150,6 +150,7 @@ def test_a_signature_names_who_vouches_for_it(tmp_path, capsys):
     assert main(verify) == 1
 
 
+@pytest.mark.slow
 def test_a_series_of_runs_shows_how_the_findings_moved(project):
     for folder, needs in [("first", 120), ("second", 9999)]:
         project.plant("mine", "by_rows", needs=needs)

@@ -124,7 +124,8 @@ with Audit("mine", "clinic", profile="quick", jobs=2) as audit:
 KILLS = 20
 
 
-@pytest.mark.parametrize("first", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [0, 1])
 def test_a_run_killed_at_random_moments_resumes_to_the_same_finding(
     project, tmp_path, tmp_path_factory, monkeypatch, first
 ):

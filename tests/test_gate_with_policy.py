@@ -35,7 +35,7 @@ def gate(project, *arguments, on):
     return {name: (f["verdict"], f["summary"]) for name, f in project.findings().items()}
 
 
-@pytest.mark.parametrize("form", ["side by side", "baseline"])
+@pytest.mark.parametrize("form", [pytest.param("side by side", marks=pytest.mark.slow), "baseline"])
 def test_each_damage_fails_the_gate(project, stays, form):
     stays("old", noise=0.01)
     arguments = [BASELINE] * (form == "baseline")
@@ -90,6 +90,7 @@ def test_a_baseline_from_before_the_policy_says_what_it_lacks(project, stays):
     assert "Not compared, since one side lacks them: prediction on few rows, columns" in summary
 
 
+@pytest.mark.slow
 def test_a_baseline_at_another_epsilon_is_refused(project, stays):
     project.configure("max_replicates = 5\npolicy.epsilon = 1")
     gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])

@@ -163,7 +163,6 @@ def test_an_unrelated_project_is_left_alone(tmp_path):
         """
 import sys
 import pytest
-from synthgate._model.policy import ALWAYS
 
 @pytest.fixture
 def audit():

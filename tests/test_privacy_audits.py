@@ -143,6 +143,7 @@ def test_the_whole_spend_counts_and_an_unknown_one_is_no_pass(project, shares, v
     assert project.judge("mine", claims.budget_respected).verdict == verdict
 
 
+@pytest.mark.slow
 def test_datasynthesizer_repeats_its_noise(project):
     noise = project.judge("privbayes-defaults", claims.fresh_noise)
     assert noise.verdict is Verdict.FAIL

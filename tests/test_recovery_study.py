@@ -113,6 +113,7 @@ def test_a_long_run_is_announced_once_with_its_fits_and_time(project):
     assert re.search(r"should take about \d+:\d\d:\d\d", time)
 
 
+@pytest.mark.slow
 def test_the_report_ranks_compares_and_keeps_caveats_beside_a_pass(project):
     project.plant("good", "accounting", 'caveats = ["It copies rows."]', refuses=[0.1])
     project.plant("flat", "by_epsilon", low=99)
