@@ -93,6 +93,20 @@ def test_marginal_synthesizers_learn(fit, name):
     assert trial["flags"] == []
 
 
+@pytest.mark.slow
+@NEEDS_3_11
+def test_dpmm_aim_takes_a_column_that_is_too_wide_for_any_pair(project, fit):
+    project.write("synthesizers/short.toml", 'adapter = "dpmm-aim"\nparams.n_iters = 10')
+    labels = [f"code {number}" for number in range(5100)]
+    table = project.clinic[["outcome"]].assign(code=np.resize(labels[:9], len(project.clinic)))
+    table.to_csv(project.root / "fixtures" / "wide.csv", index=False)
+    card = f'path = "wide.csv"\ntarget = "outcome"\ncolumns.code.categories = {labels}'
+    project.write("fixtures/wide.toml", card)
+    (trial,) = fit("short", 1, dataset="wide")
+    assert trial["status"] == "ok"
+    assert "max_cells is raised" in trial["info"]["workarounds"][-1]
+
+
 @pytest.mark.parametrize(
     "name", ["dp-ctgan-defaults", pytest.param("pate-ctgan-defaults", marks=pytest.mark.slow)]
 )

@@ -45,6 +45,13 @@ def _synthesize(
         gen_kwargs=options,
     )
     mechanism = model.gen.generator
+    workarounds = list(_WORKAROUNDS)
+    if pipeline == "AIMPipeline" and "max_cells" not in options:
+        # It drops larger pairs, and crashes on a column that is left in none.
+        needed = max(cells.sizes.values()) * min(cells.sizes.values())
+        if needed > mechanism.max_cells:
+            mechanism.max_cells = needed
+            workarounds.append("max_cells is raised, so that every column is in some pair")
     drawing = ("dpmm.models.base.mechanisms.mechanism", "dpmm.models.aim")
     selects_by_rho = hasattr(mechanism, "exponential_mechanism")
     random_state = np.random.RandomState(seed)  # one, so that sampling repeats no draw of the fit
@@ -56,7 +63,7 @@ def _synthesize(
     sampled = model.generate(n_records=rows, random_state=random_state)
     # PrivBayes chooses its network with half of ε, outside ρ.
     accounted = epsilon_of(sum(spent), delta) + (0 if selects_by_rho else epsilon / 2)
-    return cells.decode(sampled, seed), {"epsilon_spent": accounted, "workarounds": _WORKAROUNDS}
+    return cells.decode(sampled, seed), {"epsilon_spent": accounted, "workarounds": workarounds}
 
 
 aim = partial(_synthesize, "AIMPipeline")
