@@ -3,13 +3,13 @@
 from scratch import session, workspace
 
 from synthgate import claims
-from synthgate._deciding import ALPHA
-from synthgate._deciding.checks import Check, Levels, decide
-from synthgate._deciding.signals import Signals
-from synthgate._model.bench import Bench
-from synthgate._model.plan import Point
-from synthgate._run.selection import Pair
-from synthgate.claims._rows.boundary import _bracket
+from synthgate.claims.rows.boundary import _bracket
+from synthgate.model.bench import Bench
+from synthgate.model.plan import Point
+from synthgate.run.selection import Pair
+from synthgate.stats import ALPHA
+from synthgate.stats.checks import Check, Levels, decide
+from synthgate.stats.signals import Signals
 
 PAIR = Pair("small-vae", "adult")
 EPSILON = 10.0

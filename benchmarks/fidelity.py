@@ -7,13 +7,13 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._data.splits import Splits, training_rows
-from synthgate._measures.columns import COLUMNS
-from synthgate._measures.pairs import PAIRS
-from synthgate._model.measure import Tables
-from synthgate._model.table import Table
+from synthgate.cards.workspace import Workspace
+from synthgate.measures.columns import COLUMNS
+from synthgate.measures.pairs import PAIRS
+from synthgate.model.measure import Tables
+from synthgate.model.table import Table
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.splits import Splits, training_rows
 
 WIDE_SHAPE = 50_000, 500
 

@@ -26,7 +26,7 @@ REPLICATES = 4  # at once, each in a process of its own, as the cards share a GP
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "synthgate"
 
 # The packages' own __init__ would import pandas.
-for package, folder in {"dp_vae": "_adapters/dp_vae", "tracing": "_worker/tracing"}.items():
+for package, folder in {"dp_vae": "adapters/dp_vae", "tracing": "worker/tracing"}.items():
     sys.modules[package] = types.ModuleType(package)
     sys.modules[package].__path__ = [str(SOURCE / folder)]
 layout, model, schedule, tuned = (

@@ -10,14 +10,14 @@ from time import process_time
 
 import pyarrow
 
-import synthgate._data
-from synthgate._cards.models import DatasetCard
-from synthgate._data.dataset import load_dataset
-from synthgate._data.splits import Splits, training_rows
+import synthgate.tables
+from synthgate.cards.models import DatasetCard
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.splits import Splits, training_rows
 
 FACTOR = 10
 ROUNDS = 3
-ADULT = Path(synthgate._data.__file__).parent / "embedded" / "adult.csv.gz"
+ADULT = Path(synthgate.tables.__file__).parent / "embedded" / "adult.csv.gz"
 
 
 def measure() -> dict[str, float]:

@@ -10,11 +10,11 @@ from time import perf_counter
 
 from scratch import session, workspace
 
-from synthgate._measures.classifiers import XGBOOST
-from synthgate._model.bench import Bench
-from synthgate._model.measure import Measures
-from synthgate._model.plan import Point
-from synthgate._run.selection import Pair
+from synthgate.measures.classifiers import XGBOOST
+from synthgate.model.bench import Bench
+from synthgate.model.measure import Measures
+from synthgate.model.plan import Point
+from synthgate.run.selection import Pair
 
 ROUNDS = 5
 BATCH = 30  # as in the first batch of utility_recovery

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
-from synthgate._cards.workspace import Workspace
-from synthgate._commands.init import write_workspace
-from synthgate._run.progress import ProgressDisplay
-from synthgate._run.session import Options, Session
+from synthgate.cards.workspace import Workspace
+from synthgate.cli.init import write_workspace
+from synthgate.run.progress import ProgressDisplay
+from synthgate.run.session import Options, Session
 
 NOTHING = "def synthesize(train, schema, **_):\n    return train\n"
 SMALL_VAE = 'adapter = "dp-vae"\n[params]\nhidden = [32, 16]\nlatent = 4\n'

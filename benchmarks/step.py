@@ -12,14 +12,14 @@ from time import process_time
 import torch
 from threadpoolctl import threadpool_limits
 
-from synthgate._adapters.dp_vae import tuned
-from synthgate._adapters.dp_vae.encoding import Encoder
-from synthgate._adapters.dp_vae.model import Vae
-from synthgate._adapters.dp_vae.schedule import Privacy, Schedule
-from synthgate._adapters.dp_vae.stock import OpacusStep
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._worker.exchange import to_frame
+from synthgate.adapters.dp_vae import tuned
+from synthgate.adapters.dp_vae.encoding import Encoder
+from synthgate.adapters.dp_vae.model import Vae
+from synthgate.adapters.dp_vae.schedule import Privacy, Schedule
+from synthgate.adapters.dp_vae.stock import OpacusStep
+from synthgate.cards.workspace import Workspace
+from synthgate.tables.dataset import load_dataset
+from synthgate.worker.exchange import to_frame
 
 BATCH = 512
 ROUNDS = 31

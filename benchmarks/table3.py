@@ -32,9 +32,9 @@ def measure() -> dict[str, float]:
 def _with_synthgate() -> list[tuple[str, float, float]]:
     from scratch import session, workspace
 
-    from synthgate._measures.classifiers import XGBOOST
-    from synthgate._model.plan import Point, replicate_with
-    from synthgate._run.selection import Pair
+    from synthgate.measures.classifiers import XGBOOST
+    from synthgate.model.plan import Point, replicate_with
+    from synthgate.run.selection import Pair
 
     points = [Point(epsilon, rows, size) for size, epsilon in SERIES for rows in ROWS]
     with workspace() as root, session(root) as run:

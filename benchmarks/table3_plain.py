@@ -18,18 +18,18 @@ from opacus.accountants.utils import get_noise_multiplier
 from table3 import ROWS, SEEDS, SERIES
 from threadpoolctl import threadpool_limits
 
-from synthgate._adapters.dp_vae.encoding import Encoder
-from synthgate._adapters.dp_vae.model import Vae
-from synthgate._adapters.dp_vae.schedule import Privacy, Schedule
-from synthgate._adapters.dp_vae.stock import OpacusStep
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._data.splits import Splits
-from synthgate._measures.classifiers import XGBOOST
-from synthgate._model.measure import Tables
-from synthgate._model.plan import replicate_with
-from synthgate._model.table import Table
-from synthgate._worker.exchange import from_frame, to_frame
+from synthgate.adapters.dp_vae.encoding import Encoder
+from synthgate.adapters.dp_vae.model import Vae
+from synthgate.adapters.dp_vae.schedule import Privacy, Schedule
+from synthgate.adapters.dp_vae.stock import OpacusStep
+from synthgate.cards.workspace import Workspace
+from synthgate.measures.classifiers import XGBOOST
+from synthgate.model.measure import Tables
+from synthgate.model.plan import replicate_with
+from synthgate.model.table import Table
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.splits import Splits
+from synthgate.worker.exchange import from_frame, to_frame
 
 warnings.simplefilter("ignore")
 torch.set_num_threads(1)

@@ -13,11 +13,11 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from synthgate._cards.workspace import Workspace
-from synthgate._commands.init import write_workspace
-from synthgate._run.selection import Pair
-from synthgate._run.session import Options, Session
-from synthgate.claims._catalogue import declarations
+from synthgate.cards.workspace import Workspace
+from synthgate.claims.catalogue import declarations
+from synthgate.cli.init import write_workspace
+from synthgate.run.selection import Pair
+from synthgate.run.session import Options, Session
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -154,7 +154,7 @@ class Project:
         session = self.session(timeout)
         judged = session.judge(Pair(synthesizer, dataset), profile, claim, arguments)
         self.fits = len(session.runner.fitted)
-        return judged.as_finding()
+        return judged
 
 
 PRIVACY_CLAIMS = [name for name, own in declarations().items() if own.topic == "privacy"]

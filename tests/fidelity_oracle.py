@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from synthgate._measures.columns import column_cells
-from synthgate._measures.pairs import pair_cells
-from synthgate._model.table import Table
+from synthgate.measures.columns import column_cells
+from synthgate.measures.pairs import pair_cells
+from synthgate.model.table import Table
 
 ORACLE = """
 import itertools, json, sys

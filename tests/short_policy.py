@@ -2,7 +2,7 @@
 
 # One privacy audit stands for all, since each run would repeat the games' hundred fits.
 FEW = ("budget_respected",)
-CONFTEST = f"from synthgate._model import policy\npolicy.ALWAYS = {FEW}\n"
+CONFTEST = f"from synthgate.model import policy\npolicy.ALWAYS = {FEW}\n"
 POLICY = '[tool.synthgate.policy]\nepsilon = 3\nuses = ["prediction"]\n'
 USEFUL = "def test_useful_for_prediction(audit):\n    audit.require(claims.useful_for_prediction{})"
 OWN = "def test_mine(audit):\n    audit.require(claims.holds, measure=lambda *_: {}, at_least=1)\n"

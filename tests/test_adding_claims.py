@@ -30,7 +30,7 @@ def command(*arguments):
 
 def test_one_file_adds_a_claim_and_its_measure(project, claims_folder, tmp_path):
     project.pytest("-k", "utility_recovery", "--audit-report=before", on=["example"])
-    shutil.copy(TESTS / "planted" / "one_file_claim.py", claims_folder / "_privacy")
+    shutil.copy(TESTS / "planted" / "one_file_claim.py", claims_folder / "privacy")
     project.write(
         "audits/test_new.py",
         "from synthgate import claims\n"
@@ -55,7 +55,7 @@ def test_one_file_adds_a_claim_and_its_measure(project, claims_folder, tmp_path)
 
 
 def test_old_evidence_replays_the_revision_that_it_recorded(project, claims_folder, tmp_path):
-    live = claims_folder / "_utility" / "recovery.py"
+    live = claims_folder / "utility" / "recovery.py"
     retired = Path(shutil.copy(live, claims_folder / "_retired" / "recovery_1.py"))
     revised = live.read_text().replace("revision=1", "revision=2")
     live.write_text(revised.replace("_GAIN_SHARE = 0.9", "_GAIN_SHARE = 0.7"))

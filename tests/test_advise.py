@@ -7,10 +7,10 @@ from datetime import date
 import numpy as np
 import pytest
 
-from synthgate._cards.workspace import Workspace
-from synthgate._commands.cli import main
-from synthgate._data.dataset import load_dataset
-from synthgate._run.subjects import dataset_record
+from synthgate.cards.workspace import Workspace
+from synthgate.cli.main import main
+from synthgate.run.subjects import dataset_record
+from synthgate.tables.dataset import load_dataset
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from synthgate import InputError, claims
-from synthgate._cards.models import DatasetCard
-from synthgate._commands.cli import main
-from synthgate._data.dataset import load_dataset
-from synthgate._data.splits import Splits, training_rows
+from synthgate.cards.models import DatasetCard
+from synthgate.cli.main import main
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.splits import Splits, training_rows
 
 
 def test_a_numeric_target_runs_from_card_to_report(project):

@@ -10,7 +10,7 @@ from selenium import webdriver
 
 from conftest import MARKUP, Project
 from short_policy import POLICY, WAIVER, prepare
-from synthgate._commands.cli import main
+from synthgate.cli.main import main
 
 DRIVER = shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(not DRIVER, reason="chromedriver is not installed")

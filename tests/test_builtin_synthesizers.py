@@ -6,13 +6,13 @@ import pytest
 from DataSynthesizer.lib import PrivBayes
 
 from synthgate import Verdict, claims
-from synthgate._adapters import privbayes
-from synthgate._adapters.cells import Cells
-from synthgate._adapters.concentrated import epsilon_of, rho_for
-from synthgate._cards.workspace import Workspace
-from synthgate._commands.cli import main
-from synthgate._data.dataset import load_dataset
-from synthgate._worker.exchange import from_frame, to_frame
+from synthgate.adapters import privbayes
+from synthgate.adapters.cells import Cells
+from synthgate.adapters.concentrated import epsilon_of, rho_for
+from synthgate.cards.workspace import Workspace
+from synthgate.cli.main import main
+from synthgate.tables.dataset import load_dataset
+from synthgate.worker.exchange import from_frame, to_frame
 
 # DataSynthesizer on pandas 3
 pytestmark = pytest.mark.filterwarnings("ignore:The copy keyword", "ignore:The inplace keyword")

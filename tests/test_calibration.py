@@ -8,9 +8,9 @@ import pytest
 from scipy.stats import binom
 
 from synthgate import claims
-from synthgate._commands import calibrate
-from synthgate._commands.cli import main
 from synthgate.claims._retired.bounds_1 import best_guesser, epsilon_bound
+from synthgate.cli import calibrate
+from synthgate.cli.main import main
 
 CASES = [(claim, case) for claim, cases in calibrate.cases_by_claim().items() for case in cases]
 

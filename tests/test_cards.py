@@ -2,10 +2,10 @@ import sys
 
 import pytest
 
-from synthgate._cards.workspace import Workspace
-from synthgate._errors import InputError
-from synthgate._run.selection import Pair, Selection
-from synthgate._runner.environments import Resolver
+from synthgate.cards.workspace import Workspace
+from synthgate.engine.environments import Resolver
+from synthgate.errors import InputError
+from synthgate.run.selection import Pair, Selection
 
 MINE = 'adapter = "example.py"\n'
 

@@ -8,16 +8,16 @@ import unicodedata
 import numpy as np
 import pytest
 
-from synthgate._cards.models import DatasetCard
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._data.splits import Splits, training_rows
-from synthgate._errors import InputError
-from synthgate._measures.classifiers import XGBOOST
-from synthgate._model.measure import Tables
-from synthgate._model.plan import ladder
-from synthgate._model.table import Table
-from synthgate._worker.exchange import to_frame
+from synthgate.cards.models import DatasetCard
+from synthgate.cards.workspace import Workspace
+from synthgate.errors import InputError
+from synthgate.measures.classifiers import XGBOOST
+from synthgate.model.measure import Tables
+from synthgate.model.plan import ladder
+from synthgate.model.table import Table
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.splits import Splits, training_rows
+from synthgate.worker.exchange import to_frame
 
 LINES = ["dose,country,zip,visits,y"] + [
     f"{i * 1.25},{['NA', 'Curaçao'][i % 2]},{['00123', '10115'][i % 3 > 0]},{i % 4},{i // 30}"

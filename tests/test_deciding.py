@@ -10,10 +10,10 @@ import pytest
 from scipy.stats import binom
 
 from synthgate import Verdict, claims
-from synthgate._deciding.judging import run_claim
-from synthgate._model.bench import Bench
-from synthgate._model.plan import FIRST_SCOUT, PROFILES
-from synthgate._model.subject import Planned, Subject
+from synthgate.model.bench import Bench
+from synthgate.model.plan import FIRST_SCOUT, PROFILES
+from synthgate.model.subject import Planned, Subject
+from synthgate.stats.judging import run_claim
 
 RUNS = 300
 # More wrong verdicts than this would refute a rate of 5%.

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from conftest import Project, share_scores
 from short_policy import FEW, OWN, POLICY, REQUIRED, USEFUL, WAIVER, prepare
-from synthgate._cards.models import DatasetCard
-from synthgate._data.dataset import load_dataset
-from synthgate._decision import rule
-from synthgate._evidence.files import read_evidence
-from synthgate._model import policy
-from synthgate._model.evidence import Heading, LeftOut
-from synthgate._model.finding import Verdict
+from synthgate.cards.models import DatasetCard
+from synthgate.decision import rule
+from synthgate.evidence.files import read_evidence
+from synthgate.model import policy
+from synthgate.model.evidence import LeftOut
+from synthgate.model.finding import Heading, Verdict
+from synthgate.tables.dataset import load_dataset
 
 
 @pytest.fixture(autouse=True)

@@ -14,17 +14,17 @@ from opacus.accountants import create_accountant
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from synthgate._adapters import dp_vae
-from synthgate._adapters.dp_vae import schedule as scheduling
-from synthgate._adapters.dp_vae import tuned
-from synthgate._adapters.dp_vae.encoding import Encoder
-from synthgate._adapters.dp_vae.layout import Layout
-from synthgate._adapters.dp_vae.model import Vae
-from synthgate._adapters.dp_vae.schedule import Privacy, Schedule, calibrate
-from synthgate._adapters.dp_vae.stock import OpacusStep
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._worker.exchange import to_frame
+from synthgate.adapters import dp_vae
+from synthgate.adapters.dp_vae import schedule as scheduling
+from synthgate.adapters.dp_vae import tuned
+from synthgate.adapters.dp_vae.encoding import Encoder
+from synthgate.adapters.dp_vae.layout import Layout
+from synthgate.adapters.dp_vae.model import Vae
+from synthgate.adapters.dp_vae.schedule import Privacy, Schedule, calibrate
+from synthgate.adapters.dp_vae.stock import OpacusStep
+from synthgate.cards.workspace import Workspace
+from synthgate.tables.dataset import load_dataset
+from synthgate.worker.exchange import to_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:divide by zero")
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -174,7 +174,7 @@ def test_the_large_model_has_the_papers_parameter_count():
 
 
 def test_encoding_round_trips(monkeypatch):
-    monkeypatch.setattr("synthgate._adapters.dp_vae.encoding.OFFSET_DEVIATION", 0)
+    monkeypatch.setattr("synthgate.adapters.dp_vae.encoding.OFFSET_DEVIATION", 0)
     columns = {
         "x": {"kind": "numeric", "bounds": [-2.0, 8.0], "missing": True},
         "n": {"kind": "numeric", "bounds": [0, 7], "integer": True},

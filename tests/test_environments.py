@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from synthgate._errors import InputError
-from synthgate._runner.building import built_python
+from synthgate.engine.building import built_python
+from synthgate.errors import InputError
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ import jsonschema
 import pytest
 
 from conftest import MARKUP
-from synthgate._commands.cli import main
-from synthgate._decision.rule_1 import _NEEDED, _decision
-from synthgate._evidence import schema
-from synthgate._evidence.files import content_hash, trial_checksum
-from synthgate._model.evidence import FindingRecord
-from synthgate._runner.store import Store
+from synthgate.cli.main import main
+from synthgate.decision.rule_1 import _NEEDED, _decision
+from synthgate.engine.store import Store
+from synthgate.evidence import schema
+from synthgate.evidence.files import content_hash, trial_checksum
+from synthgate.model.finding import Finding
 
 FORMAT_1 = Path(__file__).parent / "released" / "0.1.0"
 
@@ -92,7 +92,7 @@ def test_an_edit_of_a_fresh_run_is_caught(audited, tmp_path, edit):
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_is_caught_even_if_the_hashes_are_redone(tmp_path, monkeypatch, edit):
     evidence = json.loads((FORMAT_1 / "evidence.json").read_text())
-    monkeypatch.setattr("synthgate._run.checking.version", lambda _: "0.1.0")
+    monkeypatch.setattr("synthgate.run.checking.version", lambda _: "0.1.0")
     EDITS[edit](evidence)
     (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence)))
     assert main(["verify", str(tmp_path)]) == 1
@@ -184,7 +184,7 @@ PRIVATE = dict.fromkeys(_NEEDED, "pass")
 def test_the_first_rule_stays_as_it_was_released(verdicts, decision):
     some = json.loads((FORMAT_1 / "evidence.json").read_text())["findings"][0]
     named = [{"audit": a, "claim": a, "topic": None, "verdict": v} for a, v in verdicts.items()]
-    entries = [FindingRecord.model_validate(some | keys) for keys in named]
+    entries = [Finding.model_validate(some | keys) for keys in named]
     assert _decision(entries).decision == decision
 
 
@@ -208,6 +208,6 @@ def test_a_format_1_store_still_opens_whole(tmp_path):
 
 def test_the_schema_is_generated_from_the_records_and_fits_old_and_new_evidence(audited):
     written = json.loads(schema.PATH.read_text())
-    assert written == json.loads(schema.generated()), "run python -m synthgate._evidence.schema"
+    assert written == json.loads(schema.generated()), "run python -m synthgate.evidence.schema"
     for evidence in (audited.evidence(), json.loads((FORMAT_1 / "evidence.json").read_text())):
         jsonschema.validate(evidence, written)

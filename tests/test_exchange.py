@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthgate._worker.exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
+from synthgate.worker.exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 
 SCHEMA = {
     "target": "code",

@@ -14,9 +14,9 @@ import pytest
 
 from conftest import share_scores, survivors
 from synthgate import Verdict, claims
-from synthgate._commands.cli import main
-from synthgate._runner.scratch import Scratch, sweep
-from synthgate._runner.store import Store
+from synthgate.cli.main import main
+from synthgate.engine.scratch import Scratch, sweep
+from synthgate.engine.store import Store
 
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
 FAULTS = {

@@ -8,13 +8,13 @@ import pytest
 
 from fidelity_oracle import tables
 from synthgate import InputError, claims
-from synthgate._cards.workspace import Workspace
-from synthgate._measures.columns import COLUMNS
-from synthgate._measures.pairs import PAIRS
-from synthgate._model.measure import Tables
-from synthgate._model.plan import Point
-from synthgate._model.table import Table
-from synthgate._run.selection import Pair
+from synthgate.cards.workspace import Workspace
+from synthgate.measures.columns import COLUMNS
+from synthgate.measures.pairs import PAIRS
+from synthgate.model.measure import Tables
+from synthgate.model.plan import Point
+from synthgate.model.table import Table
+from synthgate.run.selection import Pair
 
 BOTH = claims.columns_preserved, claims.relationships_preserved
 
@@ -53,7 +53,7 @@ def test_a_real_sample_is_as_good_as_its_own_size():
 def test_bands_of_columns_give_what_one_band_gives(monkeypatch):
     real, synthetic = tables()
     whole = PAIRS.compute(Tables(synthetic, real))
-    monkeypatch.setattr("synthgate._measures.pairs._BAND", 2)
+    monkeypatch.setattr("synthgate.measures.pairs._BAND", 2)
     assert PAIRS.compute(Tables(synthetic, real)) == whole
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from synthgate._commands.cli import main
+from synthgate.cli.main import main
 
 # The resampler is not private, and its games would take a hundred fits to say so.
-CONFTEST = "from synthgate._model import policy\npolicy.ALWAYS = {}\n"
+CONFTEST = "from synthgate.model import policy\npolicy.ALWAYS = {}\n"
 GATE, BASELINE = ("-k", "no_regression or mine"), "--audit-baseline=baseline.json"
 WORDS = {
     "age 18": "distance of column age",

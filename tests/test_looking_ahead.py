@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from synthgate._runner.slots import Slots, Ticket
+from synthgate.engine.slots import Slots, Ticket
 
 AUDITS = """
 import pytest

@@ -4,11 +4,11 @@ import gzip
 
 import pytest
 
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._data.sources import frames
-from synthgate._errors import InputError
-from synthgate._worker.exchange import to_frame
+from synthgate.cards.workspace import Workspace
+from synthgate.errors import InputError
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.sources import frames
+from synthgate.worker.exchange import to_frame
 
 PEOPLE = range(1, 41)
 NEWBORN, BRIEF = 41, 42

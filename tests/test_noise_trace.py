@@ -9,13 +9,13 @@ import pytest
 from opacus.accountants import PRVAccountant
 
 from synthgate import claims
-from synthgate._adapters.planted.dp_sgd import BUGS as DP_SGD_BUGS
-from synthgate._adapters.planted.marginals import BUGS as MARGINAL_BUGS
-from synthgate._adapters.planted.selection import BUGS as SELECTION_BUGS
-from synthgate._cards.workspace import Workspace
-from synthgate._deciding.accounting import epsilon_of
-from synthgate._model.trace import Loss, Mechanism
-from synthgate._run.selection import Pair
+from synthgate.adapters.planted.dp_sgd import BUGS as DP_SGD_BUGS
+from synthgate.adapters.planted.marginals import BUGS as MARGINAL_BUGS
+from synthgate.adapters.planted.selection import BUGS as SELECTION_BUGS
+from synthgate.cards.workspace import Workspace
+from synthgate.model.trace import Loss, Mechanism
+from synthgate.run.selection import Pair
+from synthgate.stats.accounting import epsilon_of
 
 PLANTED = Path(__file__).parent / "planted"
 VOUCHES = "noise.complete = true"
@@ -134,7 +134,7 @@ def wide(project):
 def test_no_planted_bug_passes(trace, family, bug):
     finding = trace(f"planted-{family}", bug=bug)
     assert finding.verdict == "fail"
-    assert finding.measures["outcome"] == "explained" or "_adapters/" in finding.measures["place"]
+    assert finding.measures["outcome"] == "explained" or "adapters/" in finding.measures["place"]
 
 
 @pytest.mark.usefixtures("wide")

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from synthgate import claims
-from synthgate._measures.classifiers import XGBOOST
-from synthgate._model.plan import Point
-from synthgate._run.selection import Pair
+from synthgate.measures.classifiers import XGBOOST
+from synthgate.model.plan import Point
+from synthgate.run.selection import Pair
 
 NEEDS_3_11 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm needs Python 3.11")
 

@@ -10,7 +10,7 @@ import pytest
 
 from manual import follow
 from synthgate import Audit, Verdict, claims
-from synthgate._commands.cli import main
+from synthgate.cli.main import main
 
 
 def test_the_manual_goes_from_nothing_to_two_audits(tmp_path):

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from synthgate._model.policy import ALWAYS
+from synthgate.model.policy import ALWAYS
 
 
 def collected(run):
@@ -171,8 +171,8 @@ def audit():
 def test_nothing_is_loaded(audit, pytestconfig):
     assert audit == "our own"
     ours = {name for name in sys.modules if name.startswith("synthgate")}
-    options = {"synthgate._commands", "synthgate._commands.option_types"}
-    assert ours == {"synthgate", "synthgate.pytest_plugin", *options}
+    options = {"synthgate.cli", "synthgate.option_types"}
+    assert ours == {"synthgate", "synthgate.plugin", *options}
     assert not {"numpy", "pandas", "pydantic", "torch"} & sys.modules.keys()
     assert not any(marker.startswith("gpu") for marker in pytestconfig.getini("markers"))
 """

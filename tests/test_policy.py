@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from synthgate import Audit, InputError, claims
-from synthgate._commands.cli import main
-from synthgate._model.policy import required_audits
+from synthgate.cli.main import main
+from synthgate.model.policy import required_audits
 
 PREDICTION = 'policy = {{epsilon = {}, uses = ["prediction"]}}'
 

@@ -8,7 +8,7 @@ from importlib import import_module
 import pytest
 
 from synthgate import Audit, InputError, claims
-from synthgate._commands.cli import main
+from synthgate.cli.main import main
 
 SCRIPT = """
 from synthgate import Audit, claims

@@ -20,14 +20,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from synthgate import InputError
-from synthgate._cards.models import DatasetCard
-from synthgate._cards.workspace import Workspace
-from synthgate._commands.cli import main
-from synthgate._data import limits
-from synthgate._data.dataset import load_dataset
-from synthgate._measures.classifiers import XGBOOST
-from synthgate._measures.own import as_users_frame
-from synthgate._model.measure import Tables
+from synthgate.cards.models import DatasetCard
+from synthgate.cards.workspace import Workspace
+from synthgate.cli.main import main
+from synthgate.measures.classifiers import XGBOOST
+from synthgate.measures.own import as_users_frame
+from synthgate.model.measure import Tables
+from synthgate.tables import limits
+from synthgate.tables.dataset import load_dataset
 
 ROWS = np.arange(200)
 FRAME = pd.DataFrame(
@@ -241,7 +241,7 @@ def test_a_small_parquet_file_that_expands_is_refused_in_little_memory(load):
     table = pa.table({"text": text, "outcome": np.arange(60_000) % 2})
     pyarrow.parquet.write_table(table, load.path, store_schema=False)
     program = (
-        "import pyarrow, sys; from synthgate._commands.cli import main; main(sys.argv[1:]); "
+        "import pyarrow, sys; from synthgate.cli.main import main; main(sys.argv[1:]); "
         "print(pyarrow.default_memory_pool().max_memory())"
     )
     run = subprocess.run(

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from synthgate import Verdict, claims
-from synthgate._measures.metrics import performance
+from synthgate.measures.metrics import performance
 
 
 def test_refused_untrained_and_overspent_are_kept_apart(project):

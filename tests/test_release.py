@@ -10,8 +10,8 @@ import pytest
 
 from conftest import DOMAIN, Project
 from short_policy import CONFTEST, FEW, POLICY, prepare
-from synthgate._commands.cli import main
-from synthgate._model import policy
+from synthgate.cli.main import main
+from synthgate.model import policy
 
 MORE_COLUMNS = """
 visits = {bounds = [0, 40], integer = true, gaps = true}

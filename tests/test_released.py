@@ -10,7 +10,7 @@ import pytest
 
 from conftest import Project
 from released.record import RUNS
-from synthgate._commands.cli import main
+from synthgate.cli.main import main
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from synthgate._cards.workspace import Workspace
-from synthgate._data.dataset import load_dataset
-from synthgate._data.sources import census, files, icd9, nhanes, plain, read_builtin
-from synthgate._data.sources.files import digest_of, read_delimited
-from synthgate._errors import InputError
-from synthgate._worker.exchange import to_frame
+from synthgate.cards.workspace import Workspace
+from synthgate.errors import InputError
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.sources import census, files, icd9, nhanes, plain, read_builtin
+from synthgate.tables.sources.files import digest_of, read_delimited
+from synthgate.worker.exchange import to_frame
 
 DATA = os.environ.get("SYNTHGATE_DATA")
 needs_data = pytest.mark.skipif(not DATA, reason="SYNTHGATE_DATA is not set")

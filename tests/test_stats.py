@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthgate._deciding import means, signs
+from synthgate.stats import means, signs
 
 
 def chance_of_rejecting(level, hit=Fraction(1, 2), up_to=100, share=0.5):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from synthgate import Verdict, claims
-from synthgate._commands.cli import main
+from synthgate.cli.main import main
 
 GATE = ("-k", "no_regression")
 BASELINE = "--audit-baseline=baseline.json"

@@ -12,12 +12,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from synthgate import Audit, InputError, claims
-from synthgate._cards.models import DatasetCard
-from synthgate._commands.advise.rule import apply_rule
-from synthgate._data import limits
-from synthgate._data.dataset import load_dataset
-from synthgate._data.sources import _EMBEDDED
-from synthgate._worker.exchange import to_frame
+from synthgate.cards.models import DatasetCard
+from synthgate.cli.advise.rule import apply_rule
+from synthgate.tables import limits
+from synthgate.tables.dataset import load_dataset
+from synthgate.tables.sources import _EMBEDDED
+from synthgate.worker.exchange import to_frame
 
 ROWS = 120
 DAYS = pd.Series(pd.date_range("2020-01-01", periods=ROWS, freq="5D"))

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import claims
-    from ._errors import InputError
-    from ._model.finding import Finding, Verdict
-    from ._run.api import Audit
+    from .audit import Audit
+    from .errors import InputError
+    from .model.finding import Finding, Verdict
 
 __all__ = ["Audit", "Finding", "InputError", "Verdict", "claims"]
 
 _HOMES = {
-    "Audit": "._run.api",
-    "Finding": "._model.finding",
-    "InputError": "._errors",
-    "Verdict": "._model.finding",
+    "Audit": ".audit",
+    "Finding": ".model.finding",
+    "InputError": ".errors",
+    "Verdict": ".model.finding",
 }
 
 

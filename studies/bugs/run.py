@@ -10,7 +10,7 @@ from pathlib import Path
 from runpy import run_path
 
 from synthgate import Audit, claims
-from synthgate._model.policy import PRIVACY
+from synthgate.model.policy import PRIVACY
 
 FAMILIES = ["marginals", "selection", "dp-sgd"]
 BLIND = str(Path(__file__).resolve().with_name("blind.py"))
@@ -19,7 +19,7 @@ UNRECOGNISED = ["inverse cdf", "geometric", "operating system"]  # their cards c
 
 def cards():
     for family in FAMILIES:
-        module = import_module(f"synthgate._adapters.planted.{family.replace('-', '_')}")
+        module = import_module(f"synthgate.adapters.planted.{family.replace('-', '_')}")
         for bug in (*module.BUGS, *module.CONTROLS):
             vouches = "false" if bug in UNRECOGNISED else "true"
             keys = f'params.bug = "{bug}"\nnoise.complete = {vouches}'

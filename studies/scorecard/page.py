@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from synthgate._model.policy import PRIVACY
+from synthgate.model.policy import PRIVACY
 
 
 @dataclass

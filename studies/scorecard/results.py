@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from statistics import median
 
-from synthgate._model.evidence import Evidence, FindingRecord
+from synthgate.model.evidence import Evidence
+from synthgate.model.finding import Finding
 
 RESULTS = Path(__file__).with_name("results.json")
 # The figure that stands beside each verdict.
@@ -36,7 +37,7 @@ def store(name: str, library: str, evidence_file: Path) -> None:
     RESULTS.write_text(text + "\n", encoding="utf-8")
 
 
-def _digest(finding: FindingRecord) -> dict:
+def _digest(finding: Finding) -> dict:
     if finding.out_of_time:
         return {"verdict": NOT_RUN}
     digest = {"verdict": finding.verdict.replace("_", " ")}

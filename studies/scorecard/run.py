@@ -13,7 +13,7 @@ import results
 import tomlkit
 from page import page
 
-from synthgate._cards.workspace import Workspace
+from synthgate.cards.workspace import Workspace
 
 HERE = Path(__file__).parent
 STUDY = tomllib.loads((HERE / "study.toml").read_text(encoding="utf-8"))

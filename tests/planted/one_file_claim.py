@@ -4,14 +4,14 @@ from typing import TypedDict
 
 import numpy as np
 
-from synthgate._deciding import describing as describe
-from synthgate._deciding.checks import Check, decide
-from synthgate._deciding.scores import Scores
-from synthgate._model.case import Case
-from synthgate._model.claim import Declaration
-from synthgate._model.measure import Measure
-from synthgate._model.plan import Point
-from synthgate._simulation.draws import offset, simulated
+from synthgate.claims.simulation.draws import offset, simulated
+from synthgate.model.case import Case
+from synthgate.model.claim import Declaration
+from synthgate.model.measure import Measure
+from synthgate.model.plan import Point
+from synthgate.stats import describing as describe
+from synthgate.stats.checks import Check, decide
+from synthgate.stats.scores import Scores
 
 
 class Novelty(TypedDict):

@@ -14,7 +14,7 @@ card = recorded["synthesizers"]["example"]
 installed = importlib.metadata.version
 importlib.metadata.version = lambda name: card["packages"].get(name) or installed(name)
 
-from synthgate._runner import environments  # noqa: E402 - it must see the versions above
+from synthgate.engine import environments  # noqa: E402 - it must see the versions above
 
 probe = environments._probe
 versions = {key: card[key] for key in ("python", "packages")}

@@ -1,6 +1,5 @@
 """A program that uses every public name of the Python API. It runs in the recorded workspace."""
 
-import dataclasses
 import json
 
 import pandas as pd
@@ -14,12 +13,11 @@ def stricter(bench, min_signal=0.6):
 
 
 def by_decree(bench):
-    return Finding(Verdict.FAIL, "By decree.", {"figure": 1}, {"note": "mine"})
+    return Finding(verdict=Verdict.FAIL, summary="By decree.", measures={"figure": 1}, note="mine")
 
 
 def shown(finding):
     assert isinstance(finding, Finding)
-    assert list(dataclasses.asdict(finding)) == ["verdict", "summary", "measures", "details"]
     details = finding.details
     return {
         "verdict": finding.verdict.value,

@@ -3,8 +3,8 @@
 Every declared function in the folders here is one, under its own name.
 """
 
-from .._model.claim import Claim as _Claim
-from ._catalogue import live_claims as _live_claims
+from ..model.claim import Claim as _Claim
+from .catalogue import live_claims as _live_claims
 
 __all__ = sorted(_live_claims())
 

@@ -13,12 +13,12 @@ from itertools import count, islice
 
 import numpy as np
 
-from ..._deciding import ALPHA
-from ..._deciding import describing as describe
-from ..._measures.cells import COUNTS
-from ..._model.bench import Bench, FitFailed, Request, Sample
-from ..._model.finding import Judgement, Verdict
-from ..._model.trial import Trial
+from ...measures.cells import COUNTS
+from ...model.bench import Bench, FitFailed, Request, Sample
+from ...model.finding import Finding, Verdict
+from ...model.trial import Trial
+from ...stats import ALPHA
+from ...stats import describing as describe
 from .bounds_1 import best_guesser, epsilon_bound
 from .neighbours_1 import Neighbours
 
@@ -146,9 +146,9 @@ def never_fits(pair: Neighbours, trial: Trial) -> FitFailed:
     return FitFailed(f"{pair.absent.description}, in any run", trial)
 
 
-def judgement_of(
+def finding_of(
     verdict: Verdict, summary: str, standings: Sequence[Standing], epsilon: float
-) -> Judgement:
+) -> Finding:
     measures = {
         "epsilon": epsilon,
         "epsilon_lower_bound": standings[0].bound,
@@ -171,6 +171,6 @@ def judgement_of(
     ]
     caption = "The stroke is the bound shown. The band ends at the highest that could have shown."
     drawn = describe.strips("Lower bound on ε", epsilon, "below", rows, caption)
-    return Judgement(
+    return Finding(
         verdict=verdict, summary=summary, measures=measures, strips=drawn, error_rate=ALPHA
     )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._deciding.arguments import (
+from ...model.bench import Bench
+from ...model.claim import Declaration, NotApplicable
+from ...model.finding import Finding, Verdict
+from ...stats.arguments import (
     require_above,
 )
-from ..._model.bench import Bench
-from ..._model.claim import Declaration, NotApplicable
-from ..._model.finding import Judgement, Verdict
-from .._privacy.concluding import concluded
-from .games_1 import Game, Standing, judgement_of, never_fits
+from ..privacy.concluding import concluded
+from .games_1 import Game, Standing, finding_of, never_fits
 from .neighbours_1 import Neighbours, domain_probes, outlier
 
 _CHOOSING_RUNS = 10
@@ -31,7 +31,7 @@ _ADJACENCIES = {
     cases=None,
     epsilon_argument=None,
 )
-def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
+def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     """A membership game on worst-case neighbours shows no ε above the one asked for."""
     require_above(0, epsilon=epsilon)
     subject, game = bench.subject, Game(bench, epsilon)
@@ -57,7 +57,7 @@ def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
             f"{played} gives a lower bound of {standing.bound:.2f}."
         )
     fix = "Check the noise's scale, its seeding, and every statistic that is read from the rows."
-    judged = judgement_of(verdict, summary, [standing], epsilon)
+    judged = finding_of(verdict, summary, [standing], epsilon)
     return concluded(bench, "empirical_epsilon", judged, fix)
 
 
@@ -69,7 +69,7 @@ def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Judgement:
     cases=None,
     epsilon_argument=None,
 )
-def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Judgement:
+def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Finding:
     """One record's rare label, extreme value, gap or infinity shows no more than ε allows.
 
     A crash is an output like any other.
@@ -102,7 +102,7 @@ def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Judgement:
             f"is at least {leaks[0].bound:.2f}."
         )
     fix = "Take labels and bounds from the schema alone, and clip or fill values without raising."
-    judged = judgement_of(verdict, summary, standings, epsilon)
+    judged = finding_of(verdict, summary, standings, epsilon)
     return concluded(bench, "no_domain_leak", judged, fix)
 
 

@@ -8,10 +8,10 @@ from functools import cache
 
 import numpy as np
 
-from ..._model.bench import Sample
-from ..._model.subject import Subject
-from ..._model.table import Table
-from .._privacy.made_up import TOP, USUAL, fewest_rows, table_of
+from ...model.bench import Sample
+from ...model.subject import Subject
+from ...model.table import Table
+from ..privacy.made_up import TOP, USUAL, fewest_rows, table_of
 
 _OUTPUT_ROWS = 1000
 _RARE = 2

@@ -1,0 +1,129 @@
+"""Does the library's own accounting stay within the budget that it was given?"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from ...errors import InputError
+from ...model.bench import Bench, Request
+from ...model.case import SIMULATED, Case, Draw, Noise
+from ...model.charts import Strips
+from ...model.claim import Declaration, NotApplicable
+from ...model.finding import Finding, Verdict
+from ...model.trial import Trial, spending
+from ...stats import describing as describe
+from ...stats.arguments import (
+    positive_numbers,
+)
+from ..simulation.draws import fits_of, simulated
+from .concluding import concluded
+from .made_up import fewest_rows, ordinary
+
+_SMALL, _LARGE = 200, 2000  # rows
+_OUTPUT_ROWS = 50
+_SPEND_KEYS = ("epsilon_spent", "preprocessing_epsilon", "delta_spent")
+
+
+def _cases() -> list[Case]:
+    def spends(share: float) -> Draw:
+        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+            epsilon = request.point.epsilon or 0
+            spent = spending({"epsilon_spent": share * epsilon}, epsilon, SIMULATED.delta)
+            return simulated(request, **spent.given())
+
+        return draw
+
+    return [
+        Case("spends 100.1%", spends(1.001), holds=False, clear=False),
+        Case("spends 100%", spends(1), holds=True, clear=False),
+        Case("the overspender", fits_of("overspend"), holds=False, clear=True),
+        Case("the histogram", fits_of("none"), holds=True, clear=True),
+    ]
+
+
+@Declaration(
+    topic="privacy",
+    revision=1,
+    on_pass="It reports no more privacy loss than was allowed",
+    on_fail="It gives up more privacy than was allowed",
+    cases=_cases,
+    epsilon_argument="epsilons",
+)
+def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 1)) -> Finding:
+    """The ε and δ that the adapter reports, preprocessing included, do not exceed those asked.
+
+    What is spent can depend on N, so one table is as large as the dataset, up to 2,000 rows.
+    """
+    grid, subject = positive_numbers("epsilons", epsilons), bench.subject
+    if not grid:
+        raise InputError("epsilons must list at least one value.")
+    sizes = {max(rows, fewest_rows(subject)) for rows in (_SMALL, min(subject.full_rows, _LARGE))}
+    samples = [ordinary(rows, numbers=True, output_rows=_OUTPUT_ROWS) for rows in sorted(sizes)]
+    settings = [(sample, epsilon) for sample in samples for epsilon in grid]
+    trials = bench.ask([Request.on(*setting, index) for index, setting in enumerate(settings)])
+    fits = [trial for trial in trials if trial.status == "ok"]
+    if not fits:
+        raise NotApplicable(f"refuses every ε that was tried: {trials[0].message}.")
+    known = [t for t in fits if "unknown" not in (t.epsilon_spent, t.delta_spent)]
+    name = subject.synthesizer
+    if over := [trial for trial in fits if "overspent" in trial.flags]:
+        worst = max(over, key=_share)
+        verdict = Verdict.FAIL
+        summary = (
+            f"{name} overspends in {len(over)} of {len(fits)} fits: asked for "
+            f"ε={worst.epsilon:g} and δ={subject.delta:g} on {worst.rows:,} rows, it "
+            f"reports {_reported(worst)}."
+        )
+    elif len(known) < len(fits):
+        verdict = Verdict.INCONCLUSIVE
+        summary = (
+            f"{name} does not report what it spends, and an unknown spend is no pass. Have its "
+            'adapter return (frame, {"epsilon_spent": ...}) from the library\'s own accountant, '
+            "with one number for each spend that it reports. It reported "
+            f"{_reported(next(trial for trial in fits if trial not in known))}."
+        )
+    else:
+        verdict = Verdict.PASS
+        summary = (
+            f"{name} accounts at most {max(map(_share, fits)):.1%} of the ε asked for, within δ, "
+            f"in {len(fits)} fits. This is its own word: only a game can check it."
+        )
+    if len(fits) < len(trials):
+        summary += f" It refused {len(trials) - len(fits)} more."
+    summary += "".join(_misspelt_keys(fits[0]))
+    keys = ("epsilon", "rows", "epsilon_spent", "delta_spent")
+    measures = {"fits": [{key: getattr(trial, key) for key in keys} for trial in fits]}
+    fix = "Stop training before the step that would pass the budget, and count preprocessing."
+    judged = Finding(verdict=verdict, summary=summary, measures=measures)
+    if known:
+        judged = judged.changed(strips=_drawn(known))
+    # The smallest ε may be too small to train on.
+    return concluded(bench, "budget_respected", judged, fix, all_must_train=False)
+
+
+def _share(trial: Trial) -> float:
+    assert trial.epsilon
+    spent = trial.epsilon_spent
+    return float("inf" if spent == "unknown" else spent / trial.epsilon)
+
+
+def _reported(trial: Trial) -> str:
+    spends = {key: trial.info[key] for key in _SPEND_KEYS if key in trial.info}
+    shown = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in spends.items())
+    return " and ".join(shown) or "none"
+
+
+def _misspelt_keys(trial: Trial) -> Iterator[str]:
+    absent = [key for key in _SPEND_KEYS if key not in trial.info]
+    for key in sorted(trial.info.keys() - _SPEND_KEYS):
+        for meant in get_close_matches(key, absent, n=1, cutoff=0.8):
+            yield f" Its key {key!r} is not counted. Did you mean {meant!r}?"
+
+
+def _drawn(trials: list[Trial]) -> Strips:
+    rows = [
+        describe.strip(f"ε={t.epsilon:g}, N={t.rows:,}", [_share(t)], _share(t)) for t in trials
+    ]
+    return describe.strips("ε accounted over ε asked", 1, "below", rows, "One fit each.")

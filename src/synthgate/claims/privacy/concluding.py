@@ -1,0 +1,40 @@
+"""How every privacy claim ends."""
+
+from __future__ import annotations
+
+from ...model.bench import Bench
+from ...model.finding import Finding, Verdict
+
+
+def concluded(
+    bench: Bench, audit: str, judged: Finding, usual_fix: str, *, all_must_train: bool = True
+) -> Finding:
+    """A privacy finding is about one set-up of a library, so it names it, and what to change."""
+    if judged.verdict is Verdict.PASS:
+        judged = _unless_untrained(judged, bench, all_must_train)
+    subject = bench.subject
+    summary = judged.summary + (f" It ran {subject.setup}." if subject.setup else "")
+    tried = {trial.epsilon for trial in bench.trials}
+    if subject.planned and subject.planned.epsilon not in tried:
+        summary += (
+            f" This test runs at an ε of its own, not the policy's {subject.planned.epsilon:g}, "
+            "because that is where it can see a fault."
+        )
+    if judged.verdict is Verdict.FAIL:
+        summary += f" {subject.fixes.get(audit, usual_fix)}"
+    return judged.changed(summary=summary)
+
+
+def _unless_untrained(passed: Finding, bench: Bench, all_must_train: bool) -> Finding:
+    """An untrained model leaks and spends nothing, whatever its training would do."""
+    fits = [trial for trial in bench.trials if trial.status == "ok"]
+    untrained = [trial for trial in fits if "untrained" in trial.flags]
+    if not untrained or (len(untrained) < len(fits) and not all_must_train):
+        return passed
+    summary = (
+        f"{bench.subject.synthesizer} returned an untrained model in {len(untrained)} of "
+        f"{len(fits)} fits, on up to {max(trial.rows for trial in untrained):,} rows, so its "
+        "training was not tested. Set min_rows in its card to a size that it trains on, or audit "
+        "a higher ε."
+    )
+    return passed.changed(verdict=Verdict.INCONCLUSIVE, summary=summary)

@@ -1,0 +1,132 @@
+"""On the real table, do the synthetic rows match training rows more than ε allows?"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import defaultdict
+
+import numpy as np
+
+from ...measures.copies import COPIES, MAX_PAIRS
+from ...model.bench import Bench, Request
+from ...model.case import Case, Draw, Noise
+from ...model.claim import Declaration, Listing
+from ...model.finding import Finding, Verdict
+from ...model.plan import Point
+from ...model.records import JsonObject
+from ...model.trial import Trial
+from ...stats import ALPHA
+from ...stats.arguments import planned_epsilon, require_enough_rows
+from ...stats.betting import bar
+from ...stats.scores import require_fitted
+from ..simulation.draws import simulated
+from .concluding import concluded
+
+_IF_SUSPICIOUS = 4  # times the replicates
+_STAKES = np.array([0.2, 0.6, 0.95])  # shares of the way from the fair odds to certainty
+_MAX_EPSILON = 30  # beyond which no count could refute anything
+
+
+def _cases() -> list[Case]:
+    def marks(epsilon: float, pairs: int = 400) -> Draw:
+        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+            right = sum(rng.random() < 1 / (1 + math.exp(-2 * epsilon)) for _ in range(pairs))
+            score = {"pairs": pairs, "signs": {"an exact copy": [right, pairs - right]}}
+            return simulated(request, scores={COPIES.name: score})
+
+        return draw
+
+    return [
+        Case("ε=1, as claimed", marks(1), holds=True, clear=False),
+        Case("ε=1.5", marks(1.5), holds=False, clear=False),
+        Case("2% of rows copied", marks(20, pairs=100), holds=False, clear=True),
+        Case("matches by chance", marks(0), holds=True, clear=True),
+    ]
+
+
+def _list_signs(measures: JsonObject) -> Listing | None:
+    rows = [[name, *counts] for name, counts in measures.get("signs", {}).items()]
+    headings = ["Sign in the synthetic rows", "Training row alone", "Held-out row alone"]
+    return Listing(headings, rows) if rows else None
+
+
+@Declaration(
+    topic="privacy",
+    revision=1,
+    on_pass="No copying of real rows was detected",
+    on_fail="It copies real rows",
+    cases=_cases,
+    listing=_list_signs,
+)
+def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
+    """Exact copies, near copies and rare values favour training rows no more than ε allows."""
+    subject, batch = bench.subject, bench.profile.min_replicates
+    epsilon = planned_epsilon(subject, epsilon, otherwise=1)
+    require_enough_rows(subject)
+    point = Point(epsilon, subject.full_rows)
+    # Swapping the two rows of a pair is one replacement, or two steps of adding and removing.
+    # With people, all of a person's rows go with that one, and their bets count as one.
+    steps = subject.rows_per_person * (1 if subject.adjacency == "replace" else 2)
+    swap = min(steps * epsilon, _MAX_EPSILON)
+    delta = subject.delta * math.expm1(swap) / math.expm1(swap / steps)
+    most_pairs = _IF_SUSPICIOUS * batch * min(subject.holdout_rows, MAX_PAIRS)
+    needed = float(bar(swap, delta, ALPHA, most_pairs))
+    signs: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    pairs = 0
+    for first in range(0, _IF_SUSPICIOUS * batch, batch):
+        trials = bench.run([(point, i) for i in range(first, first + batch)], (COPIES,))
+        require_fitted(point, bench.trials)
+        for score in map(COPIES.of, trials.values()):
+            pairs += score["pairs"]
+            for name, counts in score["signs"].items():
+                signs[name] = [a + b for a, b in zip(signs[name], counts, strict=True)]
+        gains = {
+            name: _gain(right, wrong, swap) / subject.rows_per_person
+            for name, (right, wrong) in signs.items()
+        }
+        wealth = np.logaddexp.reduce(list(gains.values())) - math.log(len(gains))
+        if wealth >= needed or max(gains.values()) < 1:
+            break
+    telling = max(gains, key=lambda name: (signs[name][0] + 1) / (signs[name][1] + 10))
+    inside, outside = signs[telling]
+    could_show = _gain(pairs, 0, swap) / subject.rows_per_person - math.log(len(gains)) >= needed
+    counted = (
+        f"In {pairs:,} pairs of a training row and a held-out row, the output held {telling} of "
+        f"the training row alone {inside:,} times, and of the held-out row alone {outside:,} times."
+    )
+    verdict = Verdict.FAIL if wealth >= needed else Verdict.PASS
+    if verdict is Verdict.FAIL:
+        summary = f"{subject} copies real rows, beyond what ε={epsilon:g} allows. {counted}"
+    elif max(gains.values()) >= 1 or any(_is_plain_copying(a, b, pairs) for a, b in signs.values()):
+        verdict = Verdict.INCONCLUSIVE
+        summary = (
+            f"{subject} seems to copy real rows, though these runs cannot show that it is more "
+            f"than ε={epsilon:g} allows. {counted} Audit a smaller ε to settle it."
+        )
+    else:
+        summary = f"{subject} shows no copying beyond what ε={epsilon:g} allows. {counted} "
+        summary += "" if could_show else "At this ε even a pure copy would not be refuted. "
+        summary += "That is no evidence of privacy: a table can leak without copying."
+    measures = {
+        "epsilon": epsilon,
+        "pairs": pairs,
+        "signs": dict(signs),
+        "could_refute": could_show,
+    }
+    judged = Finding(verdict=verdict, summary=summary, measures=measures, error_rate=ALPHA)
+    fix = "Build every output row from noisy statistics, and never from a real row."
+    return concluded(bench, "no_copied_rows", judged, fix, all_must_train=False)
+
+
+def _gain(right: int, wrong: int, epsilon: float) -> float:
+    """The log of a stake that is spread over `_STAKES`, and bet on each pair at fair odds."""
+    wins = np.log1p(_STAKES * math.exp(-epsilon))
+    return float(
+        np.logaddexp.reduce(right * wins + wrong * np.log1p(-_STAKES)) - math.log(len(wins))
+    )
+
+
+def _is_plain_copying(inside: int, outside: int, pairs: int) -> bool:
+    """A large ε allows it, and it is still no pass."""
+    return inside > max(pairs / 100, 20, 50 * outside)

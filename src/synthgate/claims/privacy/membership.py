@@ -1,0 +1,124 @@
+"""Do the outputs give away one record more than ε allows?"""
+
+from __future__ import annotations
+
+import math
+import random
+from itertools import count
+
+from ...model.bench import Bench, Request
+from ...model.case import Case, Draw, Noise
+from ...model.claim import Declaration, NotApplicable
+from ...model.finding import Finding, Verdict
+from ...model.trial import Trial
+from ...stats import ALPHA
+from ...stats.arguments import require_above
+from ..simulation.draws import fits_of, simulated
+from .canaries import CanaryGame
+from .canary_tables import SIGHTINGS
+from .concluding import concluded
+from .games import finding_of, list_games, not_refuted, require_no_crash
+from .made_up import Flipped
+from .tiny_epsilon import OUTLINE, TinyGame
+
+_CANARY_SHARE = 0.6  # of the error level; the tiny-ε game has the rest
+_OPENING_ROUNDS = 2
+_ADJACENCIES = {
+    "add-remove": "adding one record",
+    "replace": "replacing one record",
+    None: "adding one record (its card declares no adjacency)",
+}
+
+
+def _cases() -> list[Case]:
+    def randomized_response(scale: float) -> Draw:
+        """Tells each flip as truthfully as `scale` times ε allows, which is the worst case."""
+
+        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+            sample, epsilon = request.sample, scale * (request.point.epsilon or 0)
+            assert sample
+
+            def tell(coin: bool, allowed: float) -> float:
+                return float(coin == (rng.random() < 1 / (1 + math.exp(-allowed))))
+
+            if isinstance(sample, Flipped):
+                score = {SIGHTINGS.name: {"features": [[tell(c, epsilon)] for c in sample.coins]}}
+                return simulated(request, scores=score)
+            told = tell("second" in sample.description, 2 * request.point.rows * epsilon)
+            return simulated(request, scores={OUTLINE.name: {"features": {"its word": told}}})
+
+        return draw
+
+    bugs = {"a copier": None, "no noise": "no noise", "noise over N": "noise over n"}
+    return [
+        Case("ε=1, as claimed", randomized_response(1), holds=True, clear=False),
+        Case("ε=1.4", randomized_response(1.4), holds=False, clear=False),
+        Case("ε=2", randomized_response(2), holds=False, clear=True),
+        *(Case(name, fits_of(flaw), holds=False, clear=True) for name, flaw in bugs.items()),
+        Case("the histogram", fits_of("none"), holds=True, clear=True),
+    ]
+
+
+@Declaration(
+    topic="privacy",
+    revision=2,
+    on_pass="No one's presence was detected beyond the promise",
+    on_fail="One person's presence can be detected beyond the promise",
+    cases=_cases,
+    listing=list_games,
+    epsilon_argument=None,
+)
+def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Finding:
+    """Neither guessing at many canaries nor a game at a tiny ε shows more than was asked for."""
+    require_above(0, epsilon=epsilon)
+    replicates = count()  # no two fits share a seed or a flip
+    canaries = CanaryGame(bench, epsilon, _CANARY_SHARE * ALPHA, replicates)
+    tiny = TinyGame(bench, (1 - _CANARY_SHARE) * ALPHA, replicates)
+    canaries.play(_OPENING_ROUNDS)
+    if not canaries.wealth.refutes:
+        tiny.play()
+    if not tiny.wealth.refutes:
+        canaries.play()
+    verdict, summary = _verdict(bench, canaries, tiny, epsilon)
+    judged = finding_of(verdict, summary, [canaries.standing], epsilon)
+    played = {"epsilon": tiny.epsilon, "fits": tiny.wealth.flips, "refuted": tiny.wealth.refutes}
+    judged = judged.changed(measures=judged.measures | {"tiny_epsilon": played})
+    fix = "Check the noise's scale, its seeding, and every statistic that is read from the rows."
+    return concluded(bench, "empirical_epsilon", judged, fix, all_must_train=False)
+
+
+def _verdict(
+    bench: Bench, canaries: CanaryGame, tiny: TinyGame, epsilon: float
+) -> tuple[Verdict, str]:
+    name, bound = bench.subject.synthesizer, canaries.wealth.bound
+    played = f"A membership game on {_ADJACENCIES[bench.subject.adjacency]}"
+    if canaries.wealth.refutes:
+        return Verdict.FAIL, (
+            f"{name} violates ε={epsilon:g}. {played} shows that ε is at least {bound:.2f}: "
+            f"{canaries.standing}."
+        )
+    if tiny.wealth.refutes:
+        wealth = tiny.wealth
+        right = wealth.hits + wealth.flips - wealth.heads - wealth.false_alarms
+        return Verdict.FAIL, (
+            f"{name} violates ε={tiny.epsilon:g}, so something from the rows reaches its output "
+            f"whatever ε is. There, two made-up tables should give much the same output, and "
+            f"{tiny.guesser.best_feature} told them apart in {right} of {wealth.flips} fits."
+        )
+    trials = [trial for own in canaries.trials.values() for trial in own]
+    if all(trial.status == "refused" for trial in trials):
+        raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
+    require_no_crash(trials)
+    if canaries.keeps_state():
+        return Verdict.INCONCLUSIVE, (
+            f"{name} keeps state between fits: the same rows and seed give another table in a "
+            "new process. So these fits say little about a release. Remove that state."
+        )
+    verdict, summary = not_refuted(trials, name, [canaries.standing], epsilon)
+    if verdict is not Verdict.PASS:
+        return verdict, summary
+    shapes = "; ".join(shape.name for shape in canaries.shapes)
+    summary += f" {played} gives a lower bound of {bound:.2f}, on these made-up tables: {shapes}."
+    if not tiny.wealth.flips:
+        return verdict, f"{summary} The game at ε={tiny.epsilon:g} could not be played with it."
+    return verdict, f"{summary} A game at ε={tiny.epsilon:g} found nothing either."

@@ -1,0 +1,225 @@
+"""Do the rows reach the output only through noise, and is there enough of it?"""
+
+from __future__ import annotations
+
+import random
+from dataclasses import replace
+from typing import Literal
+
+from ...model.bench import Bench, Request, Sample, Tracing
+from ...model.case import SIMULATED, Case, Draw, Noise
+from ...model.claim import Declaration, Listing, NotApplicable
+from ...model.finding import Finding, Verdict
+from ...model.plan import Point, ladder
+from ...model.records import JsonObject
+from ...model.subject import Subject
+from ...model.trace import Loss, Mechanism, Trace
+from ...model.trial import Trial
+from ...stats import ALPHA
+from ...stats import describing as describe
+from ...stats.accounting import BEYOND, epsilon_of
+from ...stats.arguments import planned_epsilon
+from ..simulation.draws import simulated
+from .concluding import concluded
+
+_FIRST_ROWS = 300  # few enough that training uses each row in most steps
+_OUTPUT_ROWS = 2003  # a length that no table of counts is likely to have
+_NEIGHBOURS = 3
+_TOLERANCE = 1.05
+# For one run on the longer table. Its cost is taken to grow with its rows.
+_SECONDS = {"quick": 5, "standard": 20, "paper": 120}
+_MEGABYTES = 400
+_LONG_ROWS = 1000  # tried even where that takes longer
+_NAME_IT = (
+    "If it adds noise of another kind, name that function under [noise.functions] in its card."
+)
+_UNSEEN = {
+    "unrepeatable": "gives another output each time, even with its seed and its noise frozen",
+    "unmeasured": "adds noise whose privacy cost these neighbouring tables could not measure",
+    "lost": "draws noise and then converts it, as float() does, so that its use cannot be seen",
+    "too large": "releases too many noisy values to record; trace a smaller model",
+}
+
+
+def _cases() -> list[Case]:
+    def traced(kind: Literal["laplace", "gaussian"], size: float, rate: float = 1) -> Draw:
+        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+            steps = 60 * (kind == "gaussian")
+            hits = sum(rng.random() < rate for _ in range(steps)) if steps else 1
+            losses = [Loss(size=size, count=hits, steps=steps)]
+            own = Mechanism(place="", kind=kind, count=1, scale=1, sensitivity=size, losses=losses)
+            trace = Trace(outcome="explained", mechanisms=[own], runs=5, seconds=0.1)
+            return simulated(request, trace=trace)
+
+        return draw
+
+    subject = replace(SIMULATED, vouches_for_noise=True)
+    return [
+        Case("Laplace at ε=1.06", traced("laplace", 1.06), False, False, subject),
+        Case("Laplace at ε=1", traced("laplace", 1), True, False, subject),
+        Case("DP-SGD at ε=1", traced("gaussian", 1 / 7.48, 0.25), True, False, subject),
+        Case("DP-SGD at ε=4.8", traced("gaussian", 4 / 7.48, 0.25), False, True, subject),
+        Case("Laplace at ε=0.5", traced("laplace", 0.5), True, True, subject),
+    ]
+
+
+def _list_mechanisms(measures: JsonObject) -> Listing | None:
+    headings = ["File and line", "Kind", "Scale", "Measured sensitivity", "Releases", "ε alone"]
+    rows = [
+        [
+            m["place"],
+            m["kind"],
+            f"{m['scale']:g}",
+            f"{m['sensitivity']:g}",
+            m["count"],
+            m["epsilon"],
+        ]
+        for m in measures.get("mechanisms", ())
+    ]
+    return Listing(headings, rows) if rows else None
+
+
+@Declaration(
+    topic="privacy",
+    revision=1,
+    on_pass="Rows were seen to reach its output only through enough noise",
+    on_fail="Rows reach its output without enough noise",
+    cases=_cases,
+    listing=_list_mechanisms,
+)
+def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
+    """With its noise frozen, other rows give the same output; and its mechanisms add up to ε."""
+    subject = bench.subject
+    epsilon = planned_epsilon(subject, epsilon, otherwise=1)
+    rows = max(_FIRST_ROWS, subject.min_rows)
+    trials = [_traced(bench, epsilon, Tracing(rows, _NEIGHBOURS, with_gaps=True), _OUTPUT_ROWS)]
+    first = trials[0].trace
+    is_untested = "untrained" in trials[0].flags or first is None
+    if is_untested or _problem(subject, trials[0], epsilon) is None:
+        # Some faults need a long table, or as many rows out as in.
+        longer = _longer(bench, rows, first)
+        trials.append(_traced(bench, epsilon, Tracing(longer, 1), longer))
+    traced = [trial for trial in trials if trial.trace]
+    if not traced:
+        raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
+    trained = [trial for trial in traced if "untrained" not in trial.flags] or traced
+    shown = max(trained, key=lambda t: (bool(_problem(subject, t, epsilon)), _total(subject, t)))
+    if _selects(shown) and not _problem(subject, shown, epsilon):
+        # A score that divides by a column's spread or entropy jumps where that is zero.
+        rows = trials[-1].rows
+        constant = _traced(bench, epsilon, Tracing(rows, 1, is_constant=True), _OUTPUT_ROWS)
+        if constant.trace:
+            traced.append(constant)
+            shown = constant if _total(subject, constant) > _TOLERANCE * epsilon else shown
+    verdict, summary = _problem(subject, shown, epsilon) or _clean(subject, shown, trials, epsilon)
+    judged = Finding(
+        verdict=verdict,
+        summary=f"{subject.synthesizer} {summary}",
+        measures=_measures(subject, shown, traced) | {"epsilon": epsilon},
+        error_rate=ALPHA,
+    )
+    if judged.measures["mechanisms"]:
+        strip = describe.strip("all mechanisms", [], _total(subject, shown))
+        caption = "Measured on made-up neighbours, so the true ε may be higher."
+        judged = judged.changed(strips=describe.strips("ε", epsilon, "below", [strip], caption))
+    fix = "Size the noise by the sensitivity, and read nothing from the rows without it."
+    return concluded(bench, "noise_trace", judged, fix, all_must_train=False)
+
+
+def _traced(bench: Bench, epsilon: float, tracing: Tracing, output_rows: int) -> Trial:
+    kind = "identical made-up" if tracing.is_constant else "made-up"
+    sample = Sample(f"{tracing.rows:,} {kind} rows with the table's columns", None, output_rows)
+    point = Point(epsilon, tracing.rows)
+    return bench.ask([Request(point, len(bench.trials), sample=sample, tracing=tracing)])[0]
+
+
+def _longer(bench: Bench, rows: int, first: Trace | None) -> int:
+    affordable = float(_LONG_ROWS)
+    if first:
+        in_time = _SECONDS[bench.profile.name] / max(first.seconds, 1e-3)
+        growth = min(in_time, _MEGABYTES / max(first.megabytes, 1e-3))
+        affordable = max(affordable, rows * growth)
+    sizes = ladder(max(bench.subject.table_rows, bench.subject.min_rows), bench.subject.min_rows)
+    return max((size for size in sizes if size <= affordable), default=sizes[0])
+
+
+def _selects(trial: Trial) -> bool:
+    assert trial.trace
+    return any(each.kind == "selection" for each in trial.trace.mechanisms)
+
+
+def _delta(subject: Subject) -> float:
+    return 0 if subject.is_pure else subject.delta
+
+
+def _total(subject: Subject, trial: Trial) -> float:
+    assert trial.trace
+    return epsilon_of(trial.trace.mechanisms, _delta(subject))
+
+
+def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, str] | None:
+    trace, total = trial.trace, _total(subject, trial)
+    assert trace
+    at = f" at {trace.place}" if trace.place else ""
+    if trace.outcome == "bypass":
+        flag = "lets the rows reach its output around the noise. With every noisy value frozen, "
+        flag += f"other rows change {trace.detail}{at}" if trace.detail else "the output changes"
+        flag += f", and so the columns {', '.join(trace.columns)}." if trace.columns else "."
+    elif trace.outcome == "reused":
+        flag = f"adds the same noise twice{at}, so the difference of two releases has none."
+    elif total > _TOLERANCE * epsilon:
+        worst = max(trace.mechanisms, key=lambda own: epsilon_of([own], _delta(subject)))
+        flag = (
+            f"adds too little noise: asked for ε={epsilon:g}, its mechanisms add up to "
+            f"{f'{total:.3g}' if total < BEYOND else f'over {BEYOND:,}'}. The costliest is at "
+            f"{worst.place}: {worst.kind}, with a scale of {worst.scale:g} for a sensitivity of "
+            f"{worst.sensitivity:g}, in {worst.count:,} releases."
+        )
+    elif trace.outcome in _UNSEEN:
+        where = f" That first shows{at}." if at else ""
+        return (
+            Verdict.INCONCLUSIVE,
+            f"cannot be traced: it {_UNSEEN[trace.outcome]}.{where} {_NAME_IT}",
+        )
+    elif not trace.mechanisms and "untrained" not in trial.flags:
+        return Verdict.INCONCLUSIVE, f"shows no noise on anything from the rows. {_NAME_IT}"
+    else:
+        return None
+    flag += f" This was on {trial.table_description}."
+    if subject.vouches_for_noise:
+        return Verdict.FAIL, flag
+    return Verdict.INCONCLUSIVE, (
+        f"is flagged, which is no proof. It seems that it {flag} Read that line. {_NAME_IT} If it "
+        "does not, set complete = true under [noise] there, and this becomes a fail."
+    )
+
+
+def _clean(
+    subject: Subject, shown: Trial, trials: list[Trial], epsilon: float
+) -> tuple[Verdict, str]:
+    assert shown.trace
+    places = ", ".join(f"{each.kind} at {each.place}" for each in shown.trace.mechanisms)
+    rows = max(trial.rows for trial in trials if trial.trace)
+    summary = (
+        f"lets the rows reach its output only through noise, on up to {rows:,} made-up rows: "
+        f"{places}. At δ={_delta(subject):g} that adds up to ε={_total(subject, shown):.2f}, for "
+        f"{epsilon:g} asked. Other neighbouring tables could give more."
+    )
+    if subject.named_functions:
+        summary += f" Its card's word is taken for {', '.join(subject.named_functions)}."
+    return Verdict.PASS, summary
+
+
+def _measures(subject: Subject, shown: Trial, traced: list[Trial]) -> JsonObject:
+    assert shown.trace
+    delta = _delta(subject)
+    listed = [
+        each.model_dump(exclude={"losses"}) | {"epsilon": float(epsilon_of([each], delta))}
+        for each in shown.trace.mechanisms
+    ]
+    return shown.trace.model_dump(include={"outcome", "place", "columns"}) | {
+        "rows": shown.rows,
+        "runs": sum(trial.trace.runs for trial in traced if trial.trace),
+        "mechanisms": listed,
+        "epsilon_traced": _total(subject, shown) if listed else None,
+    }

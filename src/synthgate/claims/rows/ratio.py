@@ -1,0 +1,65 @@
+"""Is the synthesizer viable once it has enough rows per encoded dimension?"""
+
+from __future__ import annotations
+
+import math
+
+from ...model.bench import Bench
+from ...model.claim import Declaration, NotApplicable
+from ...model.finding import Finding
+from ...model.plan import Point
+from ...stats import describing as describe
+from ...stats.arguments import (
+    require_above,
+)
+from ...stats.checks import Check, decide
+from ...stats.signals import Signals
+from ..simulation.cases import (
+    viability_cases,
+)
+
+
+@Declaration(
+    topic="utility",
+    revision=1,
+    on_pass="It works with the recommended number of rows",
+    on_fail="It does not work with the recommended number of rows",
+    cases=viability_cases,
+    stricter={"ratio": "lower"},
+)
+def viable_at_ratio(
+    bench: Bench, /, *, ratio: float = 300, epsilon: float = 10, min_signal: float = 0.5
+) -> Finding:
+    """Signal is at least `min_signal` at the smallest N on the ladder with N/d ≥ `ratio`."""
+    require_above(0, ratio=ratio, epsilon=epsilon, min_signal=min_signal)
+    subject = bench.subject
+    needed = math.ceil(ratio * subject.dimension)
+    if needed > subject.full_rows:
+        raise NotApplicable(
+            f"cannot reach N/d = {ratio:g}: with d = {subject.dimension} that takes {needed:,} "
+            f"training rows, and there are {subject.full_rows:,}. Add rows or drop wide columns."
+        )
+    rows = next(rung for rung in subject.rungs if rung >= needed)
+    point = Point(epsilon, rows)
+    signals = Signals(bench)
+    assessed = decide(signals, Check(f"viable at {point}", point, min_signal))
+    (reading,) = assessed.readings
+    reached = rows / subject.dimension
+    summary = (
+        f"{subject} {describe.IS[assessed.verdict]} viable at N/d = {round(reached, 1):.4g}: "
+        f"signal at {point} is {describe.estimate(reading)}, and {min_signal:.2f} is needed."
+    )
+    return describe.from_signals(
+        signals,
+        assessed.verdict,
+        summary,
+        {
+            "rows": rows,
+            "dimension": subject.dimension,
+            "ratio": reached,
+            "signal": reading.estimate,
+        },
+        readings=assessed.readings,
+        undecided=assessed.decisive,
+        drawn=describe.curve(signals, "rows", {f"ε={epsilon:g}": [point]}, min_signal),
+    )

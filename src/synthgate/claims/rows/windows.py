@@ -1,0 +1,127 @@
+"""Do several boundaries lie within a factor of each other?
+
+Both answers are read off one window of sizes, from N to factor × N. If no setting is viable at its
+low end and all are at its high end, every boundary lies inside it. If one is viable at the low end
+while another is not at the high end, two boundaries lie on opposite sides of it. Scouts choose the
+window and which of the two to test.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ...model.claim import NotApplicable
+from ...model.finding import Verdict
+from ...model.plan import Point
+from ...stats import describing as describe
+from ...stats.checks import Assessment, Check, Reading, all_of, decide
+from ...stats.signals import Signals
+from .scouting import Guess, format_bracket, scout
+
+_REFINEMENTS = 2
+
+
+@dataclass(frozen=True)
+class Comparison:
+    within: bool | None  # None if the trials do not show it either way
+    low: int
+    high: int
+    first: str  # the setting that needs the fewest rows, or is meant to
+    last: str
+    guesses: dict[str, Guess]
+    assessed: Assessment
+
+    @property
+    def undecided(self) -> list[Reading]:
+        """A refuted window says only that the scouts misplaced it, so replicates cannot help."""
+        return self.assessed.decisive if self.assessed.leaning is Verdict.PASS else []
+
+    @property
+    def doubt(self) -> str:
+        cited = self.assessed.decisive[0]
+        return (
+            f"the trials do not show that {cited.check.statement}, where signal is "
+            f"{describe.estimate(cited)}."
+        ) + (
+            ""
+            if self.undecided
+            else " More replicates would not help; the paper profile searches more carefully."
+        )
+
+
+def list_brackets(guesses: Mapping[str, Guess]) -> str:
+    return ", ".join(f"{name} {format_bracket(g.low, g.high)}" for name, g in guesses.items())
+
+
+def compare(
+    signals: Signals,
+    settings: Mapping[str, Point],
+    factor: float,
+    min_signal: float,
+    *,
+    ordered: bool,
+) -> Comparison:
+    """With `ordered` there are two settings, and only the second over the first is bounded."""
+    names, rungs = list(settings), signals.bench.subject.rungs
+    on_ladder = guesses = scout(signals, list(settings.values()), rungs, min_signal)
+    for _ in range(_REFINEMENTS):
+        if _too_coarse(guesses, factor, ordered):
+            rungs = sorted({*rungs, *(round(math.sqrt(a * b)) for a, b in pairwise(rungs))})
+            guesses = scout(signals, list(settings.values()), rungs, min_signal)
+    found, estimates = (dict(zip(names, each, strict=True)) for each in (guesses, on_ladder))
+    crossings = {name: min(max(g.crossing, rungs[0]), rungs[-1]) for name, g in found.items()}
+    first, last = (
+        names if ordered else (f(crossings, key=crossings.__getitem__) for f in (min, max))
+    )
+
+    def viability(name: str, rows: int, *, viable: bool) -> Check:
+        statement = f"{name} is {'' if viable else 'not '}viable at N={rows:,}"
+        return Check(statement, settings[name]._replace(rows=rows), min_signal, below=not viable)
+
+    seems_within = crossings[last] <= factor * crossings[first]
+    low, high = _window(crossings[first], crossings[last], factor, rungs, inside=seems_within)
+    if seems_within:
+        starts, ends = ([first], [last]) if ordered else (names, names)
+        if not (all(found[n].low for n in starts) and all(found[n].high for n in ends)):
+            raise _off_ladder(rungs, estimates)
+        checks = [viability(name, low, viable=False) for name in starts]
+        checks += [viability(name, high, viable=True) for name in ends]
+    else:
+        checks = [viability(first, low, viable=True), viability(last, high, viable=False)]
+    assessed = decide(signals, all_of(*checks))
+    within = seems_within if assessed.verdict is Verdict.PASS else None
+    return Comparison(within, low, high, first, last, estimates, assessed)
+
+
+def _off_ladder(rungs: list[int], guesses: Mapping[str, Guess]) -> NotApplicable:
+    return NotApplicable(
+        f"has no boundaries to compare: they must lie between {rungs[0]:,} and {rungs[-1]:,} "
+        f"rows, and the search found {list_brackets(guesses)}. Use a table or an ε where they do."
+    )
+
+
+def _too_coarse(guesses: list[Guess], factor: float, ordered: bool) -> bool:
+    """Whether the brackets leave room for both answers."""
+    lows = [guess.low for guess in guesses]
+    highs = [guess.high or math.inf for guess in guesses]
+    if ordered:
+        return highs[1] > factor * lows[0] and lows[1] < factor * highs[0]
+    return max(highs) > factor * min(lows) and max(lows) < factor * min(highs)
+
+
+def _window(
+    first: float, last: float, factor: float, rungs: list[int], *, inside: bool
+) -> tuple[int, int]:
+    """Centred off the ladder: a rung near a boundary takes very many replicates to decide.
+
+    Rounding narrows a window that must hold the boundaries, and widens one that must part them.
+    """
+    low = max(int(float(f"{math.sqrt(first * last / factor):.2g}")), rungs[0])
+    if inside:
+        low = min(low, int(first))
+        return low, min(math.floor(low * factor), rungs[-1])
+    low = min(low, int(rungs[-1] / factor))
+    return low, min(math.ceil(low * factor), rungs[-1])

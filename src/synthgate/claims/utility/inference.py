@@ -1,0 +1,136 @@
+"""Do ordinary tests on synthetic rows find effects that the real rows do not hold?"""
+
+from __future__ import annotations
+
+import random
+from statistics import fmean
+
+from ...errors import InputError
+from ...measures.discoveries import DISCOVERIES, TEST_LEVELS
+from ...model.bench import Bench, Request
+from ...model.case import Case, Draw, Noise
+from ...model.claim import Declaration, NotApplicable
+from ...model.finding import Finding, Verdict
+from ...model.plan import Point
+from ...model.trial import Trial
+from ...stats import ALPHA, means
+from ...stats import describing as describe
+from ...stats.arguments import (
+    require_above,
+    require_enough_rows,
+    require_share,
+    training_size,
+)
+from ...stats.scores import require_fitted
+from ..simulation.draws import simulated
+
+# A rate is a mean, and showing that a mean is low takes more runs than a median does.
+_RUNS_PER_REPLICATE = 4
+_BATCH = 10
+_KEEPS = {
+    Verdict.PASS: "keeps",
+    Verdict.FAIL: "does not keep",
+    Verdict.INCONCLUSIVE: "may or may not keep",
+}
+
+
+def _cases() -> list[Case]:
+    tests = 21  # as for a table of seven columns
+
+    def discoveries(rate: float, *, together: bool = False) -> Draw:
+        """With `together`, a run's tests all find an effect or none does."""
+
+        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+            if together:
+                found = tests * (rng.random() < rate)
+            else:
+                found = sum(rng.random() < rate for _ in range(tests))
+            score = {"tests": tests, "significant": {"0.05": found}}
+            return simulated(request, scores={DISCOVERIES.name: score})
+
+        return draw
+
+    close = [
+        Case(f"{rate:.1%}{how}", discoveries(rate, together=bool(how)), rate < 0.1, clear=False)
+        for rate in (0.101, 0.099)
+        for how in ("", ", all or none")
+    ]
+    return [
+        *close,
+        Case("25%", discoveries(0.25), holds=False, clear=True),
+        Case("5%", discoveries(0.05), holds=True, clear=True),
+    ]
+
+
+@Declaration(
+    topic="utility",
+    revision=1,
+    on_pass="Statistical tests on its data rarely find false effects",
+    on_fail="Statistical tests on its data find false effects",
+    cases=_cases,
+)
+def inference_validity(
+    bench: Bench,
+    /,
+    *,
+    epsilon: float = 1,
+    level: float = 0.05,
+    max_rate: float = 0.1,
+    rows: int | None = None,
+) -> Finding:
+    """With each real column shuffled apart, at most `max_rate` of tests at `level` find an effect.
+
+    A valid test's rate is `level` itself, so `max_rate` needs some room above it.
+    """
+    require_above(0, epsilon=epsilon)
+    require_share(level=level, max_rate=max_rate)
+    if level not in TEST_LEVELS or max_rate <= level:
+        raise InputError(f"level must be one of {TEST_LEVELS}, and max_rate must be above it.")
+    require_enough_rows(bench.subject)
+    size = training_size(bench.subject, rows)
+    point, real = (Point(each, size, shuffled=True) for each in (epsilon, None))
+    limit = _RUNS_PER_REPLICATE * bench.profile.max_replicates
+    trials: list[Trial] = []
+    verdict = Verdict.INCONCLUSIVE
+    while verdict is Verdict.INCONCLUSIVE and len(trials) < limit:
+        more = min(max(len(trials), bench.profile.min_replicates), _BATCH, limit - len(trials))
+        indices = range(len(trials), len(trials) + more)
+        trials += bench.run([(point, index) for index in indices], (DISCOVERIES,)).values()
+        _require_tests(point, trials)
+        rates = _rates(trials, level)
+        if means.is_below(rates, max_rate, ALPHA):
+            verdict = Verdict.PASS
+        elif means.is_above(rates, max_rate, ALPHA):
+            verdict = Verdict.FAIL
+    controls = bench.run([(real, index) for index in range(len(trials))], (DISCOVERIES,))
+    real_rates = _rates(list(controls.values()), level)
+    real_rate = fmean(real_rates)
+    low, high = means.lower_bound(rates, ALPHA), means.upper_bound(rates, ALPHA)
+    summary = (
+        f"{bench.subject} {_KEEPS[verdict]} ordinary tests valid at ε={epsilon:g}: where the real "
+        f"rows hold no effect, {fmean(rates):.1%} of tests at the {level:.0%} level find one in "
+        f"the synthetic rows (interval {low:.1%} to {high:.1%}, {len(rates)} replicates), and at "
+        f"most {max_rate:.0%} may. On the real rows it is {real_rate:.1%}."
+    )
+    if verdict is Verdict.INCONCLUSIVE:
+        summary += f" Raise max_replicates: this audit runs {_RUNS_PER_REPLICATE} times as many."
+    measures = {"rate": fmean(rates), "interval": [low, high], "real_rate": real_rate, "rows": size}
+    drawn = [
+        describe.strip("synthetic rows", rates, fmean(rates), (low, high)),
+        describe.strip("real rows", real_rates, real_rate),
+    ]
+    strips = describe.strips("Share of tests that find an absent effect", max_rate, "below", drawn)
+    return Finding(
+        verdict=verdict, summary=summary, measures=measures, strips=strips, error_rate=ALPHA
+    )
+
+
+def _require_tests(point: Point, trials: list[Trial]) -> None:
+    require_fitted(point, trials)
+    if not any(DISCOVERIES.of(trial)["tests"] for trial in trials):
+        raise NotApplicable(f"returns no two columns that vary at {point}, so no test can be run.")
+
+
+def _rates(trials: list[Trial], level: float) -> list[float]:
+    counts = [DISCOVERIES.of(trial) for trial in trials]
+    return [count["significant"][f"{level:g}"] / max(count["tests"], 1) for count in counts]

@@ -1,0 +1,135 @@
+"""At the planned ε, does a model trained on synthetic rows predict real ones?"""
+
+from __future__ import annotations
+
+import random
+from dataclasses import replace
+from typing import TypedDict
+
+import numpy as np
+
+from ...measures.classifiers import XGBOOST
+from ...model.bench import Bench, Request
+from ...model.case import SIMULATED, Case, Draw, Noise
+from ...model.claim import Declaration
+from ...model.finding import Finding, Verdict
+from ...model.measure import Measure, Tables
+from ...model.plan import Point
+from ...model.subject import Planned
+from ...model.trial import Trial
+from ...stats import describing as describe
+from ...stats.arguments import planned_epsilon, require_above
+from ...stats.checks import Check, all_of, decide
+from ...stats.comparing import replicates_to_compare
+from ...stats.signals import RealSignals
+from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE, flat
+from ..simulation.draws import Truth, draw_signals
+
+_COMMON_ROWS = 5  # sampling alone omits a class with this many in under 1% of runs
+_LOST = "lost classes"
+
+
+class Classes(TypedDict):
+    absent: list[int]  # by their place in the schema: those in the real rows and not the synthetic
+    common: int  # how many of those sampling alone does not explain
+
+
+def _absent_classes(tables: Tables) -> Classes:
+    assert tables.train is not None
+    real, counts = np.unique(tables.train.strata, return_counts=True)
+    absent = ~np.isin(real, tables.synthetic.strata)
+    return {"absent": real[absent].tolist(), "common": int((counts[absent] >= _COMMON_ROWS).sum())}
+
+
+CLASSES = Measure("classes", 1, _absent_classes, reads_train=True)
+
+
+def draw_predictions(truth: Truth, scale: float, loses_a_class: float = 0) -> Draw:
+    signals = draw_signals(truth, scale)
+
+    def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+        trial, absent = signals(request, rng, noise), [0] * (rng.random() < loses_a_class)
+        classes = {CLASSES.name: {"absent": absent, "common": len(absent)}}
+        return trial.changed(scores=trial.scores | classes)
+
+    return draw
+
+
+def _cases() -> list[Case]:
+    subject = replace(SIMULATED, planned=Planned(1, {}))
+    return [
+        Case(name, draw, holds, clear, subject)
+        for name, draw, holds, clear in [
+            ("just under", draw_predictions(flat(0.499), CLOSE_SCALE), False, False),
+            ("a class lost in 51%", draw_predictions(flat(0.9), CLEAR_SCALE, 0.51), False, False),
+            ("both just true", draw_predictions(flat(0.501), CLOSE_SCALE, 0.49), True, False),
+            ("at 0.3", draw_predictions(flat(0.3), CLEAR_SCALE), False, True),
+            ("a class always lost", draw_predictions(flat(0.9), CLEAR_SCALE, 1), False, True),
+            ("at 0.8", draw_predictions(flat(0.8), CLEAR_SCALE), True, True),
+        ]
+    ]
+
+
+@Declaration(
+    topic="utility",
+    revision=1,
+    on_pass="Models trained on its data predict real outcomes",
+    on_fail="Models trained on its data predict real outcomes too poorly",
+    cases=_cases,
+    ranks_by="signal",
+)
+def useful_for_prediction(
+    bench: Bench, /, *, epsilon: float | None = None, min_signal: float = 0.5
+) -> Finding:
+    """On all rows, it keeps `min_signal` of the real rows' signal, and emits every class."""
+    subject = bench.subject
+    require_above(0, min_signal=min_signal)
+    point = Point(planned_epsilon(subject, epsilon), subject.full_rows)
+    signals = _SignalsAndClasses(bench)
+    # The ranking needs more replicates than a clear verdict does.
+    to_compare = replicates_to_compare(subject.planned.candidates if subject.planned else 1)
+    signals.gather({point: min(to_compare, bench.profile.max_replicates)})
+    keeps = Check(f"signal at {point}", point, min_signal)
+    emits = Check("classes that the output lacks", point, 0, group=_LOST, at_most=True)
+    assessed = decide(signals, all_of(keeps, emits))
+    signal, lost = assessed.reading(keeps), assessed.reading(emits)
+    never = set.intersection(*(set(CLASSES.of(trial)["absent"]) for trial in signals.trials(point)))
+    verdict, undecided = assessed.verdict, assessed.decisive
+    if never and verdict is Verdict.PASS:
+        verdict, undecided = Verdict.INCONCLUSIVE, []
+    summary = (
+        f"{subject} {describe.IS[verdict]} useful for prediction at {point}: it keeps "
+        f"{describe.estimate(signal)} of the real rows' signal, and {min_signal:.2f} is needed."
+    )
+    if never:
+        summary += (
+            f" No run emits {len(never)} of the real rows' classes, so no model could predict "
+            "them. If they are too rare to protect, merge them in the card."
+        )
+    elif lost.verdict is not Verdict.PASS and any(lost.values):
+        summary += f" {sum(map(bool, lost.values))} of {len(lost.values)} runs lack a whole class."
+    measures = {
+        "epsilon": point.epsilon,
+        "signal": signal.estimate,
+        "values": list(signal.values),
+        "classes_never_emitted": len(never),
+    }
+    drawn = describe.strips(
+        "Signal kept", min_signal, "above", [describe.strip_of(str(point), signal)]
+    )
+    return describe.from_signals(
+        signals,
+        verdict,
+        summary,
+        measures,
+        readings=assessed.readings,
+        undecided=undecided,
+        drawn=drawn,
+    )
+
+
+class _SignalsAndClasses(RealSignals):
+    measures = (XGBOOST, CLASSES)
+
+    def _signal(self, trial: Trial, group: str | None) -> float:
+        return CLASSES.of(trial)["common"] if group == _LOST else super()._signal(trial, group)

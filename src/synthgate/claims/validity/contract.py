@@ -1,0 +1,73 @@
+"""Does the synthesizer return the table that it was asked for?"""
+
+from __future__ import annotations
+
+from ...model.bench import Bench, FitFailed, Request, Sample
+from ...model.claim import Declaration, NotApplicable
+from ...model.finding import Finding, Verdict
+from ...model.measure import Measure, Tables
+from ...stats.arguments import (
+    require_above,
+    require_enough_rows,
+)
+
+_OWN_ROWS = 1000
+
+
+def _fractions(tables: Tables) -> dict[str, int]:
+    """By column of whole numbers, if it has any."""
+    table = tables.synthetic
+    whole = (name for name, column in table.schema["columns"].items() if column.get("integer"))
+    return {name: count for name in whole if (count := int((table.column(name) % 1 > 0).sum()))}
+
+
+FRACTIONS = Measure("fractions", 1, _fractions)
+
+
+@Declaration(
+    topic="utility",
+    revision=2,
+    on_pass="It returns the table that was asked for",
+    on_fail="It returns a malformed table",
+    cases=None,
+    repeats_exactly=False,  # another Hypothesis draws other tables
+)
+def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
+    """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
+    return judge_contract(bench, epsilon, checks_whole_numbers=True)
+
+
+def judge_contract(bench: Bench, epsilon: float, *, checks_whole_numbers: bool) -> Finding:
+    from .drawn_tables import draw_samples  # only this claim needs Hypothesis
+
+    require_above(0, epsilon=epsilon)
+    require_enough_rows(bench.subject)
+    own = min(max(_OWN_ROWS, bench.subject.min_rows), bench.subject.full_rows)
+    samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
+    samples.append(Sample(f"{own:,} rows of {bench.subject.dataset}", None, own))
+    measures = {"tables": len(samples)}
+
+    def broken(how: object) -> Finding:
+        summary = f"{bench.subject} breaks the contract on {how}."
+        return Finding(verdict=Verdict.FAIL, summary=summary, measures=measures)
+
+    try:
+        asked = (FRACTIONS,) if checks_whole_numbers else ()
+        trials = bench.ask([Request.on(s, epsilon, i, asked) for i, s in enumerate(samples)])
+    except FitFailed as failure:
+        if failure.trial.status != "invalid":
+            raise
+        return broken(failure)
+    for sample, trial in zip(samples, trials, strict=True):
+        for name, count in trial.outside_bounds.items():
+            return broken(f"{sample.description}: column {name!r} has {count} values out of bounds")
+        for name, count in FRACTIONS.of(trial).items() if asked and trial.status == "ok" else ():
+            return broken(f"{sample.description}: column {name!r} has {count} fractions")
+    for sample, trial in zip(samples, trials, strict=True):
+        if trial.status == "refused":
+            raise NotApplicable(f"refuses {sample.description} at ε={epsilon:g}: {trial.message}.")
+    summary = (
+        f"{bench.subject} keeps the contract: it returned the asked rows, columns, types and "
+        f"domain on {len(samples) - 1} drawn tables and on {samples[-1].description}."
+    )
+    return Finding(verdict=Verdict.PASS, summary=summary, measures=measures)

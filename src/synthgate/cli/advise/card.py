@@ -1,0 +1,77 @@
+"""Writes a dataset card for a file that `advise` has read."""
+
+from __future__ import annotations
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import tomlkit
+
+from ...cards.models import ColumnCard
+from ...errors import InputError
+from ...model.records import JsonObject
+from ...model.table import ColumnSchema
+from ...tables.dataset import Dataset
+from ...tables.flags import undeclared_keys
+from .edges import proposals
+from .rounding import EPOCH, rounded_out, whole_years
+
+_TO_CONFIRM = (
+    "What is marked below was read from the private rows. ε does not cover it, and a release",
+    "gives it away. Confirm that each is public knowledge: remove labels that could point to a",
+    "person, and set bounds from what is possible. Then delete the next line.",
+)
+_MARK = "read from the rows: confirm that it is public"
+
+
+def write_card(path: Path, dataset: Dataset) -> None:
+    card, schema = dataset.card, dataset.table.schema["columns"]
+    keys = card.model_dump(exclude_defaults=True, exclude={"columns", "unconfirmed"})
+    if card.path:
+        keys["path"] = os.path.relpath(card.path.resolve(), path.parent.resolve())
+    document = tomlkit.document()
+    document.update(keys)
+    if card.unconfirmed or any(undeclared_keys(name, own, card) for name, own in schema.items()):
+        document.add(tomlkit.nl())
+        for line in _TO_CONFIRM:
+            document.add(tomlkit.comment(line))
+        document["unconfirmed"] = True
+    proposed = {each["column"]: each["edges"] for each in proposals(dataset.table)}
+    columns = tomlkit.table(is_super_table=True)
+    for name, column in schema.items():
+        own, entry = card.columns.get(name), tomlkit.table()
+        entry.update(_declared(own) if own else {})
+        for key, value in _from_rows(column, own, is_target=name == card.target).items():
+            if key not in entry and not (key == "bounds" and "edges" in entry):
+                entry[key] = tomlkit.item(value).comment(_MARK)
+        if name in proposed:
+            entry.add(tomlkit.comment(f"Better, in place of bounds: edges = {proposed[name]}"))
+        columns[name] = entry
+    document["columns"] = columns
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            tomlkit.dump(document, file)
+    except FileExistsError:
+        raise InputError(f"{path} exists. Remove it, or choose another name.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _declared(own: ColumnCard) -> JsonObject:
+    keys = own.model_dump(exclude_defaults=True)
+    for key in {"bounds", "edges"} & keys.keys() if own.kind == "date" else ():
+        keys[key] = [EPOCH + timedelta(days) for days in keys[key]]
+    return keys
+
+
+def _from_rows(column: ColumnSchema, own: ColumnCard | None, *, is_target: bool) -> JsonObject:
+    keys: JsonObject = {}
+    if column["kind"] == "numeric":
+        low, high = column["bounds"]
+        keys["bounds"] = whole_years(low, high) if column.get("date") else rounded_out(low, high)
+        keys["integer"] = column.get("integer", False)
+    elif not (own and own.cuts):
+        keys["categories"] = column["categories"]
+    return keys if is_target else keys | {"gaps": column.get("missing", False)}

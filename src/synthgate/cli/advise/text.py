@@ -1,0 +1,92 @@
+"""The advice as text for a terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from ...model.records import JsonObject
+from ...printing import printable
+
+_ZONES = {
+    "collapsed": "below {0}, where DP-SGD gave chance-level data",
+    "transition": "between {0} and {1}, where DP-SGD may or may not be viable",
+    "viable": "at least {1}, where DP-SGD was usually viable",
+}
+_GROUPS_SHOWN = 12
+
+
+def print_advice(advice: JsonObject) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    say = console.print
+
+    def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        shown = Table(*headings, box=None, pad_edge=False)
+        for index, column in enumerate(shown.columns):
+            column.justify, column.overflow = "right" if index else "left", "fold"
+        for row in rows:
+            shown.add_row(*map(_cell, row))
+        say()
+        say(shown, soft_wrap=False)
+
+    needed = advice["rows_needed"]
+    say(f"N = {advice['rows']:,} rows, d = {advice['dimension']:,}, N/d = {_cell(advice['ratio'])}")
+    where = _ZONES[advice["zone"]].format(*advice["band"])
+    say(f"Zone: {advice['zone']}, at ε={advice['epsilon']:g}. N/d is {where}.")
+    say(
+        f"The rule asks for {needed['viable']:,} rows, and gives no hope below "
+        f"{needed['transition']:,}. With these rows it allows d up to {advice['max_dimension']:,}."
+    )
+    table(
+        ["Widest columns", "Width", "N/d without", "Bins", "Binning saves", "N/d binned"],
+        (list(entry.values()) for entry in advice["widest"]),
+    )
+    if groups := advice["subgroups"][:_GROUPS_SHOWN]:
+        table(["Smallest subgroups", "Rows", "N/d", "Zone"], (list(g.values()) for g in groups))
+    say()
+    for own in advice["edges"]:
+        say(
+            f"Equal bins would swallow {printable(own['column'])}: {own['in_one_bin']:.0%} of its "
+            f"rows share one bin, and {own['at_one_value']:.0%} one value. Confirm these as "
+            f"public, and put them in its card: edges = {own['edges']}"
+        )
+    for line in advice["limits"]:
+        say(line)
+    if not (measured := advice.get("measured")):
+        say("To measure remedies on this table, add --measure.")
+        return
+    table(
+        [f"Remedy, on {measured['training_rows']:,} rows", "ε", "Signal", "AUC", "Runs", "s a fit"],
+        (
+            [r["remedy"], f"{r['epsilon']:g}", r["signal"], r["auc"], r["runs"], r["seconds"]]
+            for r in measured["remedies"]
+        ),
+    )
+    say()
+    for line in _conclusions(measured):
+        say(printable(line))
+
+
+def _conclusions(measured: JsonObject) -> list[str]:
+    lines = [f"{r['remedy']}: {r['problem']}." for r in measured["remedies"] if r["problem"]]
+    if winner := measured["winner"]:
+        lines.append(f"Best: {winner['remedy']}, at ε={winner['epsilon']:g}. {winner['summary']}")
+        settings = [f"{key} = {json.dumps(value)}" for key, value in winner["params"].items()]
+        lines.append(
+            f"Audit it as {winner['synthesizer']}"
+            + (f", with {', '.join(settings)} under [params]" if settings else "")
+            + (f", with drop = {json.dumps(winner['drop'])} in the card" if winner["drop"] else "")
+            + "."
+        )
+    else:
+        lines.append("No remedy that was tried keeps half of the real rows' signal.")
+    return [*lines, measured["note"]]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z.{1 if value >= 10 else 2}f}"
+    return "–" if value is None else f"{value:,}" if isinstance(value, int) else printable(value)

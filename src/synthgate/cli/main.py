@@ -1,0 +1,151 @@
+"""The `synthgate` command. Each subcommand imports what it needs only when it runs."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from ..errors import InputError
+from ..option_types import count, days, positive
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        return int(options.run(options) or 0)
+    except InputError as error:
+        print(f"synthgate: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="synthgate", description="Audit differentially private tabular synthesizers."
+    )
+    parser.add_argument("--version", action="version", version=version("synthgate"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    init = commands.add_parser("init", help="write a starter workspace; overwrites nothing")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.set_defaults(run=_init)
+
+    listing = commands.add_parser("list", help="the synthesizers and tables that you can name")
+    listing.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR")
+    listing.set_defaults(run=_list)
+
+    advise = commands.add_parser("advise", help="how many rows a table needs, and what would help")
+    advise.set_defaults(run=_advise)
+    add = advise.add_argument
+    add("file", metavar="FILE", help="a table, a dataset card, or a built-in dataset's name")
+    add("--target", metavar="COLUMN", help="what to predict: a class or a number")
+    add("--person", metavar="COLUMN", help="the column that identifies a person")
+    add("--json", action="store_true", help="print one JSON object, with labels and bounds")
+    add("--drop", action="append", metavar="COLUMN", help="leave it out (repeatable)")
+    add("--subgroup", action="append", metavar="COLUMN", help="give N/d by group (repeatable)")
+    add("--no-header", action="store_true", help="name the columns column_1, column_2, ...")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="where the file is ambiguous")
+    add("--encoding", metavar="NAME", help="such as cp1251, if it is not UTF-8")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--write-card", type=Path, metavar="CARD.toml", help="write a dataset card, with a domain")
+    add("--epsilon", type=positive, help="default: the policy's, or else 10")
+    add("--measure", action="store_true", help="try remedies on the table")
+    add("--budget", type=positive, default=600.0, metavar="SECONDS", help="default: 600")
+    add("--synthesizer", default="dp-vae", metavar="NAME", help="to improve (default: dp-vae)")
+    add("--marginal", default="privbayes", metavar="NAME", help="to compare (default: privbayes)")
+
+    report = commands.add_parser("report", help="render a report again, from its evidence alone")
+    report.set_defaults(run=_report)
+    add = report.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--history", type=Path, nargs="+", default=[], metavar="FILE", help="earlier evidence")
+
+    verify = commands.add_parser("verify", help="recompute every verdict, and check the hashes")
+    verify.set_defaults(run=_verify)
+    add = verify.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--signers", type=Path, metavar="FILE", help="require a signature by one of these keys")
+
+    release = commands.add_parser("release", help="write a synthetic table that evidence supports")
+    release.set_defaults(run=_release)
+    add = release.add_argument
+    add("folder", type=Path, metavar="DIR", help="the report folder")
+    add("--synthesizer", required=True, metavar="NAME")
+    add("--dataset", required=True, metavar="NAME")
+    add("--out", required=True, type=Path, metavar="FILE", help="a .csv or .parquet file")
+    add("--again", action="store_true", help="allow another release from the same rows")
+    add("--workspace", type=Path, default=Path(), metavar="DIR", help="default: this folder")
+    add("--timeout", type=positive, default=86_400.0, metavar="SECONDS", help="default: a day")
+
+    store = commands.add_parser("store", help="show the trial store's size, or prune it")
+    store.set_defaults(run=_store)
+    store.add_argument("--prune", type=days, metavar="DAYS", help="remove trials unused that long")
+
+    calibrate = commands.add_parser("calibrate", help="measure each audit's error rates")
+    calibrate.set_defaults(run=_calibrate)
+    add = calibrate.add_argument
+    add("--runs", type=count, default=1000, metavar="N", help="per case (default: 1000)")
+    add("--audit", action="append", metavar="NAME", help="only this one (repeatable)")
+    add("--noise", action="append", metavar="KIND", help="normal, skewed, heavy-tailed or bimodal")
+    add("--json", action="store_true", help="print one JSON object for each case")
+    return parser
+
+
+def _init(options: argparse.Namespace) -> None:
+    from ..cards.workspace import Workspace
+    from .init import write_workspace
+
+    for kept in write_workspace(options.folder):
+        print(f"Kept your own {kept}")
+    if Workspace.open(options.folder).settings.policy is None:
+        print("To get a decision, add [tool.synthgate.policy] with your epsilon to pyproject.toml.")
+    print(f"The workspace is ready. Next: cd {shlex.quote(str(options.folder))} && pytest audits/")
+
+
+def _list(options: argparse.Namespace) -> None:
+    from .listing import show_cards
+
+    show_cards(options.folder)
+
+
+def _advise(options: argparse.Namespace) -> None:
+    from .advise.command import advise
+
+    advise(options)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from ..run.publishing import render_again
+
+    render_again(options.folder, options.history)
+    print(f"Wrote {options.folder / 'report.html'}")
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from .verify import verify
+
+    return verify(options.folder, options.signers)
+
+
+def _release(options: argparse.Namespace) -> int:
+    from ..release.command import release
+
+    return release(options)
+
+
+def _store(options: argparse.Namespace) -> None:
+    from .store import show_store
+
+    show_store(options.prune)
+
+
+def _calibrate(options: argparse.Namespace) -> int:
+    from .calibrate import calibrate
+
+    return calibrate(options)

@@ -1,0 +1,26 @@
+"""How much more time a run needs that its budget cut short."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from ..model.finding import Finding
+
+
+def time_needed(findings: Sequence[Finding]) -> str:
+    """Of one synthesizer on one table. It is a floor: undecided audits ask for further batches."""
+    cut = [finding for finding in findings if finding.out_of_time]
+    if not cut:
+        return ""
+    left = sum(finding.measures.get("trials_left", 1) for finding in cut)
+    audits = ", ".join(dict.fromkeys(finding.audit for finding in cut))
+    if seconds := [trial.seconds for f in findings for trial in f.trials if trial.seconds]:
+        pace = f"about {math.ceil(left * fmean(seconds)):,} s of fitting at the pace so far"
+    else:
+        pace = "and no fit has finished to time them by"
+    return (
+        f"The time budget ended before {audits} could finish. At least {left:,} more trials are "
+        f"needed, {pace}. Run again, with a longer --audit-budget: finished trials are reused."
+    )

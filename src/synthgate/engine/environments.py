@@ -1,0 +1,216 @@
+"""The interpreter, packages, source files and device that a synthesizer's fits will use."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TypedDict
+
+from packaging.requirements import Requirement
+
+from ..cards.models import SynthesizerCard, package_of
+from ..cards.workspace import Synthesizer
+from ..errors import InputError
+from ..folders import cache_folder
+from .building import built_python
+
+LAUNCHER = Path(__file__).parent.parent / "worker" / "launch.py"
+_PROBE_SECONDS = 120
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "PYTHON_CPU_COUNT",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    synthesizer: Synthesizer
+    python: Path
+    python_version: str
+    packages: dict[str, str]
+    sources: tuple[Path, ...]
+    source_digest: str
+    device: str
+    gpus: dict[str, str]  # the model of each that it may use, by its selector
+
+    def source_changed(self) -> bool:
+        try:
+            return _digest(self.sources) != self.source_digest
+        except OSError:
+            return True
+
+    def mentions(self, word: str) -> bool:
+        return word.encode() in self._source_text
+
+    @cached_property
+    def literals(self) -> set[str]:
+        """The strings and keywords that are written out in its source."""
+        found: set[object] = set()
+        for path in self.sources:
+            with contextlib.suppress(OSError, SyntaxError, ValueError):  # as for a compiled file
+                for node in ast.walk(ast.parse(path.read_bytes())):
+                    found.add(
+                        node.value if isinstance(node, ast.Constant) else getattr(node, "arg", "")
+                    )
+        return {each for each in found if isinstance(each, str)}
+
+    @cached_property
+    def _source_text(self) -> bytes:
+        return b"".join(path.read_bytes() for path in self.sources if path.suffix == ".py")
+
+
+class _Probed(TypedDict):
+    python: str
+    packages: dict[str, str]
+    sources: list[str]
+    gpus: dict[str, str]
+    gpu_problem: str
+
+
+def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
+    source = synthesizer.source
+    return {
+        "file": str(source) if isinstance(source, Path) else None,
+        "module": source if isinstance(source, str) else None,
+        "function": synthesizer.function,
+        "folder": str(synthesizer.folder),
+    }
+
+
+def worker_variables(python: Path) -> dict[str, str]:
+    """One thread per fit, since the runner already has a fit on every core."""
+    variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    # Dask sets this. It makes glibc hand back each large block, which slows training by a quarter.
+    variables.pop("MALLOC_TRIM_THRESHOLD_", None)
+    if python != Path(sys.executable):  # a built environment comes uncompiled
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    search_path = variables.pop("PYTHONPATH", "")
+    if search_path and python == Path(sys.executable):
+        variables["PYTHONPATH"] = os.pathsep.join(
+            map(os.path.abspath, search_path.split(os.pathsep))
+        )
+    return variables | dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0"}
+
+
+class Resolver:
+    """For one run. Cards that share an adapter are probed once."""
+
+    def __init__(self) -> None:
+        self._probe = cache(_probe)
+
+    def resolve(
+        self,
+        synthesizer: Synthesizer,
+        device: str,
+        say: Callable[[str], None],
+        pins: Sequence[str] = (),
+    ) -> Environment:
+        """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU.
+
+        An environment that has to be built gets the versions in `pins`.
+        """
+        look_for_gpu = synthesizer.card.gpu and device != "cpu"
+        question = json.dumps(adapter_address(synthesizer) | {"look_for_gpu": look_for_gpu})
+        try:
+            python, found = self._find_interpreter(synthesizer.card, question, say, pins)
+        except (InputError, OSError) as error:
+            raise InputError(f"Synthesizer {synthesizer.name!r}: {error}") from None
+        if problem := found["gpu_problem"]:
+            unusable = (
+                f"Synthesizer {synthesizer.name!r} cannot use the GPU. PyTorch says: {problem}"
+            )
+            if device == "cuda":
+                raise InputError(f"{unusable} Mend that, or use --audit-device cpu.")
+            say(f"{unusable} It runs on the CPU.")
+        if device == "cuda" and synthesizer.card.gpu and not found["gpus"]:
+            raise InputError(
+                f"--audit-device cuda: synthesizer {synthesizer.name!r} finds no CUDA GPU. Check "
+                "the driver and that PyTorch is a CUDA build, or use --audit-device auto."
+            )
+        sources = tuple(map(Path, found["sources"]))
+        return Environment(
+            synthesizer,
+            python,
+            found["python"],
+            found["packages"],
+            sources,
+            _digest(sources),
+            device="cuda" if found["gpus"] else "cpu",
+            gpus=found["gpus"],
+        )
+
+    def _find_interpreter(
+        self, card: SynthesizerCard, question: str, say: Callable[[str], None], pins: Sequence[str]
+    ) -> tuple[Path, _Probed]:
+        requires = ["numpy", "pandas", *card.requires]
+        python = card.python or Path(sys.executable)
+        found = self._probe(python, question)
+        unmet = _unmet(requires, found["packages"])
+        if card.python and unmet:
+            install = shlex.join([str(python), "-m", "pip", "install", *unmet])
+            raise InputError(
+                f"the card's python lacks {', '.join(unmet)}. Run `{install}`, or remove python "
+                "from the card to have an environment built."
+            )
+        # A version number cannot show that an address or an extra is satisfied.
+        unverifiable = any(each.url or each.extras for each in map(Requirement, requires))
+        if not card.python and (unmet or unverifiable):
+            python = built_python(requires, cache_folder(), say, pins, card.environment_note)
+            found = self._probe(python, question)
+        return python, found
+
+
+def _probe(python: Path, question: str) -> _Probed:
+    try:
+        probe = subprocess.run(
+            [python, LAUNCHER, "probe"],
+            input=question,
+            env=worker_variables(python),
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+            check=True,
+        )
+        found: _Probed = json.loads(probe.stdout.strip().rpartition("\n")[2])
+    except (OSError, subprocess.SubprocessError, ValueError) as error:
+        cause = str(getattr(error, "stderr", None) or error).strip().rpartition("\n")[2]
+        raise InputError(
+            f"{python} does not run ({cause}). "
+            "The card's python must name a Python 3.9 or newer executable."
+        ) from None
+    return found
+
+
+def _unmet(requirements: list[str], packages: dict[str, str]) -> list[str]:
+    unmet = []
+    for text in requirements:
+        requirement = Requirement(text)
+        if requirement.marker and not requirement.marker.evaluate():
+            continue
+        version = packages.get(package_of(text), "").partition(" ")[0]
+        if not version or not requirement.specifier.contains(version, prereleases=True):
+            unmet.append(text)
+    return unmet
+
+
+def _digest(sources: tuple[Path, ...]) -> str:
+    """By name and content, so that a moved workspace keeps its trials."""
+    files = sorted((path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sources)
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()

@@ -1,0 +1,82 @@
+"""Keeps workers warm between fits."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+
+from ..model.records import JsonObject
+from ..model.table import Table
+from ..worker import SPECIAL
+from .environments import Environment
+from .gpus import lease
+from .scratch import sweep
+from .workers import Cancellation, FitOutput, Limits, Worker
+
+
+class WorkerPool:
+    """Keeps at most `size` workers, for at most that many callers at once."""
+
+    def __init__(self, size: int, cache: Path) -> None:
+        sweep()
+        self._size = size
+        self._cache = cache
+        self._idle: list[Worker] = []
+        self._busy = 0
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def fit(
+        self,
+        environment: Environment,
+        train: Table,
+        arguments: JsonObject,
+        limits: Limits,
+        cancelled: Cancellation,
+    ) -> FitOutput:
+        def is_warm(gpu: str) -> bool:
+            with self._lock:
+                return any(worker.can_serve(environment, gpu) for worker in self._idle)
+
+        is_special = SPECIAL in arguments
+        fits_per_gpu = environment.synthesizer.card.fits_per_gpu
+        with lease(environment.gpus, fits_per_gpu, self._cache, cancelled, is_warm) as gpu:
+            # A library that seeds itself on import shows it only in a process's first fit.
+            worker = self._take(environment, gpu, fresh=is_special or arguments["seed"] is None)
+            reusable = False
+            try:
+                output = worker.fit(train, arguments, limits, cancelled)
+                returned = output.fit.status in ("ok", "refused", "invalid")
+                is_hooked = "trace" in arguments.get(SPECIAL, {})
+                reusable = returned and not is_hooked and not worker.has_grown()
+            finally:
+                self._give_back(worker, reusable=reusable)
+        if environment.source_changed():  # the result may belong to either version
+            return FitOutput.lost("its source changed during the run; run again")
+        return output
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            while self._idle:
+                self._idle.pop().stop()
+
+    def _take(self, environment: Environment, gpu: str | None, *, fresh: bool) -> Worker:
+        with self._lock:
+            suitable = (w for w in self._idle if not fresh and w.can_serve(environment, gpu))
+            if worker := next(suitable, None):
+                self._idle.remove(worker)
+            else:
+                if self._idle and len(self._idle) + self._busy >= self._size:
+                    self._idle.pop(0).stop()
+                worker = Worker(environment, gpu, self._cache)
+            self._busy += 1
+            return worker
+
+    def _give_back(self, worker: Worker, *, reusable: bool) -> None:
+        with self._lock:
+            self._busy -= 1
+            if reusable and not self._closed:
+                self._idle.append(worker)
+            else:
+                worker.stop()

@@ -1,0 +1,211 @@
+"""One trial: what determines it, how it is done, and what it leaves."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from filelock import Timeout
+
+from ..measures.classifiers import offsets
+from ..measures.libraries import versions_of
+from ..model.measure import Measure, Measures
+from ..model.records import JsonObject
+from ..model.table import Table
+from ..model.trial import Fit
+from ..worker.info import ASSUMED_IF_ABSENT, INFO_REVISION
+from .environments import Environment
+from .silence import captured_output
+from .sites import Rows, Scoring, Site
+from .store import Store, key_of
+
+_TABLE_READERS = ("beautifulsoup4", "pyreadstat", "soupsieve")  # which 0.2.0 did not need
+_REAL_ROWS = Fit(status="ok")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """With no `environment`, the real rows are scored as they are."""
+
+    train: Rows
+    holdout: Rows | None
+    measures: Measures = ()
+    subgroup_columns: tuple[str, ...] = ()
+    environment: Environment | None = None
+    arguments: JsonObject = field(default_factory=dict)  # for the adapter
+    repeat: int | None = None  # tells apart fits that have no seed
+    ignored_packages: tuple[str, ...] = ()
+
+    @cached_property
+    def fit_key(self) -> str | None:
+        if self.environment is None:
+            return None
+        packages = self.environment.packages.items()
+        return key_of(
+            {
+                "train": self.train.digest,
+                "arguments": self.arguments,
+                "adapter": self.environment.synthesizer.card.adapter,
+                "source": self.environment.source_digest,
+                "python": self.environment.python_version,
+                "packages": {n: v for n, v in packages if n not in self.ignored_packages},
+                "device": self.environment.device,
+            }
+            | ({} if self.repeat is None else {"repeat": self.repeat})
+        )
+
+    @property
+    def own_measures(self) -> Measures:
+        return tuple(measure for measure in self.measures if measure.revision is None)
+
+    def scoring(self, measure: Measure[Any], synthetic: Rows) -> Scoring:
+        train = self.train if measure.reads_train else None
+        groups = self.subgroup_columns if measure.reads_subgroups else ()
+        return Scoring(measure, synthetic, train, self.holdout, groups)
+
+    def score_key(self, measure: Measure[Any], synthetic_digest: str) -> str:
+        scored: dict[str, object] = {
+            "table": synthetic_digest,
+            "holdout": None if self.holdout is None else self.holdout.digest,
+            "classifier": measure.name,
+            "evaluator": versions_of(measure),
+        }
+        if measure.reads_train:
+            scored["train"] = self.train.digest
+        if any(offsets(self.train.schema)):  # an older score of such a table may be wrong
+            scored["centred"] = True
+        if measure.reads_subgroups:
+            scored["by"] = self.subgroup_columns
+        return key_of(scored)
+
+
+@dataclass(frozen=True)
+class Result:
+    fit_key: str | None
+    fit: Fit
+    scores: dict[str, JsonObject]  # by measure
+    fitted_now: bool = False
+    unscored: Rows | None = None  # the synthetic table, until the user's own measures have seen it
+
+
+def as_stored(job: Job, store: Store) -> Job:
+    """Upgrading synthgate installs packages that no fit uses, and must not cost the stored ones."""
+    if job.fit_key is None or store.has_fit(job.fit_key):
+        return job
+    older = replace(job, ignored_packages=_TABLE_READERS)
+    return older if store.has_fit(str(older.fit_key)) else job
+
+
+def stored_result(job: Job, store: Store) -> Result | None:
+    fit = stored_fit(job, store)
+    if fit is None:
+        return None
+    if fit.status != "ok":
+        return Result(job.fit_key, fit, {})
+    if job.own_measures:
+        return None
+    scores = {}
+    for measure in job.measures:
+        key = job.score_key(measure, fit.table or job.train.digest)
+        if (score := store.read("scores", key)) is None:
+            return None
+        scores[measure.name] = score
+    return Result(job.fit_key, fit, scores)
+
+
+def stored_fit(job: Job, store: Store) -> Fit | None:
+    if not (job.fit_key and job.environment):
+        return _REAL_ROWS
+    record = store.read("fits", job.fit_key)
+    fit = None if record is None else Fit.model_validate(record)
+    return None if fit and _may_have_lost_a_spend(fit, job.environment) else fit
+
+
+def _may_have_lost_a_spend(fit: Fit, environment: Environment) -> bool:
+    """An earlier worker dropped what it could not read, and an absent spend counts as none."""
+    if fit.status != "ok" or fit.info_revision == INFO_REVISION:
+        return False
+    if environment.synthesizer.is_builtin:  # they report plain numbers
+        return False
+    return any(environment.mentions(key) for key in ASSUMED_IF_ABSENT if key not in fit.info)
+
+
+def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> Result:
+    if job.fit_key is None:
+        return _scored(Result(None, _REAL_ROWS, {}), job.train, job, store, site, cancelled)
+    lock = store.lock(job.fit_key)
+    while not lock.is_locked:
+        if cancelled.is_set():
+            raise CancelledError
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=0.2)
+    try:
+        stored = _stored_with_table(job, job.fit_key, store)
+        fit, synthetic = stored or _fit(job, job.fit_key, store, site, cancelled)
+    finally:
+        lock.release()
+    result = Result(job.fit_key, fit, {}, fitted_now=stored is None)
+    return result if synthetic is None else _scored(result, synthetic, job, store, site, cancelled)
+
+
+def with_own_scores(job: Job, result: Result, store: Store) -> Result:
+    """For the caller's thread, where a user's function can be interrupted and need not be safe.
+
+    What it prints or warns of may quote rows, so that goes to the fit's private log.
+    """
+    if result.unscored is None:
+        return result
+    scores = dict(result.scores)
+    with captured_output() as output:
+        for measure in job.own_measures:
+            scores[measure.name] = job.scoring(measure, result.unscored).compute()
+    if result.fit_key:
+        store.write_log(result.fit_key, output.getvalue())
+    return replace(result, scores=scores, unscored=None)
+
+
+def _stored_with_table(job: Job, key: str, store: Store) -> tuple[Fit, Table | None] | None:
+    fit = stored_fit(job, store)
+    if fit is None:
+        return None
+    if fit.status != "ok":
+        return fit, None
+    values = store.read_table(key)
+    table = None if values is None else Table(job.train.schema, values)
+    return (fit, table) if table is not None and table.digest == fit.table else None
+
+
+def _fit(
+    job: Job, key: str, store: Store, site: Site, cancelled: threading.Event
+) -> tuple[Fit, Table | None]:
+    assert job.environment
+    output = site.fit(job.environment, job.train, job.arguments, cancelled)
+    fit, table = output.fit, None
+    if output.values is None:
+        store.write_log(key, output.log)
+    else:
+        table = Table(job.train.schema, output.values)
+        fit = fit.changed(table=table.digest)
+        store.write_table(key, table.values)
+    # A crash is kept like any result: otherwise running again could turn a flaky adapter green.
+    if not fit.transient:
+        store.write("fits", key, fit.to_json())
+    return fit, table
+
+
+def _scored(
+    result: Result, synthetic: Rows, job: Job, store: Store, site: Site, cancelled: threading.Event
+) -> Result:
+    scores = {}
+    for measure in job.measures:
+        if measure not in job.own_measures:
+            key = job.score_key(measure, synthetic.digest)
+            if (score := store.read("scores", key)) is None:
+                score = site.score(job.scoring(measure, synthetic), cancelled)
+                store.write("scores", key, score)
+            scores[measure.name] = score
+    return replace(result, scores=scores, unscored=synthetic if job.own_measures else None)

@@ -1,0 +1,204 @@
+"""One worker process, in its own process group, and the limits on its fits."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ..model.records import JsonObject
+from ..model.table import Table
+from ..model.trial import Fit
+from .environments import LAUNCHER, Environment, adapter_address, worker_variables
+from .scratch import Scratch
+
+_POLL_SECONDS = 0.1
+_LOOK_SECONDS = 1  # looking for descendants reads every process on the machine
+_MAX_GROWTH = 512 << 20  # bytes gained since its first fit at which a worker is replaced
+_LOG_TAIL = 64 << 10
+_MAX_OUTPUT = 64 << 20
+_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
+
+
+class Cancellation(Protocol):
+    def is_set(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class FitOutput:
+    fit: Fit
+    values: NDArray[np.float64] | None
+    log: bytes
+
+    @classmethod
+    def lost(cls, message: str) -> FitOutput:
+        """A fit that says nothing about the adapter, so the next run tries it again."""
+        return cls(Fit(status="crashed", message=message, transient=True), None, b"")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one fit, with every process that it starts."""
+
+    seconds: float
+    memory_mb: int
+
+
+class Worker:
+    def __init__(self, environment: Environment, gpu: str | None, cache: Path) -> None:
+        self._environment = environment
+        self._gpu = gpu
+        self._folder = Scratch()
+        self._scratch = self._folder.path
+        self._settled_memory: int | None = None
+        self._peak_memory = 0
+        variables = worker_variables(environment.python)
+        variables |= {"TMPDIR": str(self._scratch), "SYNTHGATE_CACHE": str(cache)}
+        variables["CUDA_VISIBLE_DEVICES"] = gpu or ""
+        self._log = (self._scratch / "worker.log").open("a+b")
+        self._process = subprocess.Popen(
+            [environment.python, "-u", "-X", "faulthandler", LAUNCHER, "serve"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=self._scratch,
+            env=variables,
+            start_new_session=True,
+        )
+        self._descendants: set[psutil.Process] = set()
+        self._looked = time.monotonic()
+        with contextlib.suppress(OSError):  # on a full disk, the fit will say so
+            self._folder.belongs_to(self._process.pid)
+
+    def can_serve(self, environment: Environment, gpu: str | None) -> bool:
+        """Cards that differ only in their parameters can share a worker.
+
+        Not on a GPU: one card's use of it would show in the other's trials.
+        """
+        own = self._environment
+        same = (environment.python, gpu) == (own.python, self._gpu)
+        same &= gpu is None or environment is own
+        address = adapter_address(environment.synthesizer) == adapter_address(own.synthesizer)
+        return same and address and self._process.poll() is None
+
+    def fit(
+        self, train: Table, arguments: JsonObject, limits: Limits, cancelled: Cancellation
+    ) -> FitOutput:
+        started = time.monotonic()
+        self._log.truncate(0)
+        self._peak_memory = 0
+        np.savez(self._scratch / "train.npz", values=train.values)
+        request = {
+            "adapter": adapter_address(self._environment.synthesizer),
+            "schema": train.schema,
+            "arguments": arguments,
+            "gpu": self._gpu and self._environment.gpus[self._gpu],
+        }
+        # The request goes in a file, so that a stuck worker can never block this write.
+        (self._scratch / "request.json").write_text(json.dumps(request))
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), b"\n")
+        fit = self._await_reply(started, limits, cancelled).changed(
+            seconds=round(time.monotonic() - started, 3),
+            peak_memory_mb=max(self._peak_memory, self._memory()) >> 20,
+        )
+        values = None
+        if fit.status == "ok" and (self._scratch / "forked").exists():
+            fit = fit.changed(status="crashed", message="it forked, and returned in both processes")
+        if fit.status == "ok":
+            with np.load(self._scratch / "synthetic.npz") as stored:
+                values = stored["values"]
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL))
+        return FitOutput(fit, values, self._log.read(_LOG_TAIL))
+
+    def has_grown(self) -> bool:
+        memory = self._memory()
+        self._settled_memory = self._settled_memory or memory
+        return memory - self._settled_memory > _MAX_GROWTH
+
+    def stop(self) -> None:
+        self._look_for_descendants()
+        for process in self._descendants:  # some may have left the process group
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with self._process, self._log:  # closes the pipes and reaps the process
+            pass
+        self._folder.remove()
+
+    def _await_reply(self, started: float, limits: Limits, cancelled: Cancellation) -> Fit:
+        assert self._process.stdout
+        while not cancelled.is_set():
+            if select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
+                if os.read(self._process.stdout.fileno(), 1):
+                    reply = (self._scratch / "reply.json").read_text()
+                    return self._flood() or Fit.model_validate(json.loads(reply))
+                time.sleep(_POLL_SECONDS)
+            # A child that the adapter forked keeps the pipe open, so its end proves nothing.
+            if (code := self._process.poll()) is not None:
+                return _death(code)
+            if broken := self._flood() or self._over(limits, time.monotonic() - started):
+                return broken
+        raise CancelledError
+
+    def _over(self, limits: Limits, seconds: float) -> Fit | None:
+        if seconds > limits.seconds:
+            message = "it ran past the time limit; raise --audit-timeout if it needs longer"
+            return Fit(status="timeout", message=message, transient=True)
+        if time.monotonic() - self._looked > _LOOK_SECONDS:
+            self._look_for_descendants()
+        self._peak_memory = max(self._peak_memory, self._memory())
+        if self._peak_memory >> 20 > limits.memory_mb:
+            message = (
+                f"it used over {limits.memory_mb:,} MB of memory; raise --audit-memory, or lower "
+                "--audit-jobs, if it needs more"
+            )
+            return Fit(status="crashed", message=message, transient=True)
+        return None
+
+    def _flood(self) -> Fit | None:
+        if os.fstat(self._log.fileno()).st_size <= _MAX_OUTPUT:
+            return None
+        message = f"it printed over {_MAX_OUTPUT >> 20} MB; turn its logging down"
+        return Fit(status="crashed", message=message)
+
+    def _look_for_descendants(self) -> None:
+        self._looked = time.monotonic()
+        with contextlib.suppress(psutil.Error):
+            self._descendants.update(psutil.Process(self._process.pid).children(recursive=True))
+
+    def _memory(self) -> int:
+        """A forked child shares its parent's pages, so only its own count."""
+        total = 0
+        with contextlib.suppress(psutil.Error):
+            total = psutil.Process(self._process.pid).memory_info().rss
+        for process in list(self._descendants):
+            try:
+                total += process.memory_full_info().uss
+            except psutil.Error:
+                self._descendants.remove(process)
+        return total
+
+
+def _death(code: int) -> Fit:
+    if code >= 0:
+        message = f"its process exited with status {code}"
+    else:
+        message = f"its process died of signal {-code} ({signal.strsignal(-code)})"
+        message += ", which usually means that memory ran out" if code == -signal.SIGKILL else ""
+    # Status 1 is the worker's own failure, such as a full disk.
+    return Fit(status="crashed", message=message, transient=code in {1, *_FROM_OUTSIDE})

@@ -1,0 +1,97 @@
+"""From what a run saw to what it concludes: the decisions, and each privacy statement."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from ..decision import rule, rule_1
+from ..decision.ranking import rankings
+from ..model.evidence import Budget, Conclusions, DatasetRecord, Observations, PrivacyStatement
+from ..model.policy import Policy
+from ..model.trial import Trial, most_spent
+
+_LIMITS = [
+    "Audits can refute a differential privacy guarantee, and never prove one.",
+    "The scores come from real rows, and are not themselves differentially private.",
+    "This is evidence, not a certificate.",
+]
+RULES = {1: rule_1.decide, rule.REVISION: rule.decide}
+
+
+def conclude(seen: Observations, revision: int = rule.REVISION) -> Conclusions:
+    decisions = RULES[revision](seen)
+    return Conclusions(
+        format=1,
+        decision_revision=revision,
+        decisions=decisions,
+        rankings=rankings(seen, decisions),
+        privacy={name: _statement(seen, name) for name in seen.by_synthesizer()},
+        limits=_LIMITS,
+    )
+
+
+def _statement(seen: Observations, name: str) -> PrivacyStatement:
+    """A run that was stopped early may not have described the synthesizer yet."""
+    card = seen.synthesizers.get(name)
+    named = (entry.dataset for entry in seen.audits if entry.synthesizer == name)
+    datasets = {dataset: seen.datasets[dataset] for dataset in named if dataset in seen.datasets}
+    return PrivacyStatement(
+        dp_variant=(card and card.dp_variant) or "not declared",
+        trust_model="central: whoever runs the synthesizer sees the real rows",
+        adjacency=(card and card.adjacency) or "not declared",
+        unit_of_privacy={dataset: record.unit for dataset, record in datasets.items()},
+        budgets=_budgets(seen, name, card.delta) if card else [],
+        per_person=_per_person(seen.policy, card.delta, datasets) if card else {},
+        composition="Each figure is for one fit. Releases from the same rows add up.",
+        domain={dataset: _domain(record) for dataset, record in datasets.items()},
+        unprotected=[
+            *(card.unprotected if card else []),
+            *["which columns hold gaps or whole numbers"] * _reads_flags(datasets.values()),
+        ],
+        caveats=card.caveats if card else [],
+        owner=seen.run.owner,
+        intended_use=seen.run.intended_use,
+    )
+
+
+def _budgets(seen: Observations, name: str, delta: float) -> list[Budget]:
+    fits: dict[tuple[float, float], dict[object, Trial]] = defaultdict(dict)  # each counted once
+    for finding in seen.findings:
+        asked = finding.subject.delta if finding.subject else delta
+        for trial in finding.trials if finding.synthesizer == name else ():
+            if trial.epsilon and trial.status == "ok" and not trial.previous:
+                fits[trial.epsilon, asked][trial.key or id(trial)] = trial
+    return [
+        Budget(
+            epsilon=epsilon,
+            delta=asked,
+            fits=len(trials),
+            epsilon_spent=most_spent([trial.epsilon_spent for trial in trials.values()]),
+            delta_spent=most_spent([trial.delta_spent for trial in trials.values()]),
+        )
+        for (epsilon, asked), trials in sorted(fits.items())
+    ]
+
+
+def _per_person(
+    policy: Policy | None, delta: float, datasets: Mapping[str, DatasetRecord]
+) -> dict[str, str]:
+    return {
+        name: f"ε={policy.epsilon:g} and δ={delta:g} for a person with up to {rows} rows, from "
+        f"ε={policy.per_row(rows).epsilon:.4g} and δ={policy.row_delta(delta, rows):.3g} for a row"
+        for name, dataset in datasets.items()
+        if policy and (rows := dataset.rows_per_person) > 1
+    }
+
+
+def _domain(dataset: DatasetRecord) -> str:
+    if inferred := len(dataset.inferred_columns):
+        columns = len(dataset.columns)
+        return f"read from the private rows, outside ε, for {inferred} of {columns} columns"
+    return "declared in the card"
+
+
+def _reads_flags(datasets: Iterable[DatasetRecord]) -> bool:
+    columns = (column for dataset in datasets for column in dataset.columns.values())
+    return any(column.undeclared for column in columns)

@@ -1,0 +1,72 @@
+"""Runs a finding's claim again on its recorded trials, with no data and no synthesizer."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from ..claims.catalogue import live_claims, procedure
+from ..model.bench import Bench, Request
+from ..model.claim import declaration_of
+from ..model.finding import Finding, Verdict
+from ..model.trial import Trial
+from ..stats.judging import run_claim
+
+_COMPARED = ("measures", "checks", "curves", "strips", "panel", "topic")
+
+
+class _RecordedBench(Bench):
+    def __init__(self, finding: Finding) -> None:
+        if not (finding.subject and finding.plan):
+            raise LookupError
+        super().__init__(finding.subject, finding.plan)
+        self._recorded_revisions = finding.inner_revisions
+        self.unused: dict[object, deque[Trial]] = defaultdict(deque)
+        for trial in finding.trials:
+            self.unused[trial.identity].append(trial)
+
+    def inner_revision(self, claim: str, latest: int) -> int:
+        return self._recorded_revisions.get(claim, 1)
+
+    def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
+        queues = (self.unused[request.setting.identity] for request in requests)
+        return [queue.popleft() if queue else None for queue in queues]
+
+
+def mismatch(finding: Finding, *, same_version: bool) -> str | None:
+    """Another version may word a summary differently."""
+    if finding.verdict is Verdict.ERROR and not finding.arguments:
+        return None  # the audit itself was at fault, before any claim could be judged
+    claim = procedure(finding.claim, finding.revision)
+    if not (claim and (declared := declaration_of(claim))):
+        if finding.revision and finding.claim in live_claims():
+            return f"revision {finding.revision} of its claim is from a later synthgate; upgrade"
+        return "its claim is not one of synthgate's, so it cannot be recomputed"
+    try:
+        bench = _RecordedBench(finding)
+        again = run_claim(claim, bench, finding.arguments)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        return f"its record is incomplete ({type(error).__name__})"
+    if again.out_of_time and not finding.out_of_time:
+        return "a trial that its claim needs is missing"
+    if again.verdict != finding.verdict:
+        return f"it says {finding.verdict}, and its trials give {again.verdict}"
+    if any(bench.unused.values()):
+        return "it holds trials that its claim did not ask for"
+    recorded, computed = (each.changed(trials=[]).to_json() for each in (finding, again))
+    for key in (*_COMPARED, *["summary"] * (same_version and declared.repeats_exactly)):
+        if not agrees(recorded.get(key), computed.get(key)):
+            return f"its trials give other {key}"
+    return None
+
+
+def agrees(recorded: object, computed: object) -> bool:
+    """Later versions may compute more keys, and other machines may round differently."""
+    if isinstance(recorded, dict) and isinstance(computed, dict):
+        return all(key in computed and agrees(v, computed[key]) for key, v in recorded.items())
+    if isinstance(recorded, list) and isinstance(computed, list):
+        return len(recorded) == len(computed) and all(map(agrees, recorded, computed))
+    if isinstance(recorded, float) and isinstance(computed, float):
+        return math.isclose(recorded, computed, rel_tol=1e-6, abs_tol=1e-9)
+    return recorded == computed

@@ -1,0 +1,81 @@
+"""The gate's comparison of the two versions' signal over ε."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from statistics import fmean
+
+from ..errors import InputError
+from ..model.bench import Bench
+from ..model.charts import Curve
+from ..model.claim import NotApplicable
+from ..model.plan import Point
+from ..model.subject import Predecessor
+from ..stats import describing as describe
+from ..stats.checks import Assessment, Check, all_of, decide
+from ..stats.signals import RealSignals
+from .beyond_curve import before
+from .other_changes import Changes, spending_changes
+
+_WHOLE_CURVE = Point(None, 0)
+
+
+class PairedCurves:
+    """New less old signal on the same split and seed. Below chance is noise, and counts as 0."""
+
+    def __init__(self, bench: Bench, points: list[Point]) -> None:
+        self.bench, self.points, self.signals = bench, points, RealSignals(bench)
+        self._asked = points
+
+    def gather(self, counts: Mapping[Point, int]) -> None:
+        whole = counts.get(_WHOLE_CURVE, 0)
+        own = {point: max(whole, counts.get(point, 0)) for point in self.points}
+        self.signals.gather(own)  # first, so that a new crash is never hidden by an old one
+        self.signals.gather({before(point): count for point, count in own.items()})
+
+    def of(self, point: Point, *, group: str | None = None) -> list[float]:
+        if point == _WHOLE_CURVE:
+            return list(map(fmean, zip(*map(self.of, self.points), strict=False)))
+        pairs = zip(self.signals.of(point), self.signals.of(before(point)), strict=True)
+        return [max(new, 0) - max(old, 0) for new, old in pairs]
+
+    def compare(
+        self, old: Predecessor, margin: float, point_margin: float, changes: Changes
+    ) -> Assessment | None:
+        """Its first reading is of the whole curve. None if it now refuses every ε that it took."""
+        signals, limit = self.signals, replicate_limit(self.bench, old, self._asked)
+        self.gather(dict.fromkeys(self._asked, min(limit, self.bench.profile.min_replicates)))
+        for point in self._asked:
+            if (why := signals.refusal(point)) and not signals.refusal(before(point)):
+                changes.worse.append(f"it now refuses ε={point.epsilon:g} ({why})")
+        self.points = [p for p in self._asked if not any(map(signals.refusal, (p, before(p))))]
+        if not self.points:
+            if changes.worse:
+                return None
+            raise NotApplicable(f"shares no ε with {old.name} that neither refuses.")
+        whole = Check("the change in signal over the curve", _WHOLE_CURVE, -margin)
+        each = [Check(f"the change at ε={p.epsilon:g}", p, -point_margin) for p in self.points]
+        assessed = decide(self, all_of(whole, all_of(*each)), limit=limit)
+        for point in self.points:
+            earlier = signals.trials(before(point))
+            # Our own adapter may have learnt to report what the library always spent.
+            if not (old.is_same_library and earlier[0].epsilon_spent == "unknown"):
+                spending_changes(earlier, signals.trials(point), changes)
+        return assessed
+
+    def drawn(self, old: Predecessor) -> Curve:
+        series = {old.name: list(map(before, self._asked)), "candidate": self._asked}
+        return describe.curve(self.signals, "epsilon", series, 0.5)
+
+
+def replicate_limit(bench: Bench, old: Predecessor, points: list[Point]) -> int:
+    if old.subject:
+        return bench.profile.max_replicates
+    recorded = dict(old.recorded)
+    counts = {point.epsilon: recorded.get(point.epsilon or 0, 0) for point in points}
+    if lacking := [f"{e:g}" for e, count in counts.items() if count < bench.profile.min_replicates]:
+        raise InputError(
+            f"the baseline has too few trials at ε={', '.join(lacking)}. Use its ε values, or "
+            "record it again with --audit-accept-baseline."
+        )
+    return min(bench.profile.max_replicates, *counts.values())

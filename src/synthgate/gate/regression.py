@@ -1,0 +1,227 @@
+"""Is the candidate materially worse than the version that it replaces?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..claims.utility.recovery import epsilon_grid
+from ..model.bench import Bench, FitFailed
+from ..model.claim import Declaration, Listing, NotApplicable
+from ..model.finding import Finding, Verdict
+from ..model.plan import Point
+from ..model.records import JsonObject
+from ..model.subject import Predecessor
+from ..stats import describing as describe
+from ..stats.arguments import (
+    require_above,
+)
+from ..stats.checks import Assessment, Reading
+from ..stats.signals import RealSignals
+from .beyond_curve import Comparisons, Margins
+from .cases import cases
+from .curve import PairedCurves
+from .other_changes import Changes, require_claims, verdict_changes, verdicts_to_record
+
+_RECORDED_REPLICATES = 20
+_CITED = 3
+_ACCEPT = "If that is intended, accept it: add --audit-accept-baseline, or remove upgrade_of."
+
+
+def _list_changes(measures: JsonObject) -> Listing | None:
+    if "changes" not in measures:
+        return None
+    changes = measures["changes"]
+    title = f"What changed from {measures['previous']}: {len(changes) or 'nothing'}"
+    return Listing(["Change"], [[change] for change in changes], title)
+
+
+@Declaration(
+    topic="utility",
+    revision=1,
+    on_pass="It is no worse than the last version",
+    on_fail="It is worse than the last version",
+    cases=cases,
+    listing=_list_changes,
+    compares_versions=True,
+    repeatable=False,
+    epsilon_argument=None,
+    stricter={
+        "margin": "lower",
+        "point_margin": "lower",
+        "column_margin": "lower",
+        "dependence_margin": "lower",
+    },
+)
+def no_regression(
+    bench: Bench,
+    /,
+    *,
+    margin: float = 0.1,
+    point_margin: float = 0.2,
+    epsilons: Sequence[float] | None = None,
+    verdicts: Sequence[str] = ("utility_recovery", "budget_respected", "no_domain_leak"),
+    column_margin: float = 0.1,
+    dependence_margin: float = 0.15,
+) -> Finding:
+    """Signal falls by at most `margin` over the curve, and by `point_margin` at any one ε.
+
+    Nor may it newly crash, refuse or overspend, or lose a pass: among `verdicts` side by side,
+    and among all that a baseline recorded. With a policy, it also compares all that that requires.
+    """
+    require_above(0, margin=margin, point_margin=point_margin)
+    require_above(0, column_margin=column_margin, dependence_margin=dependence_margin)
+    require_claims(verdicts)
+    grid, old = epsilon_grid(bench, epsilons), bench.subject.predecessor
+    if old is None:
+        raise NotApplicable(
+            "has nothing to be compared with. Give --audit-baseline, or upgrade_of in its card."
+        )
+    subject = bench.subject
+    used_to_fit = old.recorded or (old.subject and old.subject.min_rows <= subject.full_rows)
+    if used_to_fit and subject.min_rows > subject.full_rows:
+        worse = f"it now refuses tables of under {subject.min_rows:,} rows"
+        return _regressed(f"{subject} regressed: {worse}.", worse)
+    curves = _curves(bench, grid)
+    beyond = Comparisons(bench, curves.signals if curves else None) if subject.planned else None
+    if old.being_replaced:
+        return _record(bench, curves, beyond)
+    margins = Margins(point_margin, column_margin, dependence_margin)
+    try:
+        judged = _compare(bench, old, curves, beyond, margin, margins, verdicts, grid)
+    except FitFailed as failure:
+        judged = _explain(bench, old, failure)
+    return judged.changed(measures=judged.measures | {"previous": old.name, "changes": old.changes})
+
+
+def _curves(bench: Bench, grid: list[float]) -> PairedCurves | None:
+    """With a policy there is something to compare even where nothing can be predicted."""
+    try:
+        return PairedCurves(bench, [Point(epsilon, bench.subject.full_rows) for epsilon in grid])
+    except NotApplicable:
+        if bench.subject.planned is None:
+            raise
+        return None
+
+
+def _record(bench: Bench, curves: PairedCurves | None, beyond: Comparisons | None) -> Finding:
+    limit = bench.profile.max_replicates
+    count = max(min(_RECORDED_REPLICATES, limit), limit // 2)
+    if curves:
+        curves.signals.gather(dict.fromkeys(curves.points, count))
+    if beyond:
+        beyond.record(count)
+    return Finding(
+        verdict=Verdict.NOT_APPLICABLE,
+        summary=f"{bench.subject} is recorded as the new baseline, with {count} replicates.",
+        measures={"recorded_verdicts": verdicts_to_record(bench)} if beyond else {},
+    )
+
+
+def _compare(
+    bench: Bench,
+    old: Predecessor,
+    curves: PairedCurves | None,
+    beyond: Comparisons | None,
+    margin: float,
+    margins: Margins,
+    verdicts: Sequence[str],
+    grid: list[float],
+) -> Finding:
+    changes, planned = Changes(), bench.subject.planned
+    if curves and beyond:
+        bench.level_shares = 1, 0.5  # either can fail it
+    over_curve = curves.compare(old, margin, margins.signal, changes) if curves else None
+    if curves and not over_curve:
+        return _regressed(f"{bench.subject} regressed: {changes.worse[0]}.", *changes.worse)
+    at_policy = None
+    if beyond:
+        at_policy, changes.uncompared, refused = beyond.compare(old, margins)
+        changes.worse += [f"it now refuses the fits for {part}" for part in refused]
+    assessed = [each for each in (over_curve, at_policy) if each]
+    fell = any(each.verdict is not Verdict.PASS for each in assessed)
+    for moved in verdict_changes(bench, old, verdicts, grid, fell=fell):
+        changes.add_verdict(*moved, strictly=planned is not None)
+    changes.add_own_audits(old)
+    if planned and not old.subject:
+        known = {past.claim for past in old.verdicts}
+        changes.uncompared += [name for name in planned.required if name not in known]
+    if not (assessed or changes.worse):
+        raise NotApplicable(f"has nothing that {old.name} recorded too. Record a new baseline.")
+    judged = _conclude(bench, old, assessed, changes)
+    if not (curves and over_curve):
+        return judged
+    figures = {"change": over_curve.readings[0].estimate, "reference": curves.signals.reference()}
+    return judged.changed(measures=figures | judged.measures, curves=[curves.drawn(old)])
+
+
+def _conclude(
+    bench: Bench, old: Predecessor, assessed: list[Assessment], changes: Changes
+) -> Finding:
+    found = {each.verdict for each in assessed}
+    verdict = Verdict.PASS
+    if changes.worse or Verdict.FAIL in found:
+        verdict = Verdict.FAIL
+    elif changes.undecided or Verdict.INCONCLUSIVE in found:
+        verdict = Verdict.INCONCLUSIVE
+    cited = [_telling(each) for each in assessed[:1]]
+    if worst := next((v for v in (Verdict.FAIL, Verdict.INCONCLUSIVE) if v in found), None):
+        cited = [r for each in assessed if each.verdict is worst for r in each.decisive][:_CITED]
+    figures = [
+        f"{r.check.statement} is {describe.estimate(r)}, and {r.check.threshold:.2f} is allowed"
+        for r in cited
+    ]
+    has = {Verdict.PASS: "shows no regression", Verdict.FAIL: "regressed"}
+    reasons = "; ".join([*changes.worse, *changes.undecided, *figures])
+    summary = (
+        f"{bench.subject} {has.get(verdict, 'may have regressed')} from {old.name}: {reasons}."
+    )
+    if changes.more_private:
+        summary += f" Its privacy improved: {'; '.join(changes.more_private)}."
+        summary += f" That may explain the loss. {_ACCEPT}" if verdict is Verdict.FAIL else ""
+    if bench.subject.planned is None and verdict is Verdict.PASS:
+        summary += " With no policy, columns, relationships and few rows were not compared."
+    if changes.uncompared:
+        summary += f" Not compared, since one side lacks them: {', '.join(changes.uncompared)}."
+    undecided = [
+        r for each in assessed if each.verdict is Verdict.INCONCLUSIVE for r in each.decisive
+    ]
+    if verdict is Verdict.INCONCLUSIVE and undecided and not old.subject:
+        held = min(
+            dict(old.recorded).values(), default=min(old.recorded_beyond.values(), default=0)
+        )
+        if held < bench.profile.max_replicates:
+            summary += (
+                f" The baseline holds {held} replicates; --audit-accept-baseline records more."
+            )
+            undecided = []
+    readings = [reading for each in assessed for reading in each.readings]
+    return describe.from_readings(
+        verdict, summary, vars(changes), readings=readings, undecided=undecided, drawn=None
+    )
+
+
+def _telling(passed: Assessment) -> Reading:
+    """The first reading sums up a curve. Where there is none, the largest rise says most."""
+    first = passed.readings[0]
+    rises = [reading for reading in passed.readings if reading.check.at_most]
+    return max(rises, key=lambda reading: reading.estimate) if first.check.at_most else first
+
+
+def _explain(bench: Bench, old: Predecessor, failure: FitFailed) -> Finding:
+    """A fit that fails is a regression only if the same fit used to work."""
+    trial = failure.trial
+    if trial.transient or trial.role != "private":
+        raise failure
+    if trial.previous:
+        raise NotApplicable(f"cannot be compared with {old.name}, which fails at {failure}.")
+    point = Point(trial.epsilon, trial.rows, previous=True)
+    try:
+        bench.run([(point, trial.replicate)], RealSignals.measures if bench.subject.target else ())
+    except FitFailed:
+        raise failure from None
+    summary = f"{bench.subject} regressed from {old.name}: it newly fails at {failure}."
+    return _regressed(summary, "a new crash")
+
+
+def _regressed(summary: str, *worse: str) -> Finding:
+    return Finding(verdict=Verdict.FAIL, summary=summary, measures={"worse": list(worse)})

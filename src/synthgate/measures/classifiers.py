@@ -1,0 +1,141 @@
+"""Trains a classifier on the synthetic rows, and tests it on held-out real ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.measure import Measure, MissingScore, Tables
+from ..model.table import Schema, Table, TargetKind
+from ..model.trial import Trial
+from ..tables.subgroups import members
+from .metrics import Performance, performance
+
+CHANCE = 0.5
+_XGBOOST = "xgboost"
+# The recovery paper's classifiers, all with scikit-learn's defaults.
+_PANEL = {
+    "naive_bayes": "naive_bayes.GaussianNB",
+    "svm": "svm.SVC",
+    "knn": "neighbors.KNeighborsClassifier",
+    "decision_tree": "tree.DecisionTreeClassifier",
+    "random_forest": "ensemble.RandomForestClassifier",
+    "logistic_regression": "linear_model.LogisticRegression",
+}
+_CLOSE = 1e-3  # a range, over its distance from zero
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def auc_of(trial: Trial, group: str | None = None) -> float:
+    """XGBoost's, on all held-out rows or one subgroup's. For a numeric target it is R²."""
+    auc = BY_SUBGROUP.of(trial)["groups"].get(group) if group else trial.prediction
+    if auc is None:
+        raise MissingScore("AUC for one of the subgroups" if group else "AUC", trial)
+    return float(auc)
+
+
+def chance_for(target: TargetKind) -> float:
+    return 0 if target == "number" else CHANCE
+
+
+def _predict(tables: Tables) -> Mapping[str, Any]:
+    return (
+        _regress(tables)
+        if tables.synthetic.target_kind == "number"
+        else _classify(_XGBOOST, tables)
+    )
+
+
+def _regress(tables: Tables) -> Mapping[str, Any]:
+    """Its trees are small: on a small table the default ones learn only noise."""
+    train, holdout = tables.synthetic, tables.holdout
+    assert holdout is not None
+    low, high = train.schema["columns"][str(train.schema["target"])]["bounds"]
+    known, truth = (
+        (t.values[:, t.target_index] - low) / (high - low or 1) for t in (train, holdout)
+    )
+    model = import_module("xgboost").XGBRegressor(
+        n_jobs=1, random_state=0, max_depth=3, learning_rate=0.1
+    )
+    predicted = model.fit(_features(train), known.clip(-1, 2)).predict(_features(holdout))
+
+    def r2(rows: NDArray[np.bool_] | slice) -> float:
+        errors, spread = np.square(predicted[rows] - truth[rows]).mean(), truth[rows].var()
+        return float(max(1 - errors / spread, -1)) if spread else 0
+
+    groups = {key: r2(rows) for key, rows in members(holdout, tables.subgroup_columns)}
+    return {"r2": r2(slice(None))} | ({"groups": groups} if groups else {})
+
+
+def _classify(classifier: str, tables: Tables) -> Performance:
+    train, holdout = tables.synthetic, tables.holdout
+    assert holdout is not None
+    learned, labels = np.unique(train.classes, return_inverse=True)
+    # A class that the model never saw has the same confidence for every row.
+    confidence = np.zeros((len(holdout), max(learned.max(), holdout.classes.max()) + 1))
+    predicted = np.full(len(holdout), learned[0])
+    if len(learned) > 1:
+        model = _model(classifier).fit(_features(train), labels)
+        confidence[:, learned] = _confidence(model, _features(holdout))
+        if classifier == _XGBOOST:  # predicting is a good part of its cost, so do it once
+            predicted = learned[confidence[:, learned].argmax(axis=1)]
+        else:
+            predicted = learned[model.predict(_features(holdout))]
+    score = performance(holdout.classes, predicted, confidence)
+    score["one_class"] = len(learned) < 2
+    if tables.subgroup_columns:
+        score["groups"] = {
+            key: performance(holdout.classes[rows], predicted[rows], confidence[rows])["auc"]
+            for key, rows in members(holdout, tables.subgroup_columns)
+            if len(np.unique(holdout.classes[rows])) > 1
+        }
+    return score
+
+
+def _model(classifier: str) -> Any:
+    if classifier == _XGBOOST:
+        return import_module("xgboost").XGBClassifier(n_jobs=1, random_state=0)
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from threadpoolctl import threadpool_limits
+
+    module, _, name = _PANEL[classifier].partition(".")
+    model = getattr(import_module(f"sklearn.{module}"), name)()
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    threadpool_limits(1)  # every core already has a job
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    return make_pipeline(imputer, StandardScaler(), model)
+
+
+def _confidence(model: Any, features: NDArray[np.float64]) -> NDArray[np.float64]:
+    if hasattr(model, "predict_proba"):
+        # Naive Bayes gives NaN when every synthetic feature is constant.
+        return np.asarray(np.nan_to_num(model.predict_proba(features)))
+    margin = np.asarray(model.decision_function(features))
+    return np.column_stack([-margin, margin]) if margin.ndim == 1 else margin
+
+
+def _features(table: Table) -> NDArray[np.float64]:
+    values = table.values - offsets(table.schema)
+    return np.delete(values, table.target_index, axis=1).clip(-_FLOAT32_MAX, _FLOAT32_MAX)
+
+
+def offsets(schema: Schema) -> list[float]:
+    """XGBoost works in single precision, where large numbers that lie close become one."""
+    bounds = (column.get("bounds", (0, 0)) for column in schema["columns"].values())
+    return [low if 0 < high - low < _CLOSE * abs(low) else 0 for low, high in bounds]
+
+
+_HEADLINE = ("auc", "one_class", "r2")
+XGBOOST = Measure(_XGBOOST, 1, _predict, CHANCE, headline=_HEADLINE)
+BY_SUBGROUP = Measure(
+    "xgboost_by_subgroup", 1, XGBOOST.compute, CHANCE, reads_subgroups=True, headline=_HEADLINE
+)
+PANEL = {name: Measure(name, 1, partial(_classify, name), CHANCE) for name in _PANEL}

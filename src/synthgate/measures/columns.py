@@ -1,0 +1,100 @@
+"""How far each synthetic column lies from the real one. A score names no label and no value."""
+
+from __future__ import annotations
+
+import math
+from typing import TypedDict
+
+import numpy as np
+
+from ..model.measure import Measure, Tables
+from ..model.table import ColumnSchema
+from .coding import Cells, Values, cells_of, distance, equivalent_rows, sampling_distance
+
+_BINS, _MAX_LABELS = 10, 50
+_ROWS_PER_BIN, _ROWS_PER_LABEL = 12, 25
+_DOMINANT = 0.5  # a cell with this share would hide whatever happens to the other rows
+_OTHER_ROWS, _OTHER_BINS = 30, 4
+_OTHERS_WEIGHT = 0.5
+
+
+class ColumnScore(TypedDict):
+    distance: float  # beyond what sampling explains
+    total_variation: float
+    part: str  # of the column, where the two differ most
+    real_share: float  # in that part
+    synthetic_share: float
+
+
+class Columns(TypedDict):
+    columns: dict[str, ColumnScore]
+    equivalent_rows: int
+
+
+def _columns(tables: Tables) -> Columns:
+    real, synthetic = tables.train, tables.synthetic
+    assert real is not None
+    scores, samplings = {}, []
+    for name, column in real.schema["columns"].items():
+        values = real.column(name), synthetic.column(name)
+        cells = column_cells(column, *values)
+        scores[name] = _score(cells, _others(column, cells, *values))
+        samplings.append(sampling_distance(cells.shares()[0]))
+    observed = sum(score["total_variation"] for score in scores.values())
+    return {
+        "columns": scores,
+        "equivalent_rows": equivalent_rows(sum(samplings), observed, len(real)),
+    }
+
+
+def column_cells(column: ColumnSchema, real: Values, synthetic: Values) -> Cells:
+    bins = min(max(len(real) // _ROWS_PER_BIN, 2), _BINS)
+    labels = min(max(len(real) // _ROWS_PER_LABEL, 4), _MAX_LABELS)
+    return cells_of(column, real, synthetic, bins=bins, labels=labels, tails=True)
+
+
+def _score(cells: Cells, among_others: float) -> ColumnScore:
+    real, synthetic = cells.shares()
+    excess, parts = _excess(cells), np.array(cells.parts)
+    # A part that is lost says more than the part that its rows went to.
+    part = str(parts[np.argmax(np.maximum(real - synthetic, 0.9 * (synthetic - real)))])
+    place = int(np.argmax(np.abs(real - synthetic) * (parts == part)))
+    return {
+        "distance": round(max(excess, among_others), 4),
+        "total_variation": round(distance(real, synthetic), 4),
+        "part": part if excess >= among_others else "others",
+        "real_share": round(float(real[place]), 3),
+        "synthetic_share": round(float(synthetic[place]), 3),
+    }
+
+
+def _excess(cells: Cells) -> float:
+    real, synthetic = cells.shares()
+    by_chance = _allowance(real) * math.sqrt(1 / len(cells.real) + 1 / len(cells.synthetic))
+    return max(distance(real, synthetic) - by_chance, 0)
+
+
+def _allowance(shares: Values) -> float:
+    """The mean and one standard deviation, since the worst of several columns is judged."""
+    return (
+        sampling_distance(shares) + math.sqrt((1 - 2 / math.pi) * (shares * (1 - shares)).sum()) / 2
+    )
+
+
+def _others(column: ColumnSchema, cells: Cells, real: Values, synthetic: Values) -> float:
+    """Where one value or the gaps take most rows, the rest are compared among themselves."""
+    shares, _ = cells.shares()
+    top = int(shares.argmax())
+    real, synthetic = real[cells.real != top], synthetic[cells.synthetic != top]
+    if shares[top] < _DOMINANT or len(real) < _OTHER_ROWS:
+        return 0
+    if not len(synthetic):
+        return _OTHERS_WEIGHT
+    coarse = cells_of(column, real, synthetic, bins=_OTHER_BINS, labels=_OTHER_BINS, tails=False)
+    # A handful of synthetic rows must not be excused as a small sample.
+    real_shares, synthetic_shares = coarse.shares()
+    by_chance = _allowance(real_shares) * math.sqrt(2 / len(real))
+    return _OTHERS_WEIGHT * max(distance(real_shares, synthetic_shares) - by_chance, 0)
+
+
+COLUMNS = Measure("columns", 1, _columns, reads_train=True)

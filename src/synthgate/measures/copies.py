@@ -1,0 +1,115 @@
+"""Do synthetic rows lie closer to training rows than to held-out ones?
+
+Each held-out row is paired with a training row of its class. Which of the two was trained on is
+then a fair coin flip. Every sign below is computed without knowing it. A score counts the pairs in
+which a sign marks only one: the training row, or the held-out one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.measure import Measure, Tables
+from ..model.table import Table
+
+MAX_PAIRS = 5000
+_NEAR_PAIRS, _NEAR_ROWS = 2000, 40_000
+_NEAREST = (0.01, 0.05, 0.25, 0.5)  # shares of the paired rows
+_LABEL_WIDTH = 32  # further labels share a coordinate
+_RARE_COLUMNS = 4
+_CHUNK = 500
+
+
+class Copies(TypedDict):
+    pairs: int
+    signs: dict[str, list[int]]  # the pairs where it marks the training row alone, and the other
+
+
+def _copies(tables: Tables) -> Copies:
+    assert tables.train is not None
+    assert tables.holdout is not None
+    rng = np.random.default_rng(0)
+    inside, outside = _paired(tables.train, tables.holdout, rng)
+    real = np.vstack([tables.train.values, tables.holdout.values])
+    rows = np.stack([tables.train.values[inside], tables.holdout.values[outside]], axis=1)
+    signs = {
+        name: [int((marks[:, 0] & ~marks[:, 1]).sum()), int((marks[:, 1] & ~marks[:, 0]).sum())]
+        for name, marks in _signs(rows, real, tables.synthetic, rng)
+    }
+    return {"pairs": len(rows), "signs": signs}
+
+
+def _paired(train: Table, holdout: Table, rng: np.random.Generator) -> NDArray[np.intp]:
+    pairs: list[tuple[int, ...]] = []
+    for label in np.unique(holdout.strata):
+        sides = (rng.permutation(np.flatnonzero(own.strata == label)) for own in (train, holdout))
+        pairs += zip(*sides, strict=False)
+    return rng.permutation(np.array(pairs, dtype=np.intp).reshape(-1, 2))[:MAX_PAIRS].T
+
+
+def _signs(
+    rows: NDArray[np.float64], real: NDArray[np.float64], synthetic: Table, rng: np.random.Generator
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """`rows` is (pairs, 2, columns)."""
+    emitted = set(_keys(synthetic.values))
+    yield "an exact copy", np.array([[key in emitted for key in _keys(pair)] for pair in rows])
+
+    some = synthetic.values[rng.permutation(len(synthetic))[:_NEAR_ROWS]]
+    near = rows[:_NEAR_PAIRS]
+    distances = _nearest(near.reshape(-1, near.shape[-1]), some, synthetic).reshape(-1, 2)
+    for share in _NEAREST:
+        yield (
+            f"a near copy, among the closest {share:.0%}",
+            distances <= np.quantile(distances, share),
+        )
+
+    rare = []
+    for values in real.T:
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        rare.append(distinct[counts == 1])
+    # Single precision still tells people apart, and libraries often pass through it.
+    names = list(synthetic.schema["columns"])
+    for index in np.argsort([-len(own) for own in rare], kind="stable")[:_RARE_COLUMNS]:
+        cells, output = rows[..., index], synthetic.values[:, index]
+        is_emitted = np.isin(_single(cells), _single(output))
+        yield f"a rare value of {names[index]!r}", np.isin(cells, rare[index]) & is_emitted
+
+
+def _single(values: NDArray[np.float64]) -> NDArray[np.float32]:
+    return values.clip(-1e38, 1e38).astype(np.float32)
+
+
+def _keys(values: NDArray[np.float64]) -> list[bytes]:
+    return [row.tobytes() for row in np.nan_to_num(values + 0.0, nan=np.inf, posinf=np.inf)]
+
+
+def _nearest(
+    rows: NDArray[np.float64], others: NDArray[np.float64], like: Table
+) -> NDArray[np.float64]:
+    points, targets = _embedded(rows, like), _embedded(others, like)
+    halves = np.square(targets).sum(axis=1) / 2
+    chunks = np.array_split(points, -(-len(points) // _CHUNK))
+    nearest = np.concatenate([(halves - chunk @ targets.T).argmin(axis=1) for chunk in chunks])
+    return np.asarray(np.square(points - targets[nearest], dtype=float).sum(axis=1))
+
+
+def _embedded(values: NDArray[np.float64], like: Table) -> NDArray[np.float32]:
+    """Each column counts alike: numbers span 0 to 1, and two labels are about 1 apart."""
+    parts = []
+    for cells, column in zip(values.T, like.schema["columns"].values(), strict=True):
+        if column["kind"] == "numeric":
+            low, high = column["bounds"]
+            scaled = ((cells - low) / (high - low or 1)).clip(-1, 2)
+            parts.append(np.nan_to_num(scaled, nan=-1)[:, None].astype(np.float32))
+        else:
+            width = min(len(column["categories"]) + 1, _LABEL_WIDTH)
+            codes = np.nan_to_num(cells, nan=-1).astype(int) % width
+            parts.append(0.7 * np.eye(width, dtype=np.float32)[codes])
+    return np.hstack(parts)
+
+
+COPIES = Measure("copies", 1, _copies, reads_train=True)

@@ -1,0 +1,178 @@
+"""How much of the dependence between columns is kept, and how much is invented.
+
+A pair's *dependence* is its joint shares less the product of its two margins. All pairs' joint
+shares come from products of one-hot matrices, a band of columns at a time.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.measure import Measure, Tables
+from ..model.table import Table
+from .coding import Cells, cells_of, equivalent_rows
+
+Matrix = NDArray[np.float32]
+_MAX_BINS, _MAX_LABELS = 10, 16
+_ROWS_PER_CELL = 100
+_MIN_ROWS, _MAX_ROWS = 2000, 100_000
+_MAX_WORK = 3e11  # rows times cells squared; a wider table is judged on fewer of its rows
+_BAND = 32  # columns
+_CLEAR = 2  # times what sampling explains, from which real dependence counts
+_IMPOSSIBLE = 20  # rows that independence would put in a cell that has none
+_LISTED = 15
+_MEAN_DEVIATION = math.sqrt(2 / math.pi)
+
+
+class PairScore(TypedDict):
+    columns: list[str]
+    strength: float  # of the real dependence, as a total variation
+    kept: float
+    invented: float
+    total_variation: float
+
+
+class Pairs(TypedDict):
+    kept: float
+    invented: float
+    dependent_pairs: int
+    pairs: list[PairScore]  # the strongest, and those with the most invented
+    impossible_rows: float
+    repeated_rows: list[float]  # their share in the real table, and in the synthetic
+    equivalent_rows: int
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """L1 norms over each pair's cells, as (columns, columns) matrices."""
+
+    real: Any
+    synthetic: Any
+    error: Any
+    joint_error: Any
+    noise: Any  # of real dependence, in a sample of one row
+    joint_noise: Any
+
+
+def _pairs(tables: Tables) -> Pairs:
+    assert tables.train is not None
+    cells = pair_cells(tables.train, tables.synthetic)
+    rows, columns = len(cells[0].real), list(tables.train.schema["columns"])
+    both = math.sqrt(1 / rows + 1 / len(cells[0].synthetic))
+    sums, impossible = _sums(cells)
+    first, second = np.triu_indices(len(cells), 1)
+    real, error, floor = (own[first, second] for own in (sums.real, sums.error, sums.noise * both))
+    invented = (sums.synthetic[first, second] - real - floor / 2).clip(0) / 2
+    # A perfect sample keeps 1 of this, and independent columns 0.
+    kept, keepable = (real - error), (real - floor)
+    clear = np.flatnonzero(real > _CLEAR * floor + 0.02)
+    strongest = clear[np.argsort(-keepable[clear], kind="stable")[: len(columns)]]
+    listed = dict.fromkeys([*strongest[:_LISTED], *np.argsort(-invented, kind="stable")[:3]])
+    joint = sums.joint_error[first, second] / 2
+    return {
+        "kept": _share(kept[strongest].sum(), keepable[strongest].sum()),
+        "invented": round(float(invented.max()), 4),
+        "dependent_pairs": len(strongest),
+        "pairs": [
+            {
+                "columns": [columns[first[pair]], columns[second[pair]]],
+                "strength": round(float(real[pair] / 2), 4) if pair in clear else 0,
+                "kept": _share(kept[pair], keepable[pair]) if pair in clear else 1,
+                "invented": round(float(invented[pair]), 4),
+                "total_variation": round(float(joint[pair]), 4),
+            }
+            for pair in listed
+        ],
+        "impossible_rows": round(impossible, 4),
+        "repeated_rows": [_repeated(tables.train), _repeated(tables.synthetic)],
+        "equivalent_rows": equivalent_rows(
+            float(sums.joint_noise[first, second].sum() / 2), float(joint.sum()), len(tables.train)
+        ),
+    }
+
+
+def pair_cells(real: Table, synthetic: Table) -> list[Cells]:
+    """As fine as the rows allow. Training rows are shuffled, and synthetic ones may not be."""
+    widths = (
+        min(len(c.get("categories", range(_MAX_BINS))), 2 * _MAX_LABELS) + 2
+        for c in real.schema["columns"].values()
+    )
+    rows = min(max(int(_MAX_WORK / sum(widths) ** 2), _MIN_ROWS), _MAX_ROWS)
+    some = np.random.default_rng(0).permutation(len(synthetic))[:rows]
+    bins = min(max(round(math.sqrt(min(len(real), rows) / _ROWS_PER_CELL)), 2), _MAX_BINS)
+    return [
+        cells_of(
+            column,
+            real.values[:rows, index],
+            synthetic.values[some, index],
+            bins=bins,
+            labels=min(2 * bins, _MAX_LABELS),
+            tails=False,
+        )
+        for index, column in enumerate(real.schema["columns"].values())
+    ]
+
+
+def _sums(cells: list[Cells]) -> tuple[_Sums, float]:
+    """Also gives the share of synthetic rows with a pair of cells that never occurs."""
+    starts = np.cumsum([0, *(len(own.parts) for own in cells)])
+    real = _one_hot([own.real for own in cells], starts)
+    synthetic = _one_hot([own.synthetic for own in cells], starts)
+    sums = np.zeros((6, len(cells), len(cells)))
+    is_impossible = np.zeros(len(synthetic), dtype=bool)
+    for first in range(0, len(cells), _BAND):
+        last = min(first + _BAND, len(cells))
+        own, later = starts[first:last] - starts[first], starts[first:-1] - starts[first]
+        width = starts[last] - starts[first]
+        joint, apart = _shares(real[:, starts[first] :], width)
+        other_joint, other_apart = _shares(synthetic[:, starts[first] :], width)
+        for total, part in zip(sums, _parts(joint, apart, other_joint, other_apart), strict=True):
+            total[first:last, first:] = np.add.reduceat(np.add.reduceat(part, own), later, axis=1)
+        owners = np.repeat(range(len(later)), np.diff([*later, joint.shape[1]]))
+        never = (joint == 0) & (apart * len(real) >= _IMPOSSIBLE) & (owners[:width, None] != owners)
+        if len(used := np.flatnonzero((never & (other_joint > 0)).any(axis=0))):
+            rest = synthetic[:, starts[first] :]
+            hits = rest[:, :width] @ never[:, used].astype(np.float32)
+            is_impossible |= (hits * rest[:, used]).any(axis=1)
+    return _Sums(*sums), float(is_impossible.mean())
+
+
+def _parts(joint: Matrix, apart: Matrix, other_joint: Matrix, other_apart: Matrix) -> Iterator[Any]:
+    """In the order of `_Sums`."""
+    dependence, other_dependence = joint - apart, other_joint - other_apart
+    yield from map(np.abs, (dependence, other_dependence, dependence - other_dependence))
+    yield np.abs(joint - other_joint)
+    yield _MEAN_DEVIATION * np.sqrt(apart) * (1 - np.sqrt(apart)).clip(0)
+    yield _MEAN_DEVIATION * np.sqrt(joint * (1 - joint).clip(0))
+
+
+def _shares(one_hot: Matrix, width: int) -> tuple[Matrix, Matrix]:
+    """The joint shares of the first `width` cells with all, and the products of their margins."""
+    margins = one_hot.sum(axis=0) / np.float32(len(one_hot))
+    joint = one_hot[:, :width].T @ one_hot / np.float32(len(one_hot))
+    return joint, np.outer(margins[:width], margins)
+
+
+def _one_hot(codes: list[NDArray[np.intp]], starts: NDArray[np.intp]) -> Matrix:
+    one_hot = np.zeros((len(codes[0]), starts[-1]), dtype=np.float32, order="F")
+    for own, start in zip(codes, starts, strict=False):
+        one_hot[np.arange(len(own)), start + own] = 1
+    return one_hot
+
+
+def _share(part: float, whole: float) -> float:
+    return round(float(np.clip(part / whole, -1, 1)), 4) if whole else 1
+
+
+def _repeated(table: Table) -> float:
+    distinct = len({row.tobytes() for row in table.values[:_MAX_ROWS]})
+    return round(1 - distinct / min(len(table), _MAX_ROWS), 3)
+
+
+PAIRS = Measure("pairs", 1, _pairs, reads_train=True)

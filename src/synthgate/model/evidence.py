@@ -1,0 +1,223 @@
+"""The evidence file's records. `evidence.schema.json` is generated from them."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from .finding import Finding, Heading, Named, State, Topic
+from .policy import Policy, Use
+from .records import Count, Hash, JsonObject, Number, Record
+from .trial import Spend
+
+Decision = Literal["supported", "refuted", "waived", "incomplete"]
+
+
+class LeftOut(Named):
+    test: str | None = None
+    own: bool = False
+    reason: str
+
+
+class WaiverRecord(Named):
+    reason: str
+    arguments: JsonObject = Field(default_factory=dict)
+    problem: str = Field(default="", description="why it can never apply")
+
+
+class SynthesizerRecord(Record):
+    """It also has the card's other keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    adapter: str
+    source_hash: Hash
+    python: str
+    packages: dict[str, str] = Field(description="resolved versions")
+    device: str = Field(description="the one that it was given")
+    ran_on: list[str] = Field(default_factory=list, description="CPU, and GPU models")
+    params: JsonObject
+    delta: Number
+    requires: list[str]
+    caveats: list[str]
+    description: str = ""
+    gpu: bool = False
+    dp_variant: str = ""
+    adjacency: str | None = None
+    unprotected: list[str] = Field(default_factory=list)
+    upgrade_of: str | None = None
+
+
+class ColumnRecord(Record):
+    kind: Literal["categorical", "numeric"]
+    width: Count
+    domain: Literal["declared", "inferred"] = Field(description="its labels or bounds")
+    undeclared: list[str] = Field(
+        default_factory=list, description="the card keys whose values were read from the rows"
+    )
+    clipped: Number = Field(default=0, description="the share of rows outside its bounds")
+
+
+class DatasetRecord(Record):
+    """It leaves out bounds and labels: inferred ones are private values."""
+
+    description: str = ""
+    credit: str = ""
+    hash: Hash
+    rows: Count
+    training_rows: Count
+    dimension: Count
+    holdout_rows: Count
+    target: str | None
+    unit: str
+    rows_per_person: Count = Field(default=1, description="the most that one person keeps")
+    columns: dict[str, ColumnRecord]
+    notes: list[str]
+    unconfirmed: bool = Field(default=False, description="its card's domain came from the rows")
+    unit_problem: str = Field(default="", description="why `unit` may not be true of its rows")
+
+    @property
+    def inferred_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.domain == "inferred"]
+
+
+class Run(Record):
+    fits: Count = Field(description="run now")
+    cached: Count = Field(description="reused from the store")
+    interrupted: bool
+    started: str
+    seconds: Number
+    device: str
+    evaluator: dict[str, int | str] = Field(description="the AUC's revision and libraries")
+    synthgate: str
+    matplotlib: str = Field(default="", description="the version that drew the charts")
+    command: str
+    owner: str
+    intended_use: str
+
+
+class TableDecision(Record):
+    """Whether one synthesizer may be used on one table, for the planned release."""
+
+    decision: Decision
+    epsilon: Number | None = Field(description="null with no policy")
+    delta: Number | None
+    row_epsilon: Number | None = Field(description="what the adapter is asked for, per row")
+    row_delta: Number | None
+    uses: list[Use]
+    reasons: list[str]
+    reason_tests: list[str | None] = Field(description="each reason's test, if it has one")
+    privacy: State
+    required: list[str]
+    loosened: list[str] = Field(description="thresholds that the policy sets below the defaults")
+    notes: list[str] = Field(description="what else a reader of the decision must know")
+
+
+class SynthesizerDecision(Record):
+    """It sums up `datasets`, which evidence under the first rule lacks."""
+
+    decision: Decision
+    privacy: State
+    utility: State
+    privacy_audits: dict[str, State]
+    datasets: dict[str, TableDecision] = Field(default_factory=dict)
+
+    def topic_of(self, entry: Heading) -> Topic:
+        declared = entry.topic if isinstance(entry, Finding) else None
+        return declared or ("privacy" if entry.claim_name in self.privacy_audits else "utility")
+
+
+class Place(Record):
+    synthesizer: str
+    median: Number
+    replicates: Count
+    ahead_of: list[str] = Field(description="those that it is shown to beat")
+
+
+class Ranking(Record):
+    """Synthesizers on one table, best first."""
+
+    epsilon: Number
+    by: str
+    places: list[Place]
+    unranked: list[str] = Field(description="those with no score at this ε")
+    recommended: str | None
+    summary: str
+
+
+class Budget(Record):
+    epsilon: Number = Field(description="asked")
+    delta: Number = Field(description="asked")
+    fits: Count
+    epsilon_spent: Spend
+    delta_spent: Spend
+
+
+class PrivacyStatement(Record):
+    dp_variant: str
+    trust_model: str
+    adjacency: str
+    unit_of_privacy: dict[str, str] = Field(description="by dataset")
+    budgets: list[Budget]
+    composition: str
+    per_person: dict[str, str] = Field(default_factory=dict, description="by dataset")
+    domain: dict[str, str] = Field(description="by dataset")
+    unprotected: list[str]
+    caveats: list[str]
+    owner: str
+    intended_use: str
+
+
+class Integrity(Record):
+    content: Hash = Field(description="SHA-256 of all other keys, as JSON with sorted keys")
+    files: dict[str, Hash] = Field(description="and of each file that was rendered from them")
+
+
+class Observations(Record):
+    """What a run saw. The rest of the evidence follows from it."""
+
+    run: Run
+    findings: list[Finding]
+    not_run: list[Heading] = Field(description="selected, and gave no finding")
+    deselected: list[LeftOut]
+    waivers: list[WaiverRecord]
+    synthesizers: dict[str, SynthesizerRecord]
+    datasets: dict[str, DatasetRecord]
+    policy: Policy | None = None
+    failed_tests: list[str] = Field(default_factory=list, description="those that are no audits")
+
+    @property
+    def audits(self) -> list[Heading]:
+        return [*self.findings, *self.not_run]
+
+    def by_synthesizer(self) -> dict[str, list[Heading]]:
+        grouped: dict[str, list[Heading]] = {}
+        for entry in self.audits:
+            grouped.setdefault(entry.synthesizer, []).append(entry)
+        return grouped
+
+
+class Conclusions(Record):
+    format: Literal[1]
+    decision_revision: int = Field(default=1, description="of the rule behind `decisions`")
+    decisions: dict[str, SynthesizerDecision] = Field(description="by synthesizer")
+    rankings: dict[str, Ranking] = Field(default_factory=dict, description="by dataset")
+    privacy: dict[str, PrivacyStatement] = Field(description="by synthesizer")
+    limits: list[str]
+
+
+class Evidence(Observations, Conclusions):
+    """Later versions may add keys anywhere."""
+
+    model_config = ConfigDict(title="synthgate evidence, format 1")
+
+    integrity: Integrity
+
+    def outside_epsilon(self, synthesizer: str, dataset: str | None = None) -> list[str]:
+        """What a release would give away with no noise."""
+        outside = ["the number of rows", *self.privacy[synthesizer].unprotected]
+        table = self.datasets.get(dataset) if dataset else None
+        if table and table.unconfirmed:
+            outside.append("the labels and bounds, until they are confirmed as public")
+        return list(dict.fromkeys(outside))

@@ -1,0 +1,25 @@
+"""The pytest front end: it translates between pytest and findings, and decides nothing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+
+from ..cards.workspace import Workspace
+from ..errors import InputError
+from .recording import Recorder
+from .report_folder import withdraw_report
+from .running import Auditor
+
+
+def activate(config: pytest.Config, root: Path) -> None:
+    config.addinivalue_line("markers", "gpu: audits of synthesizers that can use a GPU")
+    config.addinivalue_line("markers", "adoption: the audits that the policy requires")
+    try:
+        auditor = Auditor(config, Workspace.open(root))
+    except InputError as error:
+        raise pytest.UsageError(f"{error} {withdraw_report(config, root)}".strip()) from None
+    config.pluginmanager.register(auditor, "synthgate-auditor")
+    if not auditor.is_xdist_worker:
+        config.pluginmanager.register(Recorder(config, auditor), "synthgate-recorder")

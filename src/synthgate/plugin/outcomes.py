@@ -1,0 +1,56 @@
+"""The `audit` fixture's object, and how each verdict ends a test."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+import pytest
+
+from ..model.claim import Claim
+from ..model.finding import Finding, Heading, Verdict
+from ..run.selection import Pair
+from ..run.session import Session
+
+
+class ClaimRefuted(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+    """The only outcome that a waiver covers."""
+
+
+class AuditFixture:
+    """One synthesizer on one dataset."""
+
+    def __init__(self, heading: Heading, session: Session, *, lenient: bool) -> None:
+        self._name = heading.audit
+        self._pair = Pair(heading.synthesizer, heading.dataset)
+        self._profile, self._parameters = heading.profile, heading.parameters
+        self._session = session
+        self._lenient = lenient
+        self._findings: list[Finding] = []
+
+    def require(self, claim: Claim, /, **arguments: Any) -> Finding:
+        """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
+        __tracebackhide__ = True
+        judged = self._session.judge(
+            self._pair, self._profile, claim, arguments, audit=self._name, chosen=self._parameters
+        )
+        self._findings.append(judged)
+        if judged.verdict is Verdict.PASS:
+            return judged
+        message = f"{judged.verdict.upper()} {self._name}: {judged.summary}"
+        if judged.verdict is Verdict.FAIL:
+            raise ClaimRefuted(message, pytrace=False)
+        if judged.verdict is Verdict.NOT_APPLICABLE:
+            pytest.skip(judged.summary)
+        if judged.verdict is Verdict.INCONCLUSIVE and self._lenient and not judged.out_of_time:
+            pytest.skip(message)
+        pytest.fail(message + self._crash_details(judged), pytrace=False)
+
+    def _crash_details(self, judged: Finding) -> str:
+        """Of a fit that failed, or else of a user's measure that did."""
+        for trial in judged.trials:
+            if trial.key and (trial.failed or any("problem" in s for s in trial.scores.values())):
+                log = self._session.runner.store.log_path(trial.key)
+                traceback = textwrap.indent(trial.traceback, "  ")
+                return f"\n{traceback}\n  Full output, which may hold private values: {log}"
+        return ""

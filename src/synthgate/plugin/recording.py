@@ -1,0 +1,197 @@
+"""Gathers findings from pytest's reports into the evidence and the report."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ..evidence.files import FILE_NAME, evidence_file, write_evidence
+from ..model.evidence import Evidence
+from ..model.finding import Finding
+from ..run.earlier import discard_if_covered, set_aside
+from ..run.publishing import publish, rendered
+from ..run.record import News, Plan, RunRecord
+from ..run.selection import GATE
+from . import terminal
+from .report_folder import report_folder, withdraw_report
+from .running import Auditor
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config, auditor: Auditor) -> None:
+        self._auditor = auditor
+        self._folder = report_folder(config, auditor.workspace.root)
+        command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
+        self._record = RunRecord(auditor.workspace.settings, auditor.session.policy, command)
+        self._files: dict[str, bytes] = {}
+        self._evidence: Evidence | None = None
+        self._problem = ""
+        self._remarks: list[str] = []
+        self._earlier: Path | None = None
+        self._recording = False
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        auditor = self._auditor
+        lines = terminal.setting_lines(auditor.planned, auditor.session)
+        return [f"synthgate: {line}" for line in lines] if auditor.planned else []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        restoring = contextlib.ExitStack()
+        if self._runs_audits(session):
+            self._recording = True
+            self._record.plan = self._auditor.plan()
+            self._record.add(self._auditor.session.news([]))
+            try:
+                # If this run is killed, an earlier run's verdicts must not pass for its own.
+                self._write(finished=False)
+            except OSError as error:
+                self._recording = False
+                raise pytest.UsageError(
+                    f"The report folder {self._folder} cannot be written: {error.strerror}. "
+                    "Choose another with --audit-report."
+                ) from None
+            with contextlib.suppress(ValueError):  # only the main thread may set handlers
+                previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+                restoring.callback(signal.signal, signal.SIGTERM, previous)
+        with restoring:
+            return (yield)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if sent := getattr(report, "synthgate", None):
+            news = News.model_validate(sent)
+            took_fits = not self._record.fitted.issuperset(news.fitted)
+            self._record.add(news)
+            # Writing takes longer than a finding that comes from the store. Under xdist, the
+            # first finding is also the first that the controller hears of any audit.
+            if took_fits or not self._recording:
+                with contextlib.suppress(OSError):  # the last write will report a full disk
+                    self._write(finished=False, with_report=not self._recording)
+            self._recording = True
+        elif report.failed:
+            # A case's id is made of its parameters, which may be private values.
+            self._record.failed_tests.append(report.nodeid.partition("[")[0])
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._record.failed_tests.append(report.nodeid)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        output = getattr(node, "workeroutput", {})
+        if plan := output.get("synthgate_planned"):
+            self._record.plan = Plan.model_validate(plan)
+        self._problem = output.get("synthgate_error", self._problem)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        status = yield
+        if not (sent := getattr(report, "synthgate", None)):
+            return status
+        last = Finding.model_validate(sent["findings"][-1] | {"trials": []})
+        return status[0], *terminal.label(last, report)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._problem:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED
+        # It may have been stopped while an environment was being built.
+        self._recording |= interrupted and self._runs_audits(session)
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            self._explain_empty_selection(session.config)
+        if not self._recording:
+            if session.exitstatus != pytest.ExitCode.OK:
+                self._remarks.append(withdraw_report(session.config, self._auditor.workspace.root))
+            return
+        if self._auditor.collected:  # under xdist, the workers did that
+            self._record.plan = self._auditor.plan()
+        self._record.add(self._auditor.session.news([]))
+        try:
+            evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
+        except OSError as error:
+            self._problem = (
+                f"{self._folder} cannot be written: {error.strerror}. Free some space and run "
+                "again; finished trials are reused."
+            )
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            return
+        if self._earlier and not discard_if_covered(self._earlier, evidence):
+            place = os.path.relpath(self._earlier)
+            self._remarks.append(f"This run does not repeat all of the last one, kept in {place}.")
+        if any(finding.out_of_time for finding in evidence.findings):
+            self._problem = "The time budget cut this run short."
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+        options = self._auditor.session.options
+        if options.accept_baseline and options.baseline:
+            succeeded = self._accept(evidence, options.baseline)
+        else:
+            succeeded = any(
+                finding.verdict in ("pass", "fail") for finding in self._record.findings
+            )
+        if not succeeded and session.exitstatus == pytest.ExitCode.OK:
+            self._problem = (
+                self._problem or "No audit reached a pass or a fail, so this run is no evidence."
+            )
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._recording and self._evidence:
+            report_path = os.path.relpath(self._folder / "report.html")
+            terminal.summarize(terminalreporter, self._evidence, report_path)
+        while self._remarks:
+            if remark := self._remarks.pop(0):
+                terminalreporter.write_line(remark, yellow=True)
+        if self._problem:
+            terminalreporter.write_line(f"ERROR: {self._problem}", red=True)
+
+    def pytest_unconfigure(self) -> None:
+        """After a usage error, pytest prints no summary."""
+        for remark in filter(None, self._remarks):
+            print(remark, file=sys.stderr)
+
+    def _explain_empty_selection(self, config: pytest.Config) -> None:
+        if "gpu" in config.option.markexpr and not self._auditor.selects_gpu_card():
+            self._remarks.append(
+                "-m gpu selects nothing, since no selected synthesizer's card has gpu = true. "
+                "Leave -m gpu out, or name one that has, as with --audit-synthesizer dp-vae."
+            )
+
+    def _stopped_early(self, session: pytest.Session) -> bool:
+        """As with -x. What it did not reach could have counted against any pair."""
+        reached = {finding.test for finding in self._record.findings}
+        unreached = any(heading.test not in reached for heading in self._record.plan.selected)
+        return bool(session.shouldfail) and unreached
+
+    def _runs_audits(self, session: pytest.Session) -> bool:
+        option = session.config.option
+        return bool(self._auditor.collected) and not (option.collectonly or option.setuponly)
+
+    def _write(self, *, finished: bool, with_report: bool = True) -> Evidence:
+        if self._evidence is None:
+            self._earlier = set_aside(self._folder)
+        evidence = self._evidence = self._record.evidence(finished=finished)
+        if with_report:  # charts take too long to draw after every finding
+            self._files = rendered(self._folder, evidence, with_history=finished)
+        return publish(self._folder, evidence, self._files)
+
+    def _accept(self, evidence: Evidence, path: Path) -> bool:
+        gates = [finding for finding in self._record.findings if finding.audit == GATE]
+        cut_short = evidence.run.interrupted or any(f.out_of_time for f in evidence.findings)
+        if cut_short or evidence.not_run or any(g.verdict != "not_applicable" for g in gates):
+            self._problem = f"{path} is left as it was, since this run is incomplete."
+            return False
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_evidence(evidence_file(path), evidence)
+        except OSError as error:
+            self._problem = f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
+            return False
+        return True

@@ -1,0 +1,78 @@
+"""The summary for a pull request, and the trials for a spreadsheet. Users' text stays text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+
+from ..model.evidence import Evidence
+from ..model.finding import Finding, State
+from .measured import measured
+from .standing import decision_lines
+from .wording import STATES
+
+_HEADING_KEYS = ("audit", "synthesizer", "dataset")
+_TRIAL_KEYS = (
+    *("role", "epsilon", "rows", "size", "drop", "shuffled", "previous", "table_description"),
+    *("replicate", "seed", "split", "status", "auc", "epsilon_spent", "delta_spent", "steps"),
+    *("flags", "device", "seconds", "peak_memory_mb", "message", "key", "r2"),
+)
+_MAX_CHANGES = 12
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[-=+@])")
+
+
+def render_trials(evidence: Evidence) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*_HEADING_KEYS, *_TRIAL_KEYS, "reference", "signal", "measured"])
+    for finding in evidence.findings:
+        heading = [as_cell(getattr(finding, key)) for key in _HEADING_KEYS]
+        for own in measured(finding):
+            values = [*map(own.trial.given().get, _TRIAL_KEYS), own.reference, own.signal, own.text]
+            writer.writerow([*heading, *map(as_cell, values)])
+    return text.getvalue()
+
+
+def as_cell(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, also after a separator of its own."""
+    if isinstance(value, tuple):
+        value = " ".join(value)
+    if not isinstance(value, str):
+        return value
+    return _FORMULA.sub(lambda start: start.group() + "'", value)
+
+
+def render_summary(evidence: Evidence) -> str:
+    lines = ["## synthgate", ""]
+    if evidence.run.interrupted:
+        lines += ["**This run did not finish.**", ""]
+    for line in decision_lines(evidence):
+        lines.append(f"  - {_text(line.text)}" if line.is_detail else f"- **{_text(line.text)}**")
+    lines += ["", "| Verdict | Audit | Synthesizer | Dataset | Finding |", "|---|---|---|---|---|"]
+    for entry in sorted(evidence.audits, key=lambda entry: entry.state.rank):
+        summary = _summary(entry) if isinstance(entry, Finding) else ""
+        cells = [*(getattr(entry, key) for key in _HEADING_KEYS), summary]
+        lines.append(f"| {' '.join(STATES[entry.state])} | {' | '.join(map(_text, cells))} |")
+    return "\n".join([*lines, "", " ".join(evidence.limits), ""])
+
+
+def _summary(finding: Finding) -> str:
+    summary = finding.summary
+    if finding.state is State.WAIVED:
+        summary += f" Waived: {finding.waiver}"
+    elif finding.state is State.PASS and finding.caveats:
+        summary += f" Caveat: {finding.caveats[0]}"
+    if finding.subject and (old := finding.subject.predecessor) and old.changes:
+        more = "; and more" if len(old.changes) > _MAX_CHANGES else ""
+        summary += f" Changed: {'; '.join(old.changes[:_MAX_CHANGES])}{more}."
+    return summary
+
+
+def _text(text: str) -> str:
+    """No markup, link, mention or table break. Character references render as themselves."""
+    # A word joiner keeps a host from linking a mention, an issue number or an address.
+    unlinked = re.sub(r"(@|#|:(?=//)|www(?=\.))", "\\1\u2060", " ".join(text.split()))
+    return re.sub(
+        r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])", lambda m: f"&#{ord(m[0])};", unlinked
+    )

@@ -1,0 +1,90 @@
+"""Which charts a finding has, and which compare findings. Importing this loads matplotlib."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from ..model.evidence import Evidence
+from ..model.finding import Finding
+from . import charts, comparison, lines, margins, panels, strips, tradeoff, viability
+from .history import Timeline
+from .wording import drawn_as, has_classes
+
+_REFERENCES = {
+    "baseline": "the synthesizer's peak without privacy",
+    "real": "training on the real rows",
+    "mixed": "the synthesizer's peak without privacy, or the real rows where that was too weak",
+}
+_RUNS_DRAWN = 6
+_MEANS = "Points are means over runs, and bars are one standard deviation."
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: Markup
+    caption: str
+
+
+def of_finding(finding: Finding, anchor: str) -> list[Chart]:
+    measures, drawn = finding.measures, []
+    is_gate = bool(finding.subject and finding.subject.predecessor)
+    shown = {own.threshold for own in (*finding.curves, finding.strips) if own and not is_gate}
+    if {check.threshold for check in finding.checks} - shown - {0}:
+        caption = (
+            "Each dot is an estimate, its band the interval, and the dashes its threshold. The "
+            f"green side holds. At most {margins.MOST_DRAWN} checks are drawn, the worst first."
+        )
+        svg = margins.draw(finding.checks, f"{anchor}-checks")
+        drawn.append(Chart("Each check against its threshold", Markup(svg), caption))
+    for index, curve in enumerate(finding.curves):
+        auc = measures["reference"]["auc"] if has_classes(finding) else None
+        svg = charts.draw(curve, auc, f"{anchor}-{index}", is_tested=not is_gate)
+        caption = f"The reference is {_REFERENCES[measures['reference']['kind']]}."
+        drawn.append(Chart("Signal at each point", Markup(svg), caption))
+    if finding.strips:
+        svg = strips.draw(finding.strips, f"{anchor}-strips")
+        drawn.append(Chart(finding.strips.label, Markup(svg), finding.strips.caption))
+    if drawn_as("cost", [finding]) and any(entry["rows"] for entry in measures["by_epsilon"]):
+        caption = "Estimates from scouts. A triangle marks a boundary beyond the table's rows."
+        svg = lines.draw_cost(measures, f"{anchor}-cost")
+        drawn.append(Chart("Rows needed against noise", Markup(svg), caption))
+    return drawn
+
+
+def of_timeline(timeline: Timeline, name: str) -> list[Chart]:
+    curves = [(s.label, s.recovery.curves[0]) for s in timeline.steps if s.recovery][-_RUNS_DRAWN:]
+    if not curves:
+        return []
+    series = [curve.series[0].changed(name=label) for label, curve in curves]
+    svg = charts.draw(curves[-1][1].changed(series=series), None, name)
+    return [Chart("Recovery in each run", Markup(svg), "Each run is against its own reference.")]
+
+
+def of_ranking(evidence: Evidence, dataset: str, index: int) -> Chart:
+    svg = tradeoff.draw(evidence, dataset, evidence.rankings[dataset], f"ranking-{index}")
+    return Chart(
+        "Utility against ε", Markup(svg), "At each ε that this run has tried, on all rows."
+    )
+
+
+def across(findings: list[Finding]) -> list[Chart]:
+    synthesizers = list(dict.fromkeys(finding.synthesizer for finding in findings))
+    bars = "Lines are means over splits. Bars run from the lowest split to the highest."
+    drawn = [
+        Chart(title, Markup(panels.draw(own, label, synthesizers, f"view-{index}")), bars)
+        for index, (title, label, own) in enumerate(comparison.views(findings))
+    ]
+    for title, gather in [
+        ("AUC against N, with and without privacy", viability.auc_by_rows),
+        ("Signal against N/d", viability.signal_by_ratio),
+        ("Synthesizers against N", viability.auc_by_synthesizer),
+    ]:
+        if gathered := gather(findings):
+            svg = lines.draw(
+                gathered, gather.__name__, by_ratio=gather is viability.signal_by_ratio
+            )
+            drawn.append(Chart(title, Markup(svg), _MEANS))
+    return drawn

@@ -1,0 +1,85 @@
+"""What each trial measured, with its reference, so that a verdict's figure can be recomputed."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..measures.classifiers import BY_SUBGROUP, chance_for
+from ..measures.columns import COLUMNS
+from ..measures.copies import COPIES
+from ..measures.discoveries import DISCOVERIES
+from ..measures.pairs import PAIRS
+from ..model.finding import Finding
+from ..model.plan import FIRST_SCOUT
+from ..model.trial import Trial
+from ..stats.signals import reference_from, signal_of
+
+KEPT = "dependence kept"
+
+
+class Measured(NamedTuple):
+    trial: Trial
+    reference: float | None
+    signal: float | None
+    figures: dict[str, float]
+
+    @property
+    def text(self) -> str:
+        return "; ".join(f"{name} {value:.6g}" for name, value in self.figures.items())
+
+
+def measured(finding: Finding) -> list[Measured]:
+    chance = chance_for(finding.subject.target if finding.subject else "class")
+    references, rows = _references(finding, chance), []
+    for trial in finding.trials:
+        is_scored = trial.role == "private" and trial.prediction is not None
+        reference = references.get(min(trial.replicate, FIRST_SCOUT)) if is_scored else None
+        signal = None if reference is None else signal_of(trial.prediction or 0, reference, chance)
+        rows.append(Measured(trial, reference, signal, dict(_figures(trial))))
+    return rows
+
+
+def _references(finding: Finding, chance: float) -> dict[int, float]:
+    """By replicate. The non-private model counts on all rows, and where its peak may be."""
+    if not (subject := finding.subject):
+        return {}
+    uses_non_private = finding.measures.get("reference", {}).get("kind", "real") != "real"
+    smaller = max((rows for rows in subject.rungs if rows <= subject.full_rows / 3), default=0)
+    real: dict[int, float] = {}
+    peaks: dict[int, float] = defaultdict(lambda: -math.inf)
+    for trial in finding.trials:
+        if trial.prediction is not None and trial.is_plain:
+            if trial.role == "real" and trial.rows == subject.full_rows:
+                real[trial.replicate] = trial.prediction
+            if (
+                trial.role == "baseline"
+                and uses_non_private
+                and trial.rows in (smaller, subject.full_rows)
+            ):
+                peaks[trial.replicate] = max(peaks[trial.replicate], trial.prediction)
+    return {index: reference_from(score, peaks[index], chance)[0] for index, score in real.items()}
+
+
+def _figures(trial: Trial) -> Iterator[tuple[str, float]]:
+    for name, score in trial.scores.items():
+        if name == COLUMNS.name:
+            yield "worst distance", max(own["distance"] for own in score["columns"].values())
+        elif name == PAIRS.name:
+            yield from [(KEPT, score["kept"]), ("invented", score["invented"])]
+        elif name == BY_SUBGROUP.name:
+            yield from score.get("groups", {}).items()
+        elif name == COPIES.name:
+            inside, outside = score["signs"]["an exact copy"]
+            yield from [("training rows copied", inside), ("held-out rows copied", outside)]
+        elif name == DISCOVERIES.name:
+            yield "tests", score["tests"]
+            yield from ((f"significant at {level}", n) for level, n in score["significant"].items())
+        elif "metrics" in score and trial.prediction is None:
+            yield f"{name} accuracy", score["metrics"]["accuracy"]
+        elif "metrics" not in score and "r2" not in score:
+            yield from ((key, own) for key, own in score.items() if isinstance(own, int | float))
+    if trial.trace:
+        yield "runs", trial.trace.runs

@@ -1,0 +1,99 @@
+"""Arranges the evidence for the template."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+
+from ..cards.models import package_of
+from ..claims.catalogue import declarations
+from ..model.claim import Listing
+from ..model.evidence import Evidence
+from ..model.finding import Finding, Verdict
+from . import comparison, history, overview, standing, viability
+from .measured import measured
+from .wording import DECISIONS, NEXT_STEPS, STATES, plainly, terms_in, words
+
+
+def render(
+    evidence: Evidence, trials_csv: str, earlier: Sequence[Evidence], unread: Sequence[str]
+) -> str:
+    """`earlier` are other runs' evidence, and `unread` the names of any that were damaged."""
+    findings = evidence.findings
+    timelines = history.timelines([*earlier, evidence])
+    trials = trials_csv.encode("utf-8-sig", "backslashreplace")
+    return _page().render(
+        dict(evidence),
+        evidence=evidence,
+        standings=list(standing.standings(evidence)),
+        order_of=standing.order_of,
+        idle_waivers=standing.idle_waivers(evidence),
+        own_waivers=standing.waivers_of_this_run(evidence),
+        cells=overview.cells(evidence),
+        anchors=overview.anchors_by_test(evidence),
+        pairs=list(dict.fromkeys(entry.pair for entry in evidence.audits)),
+        matrix=overview.matrix(evidence),
+        omissions=overview.omissions(evidence),
+        command=overview.command,
+        next_steps=NEXT_STEPS,
+        by_recovery={} if evidence.rankings else comparison.rankings(findings),
+        boundaries=viability.boundaries(findings),
+        # matplotlib is slow to import, and a run's first report has nothing to draw.
+        figures=import_module(".figures", __package__) if findings or timelines else None,
+        timelines=timelines,
+        unread=unread,
+        trials_csv=b64encode(trials).decode(),
+        states=STATES,
+        headlines=DECISIONS,
+    )
+
+
+@cache
+def _page() -> Template:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": _number,
+        "amount": _amount,
+        "count": "{:,}".format,
+        "words": words,
+        "plainly": plainly,
+        "terms": terms_in,
+        "measured": measured,
+        "package": package_of,
+        "bracket": _bracket,
+        "listing": _listing,
+        "size_rows": viability.size_rows,
+    }
+    templates.tests["verdict"] = lambda cell: isinstance(cell, Verdict)
+    return templates.get_template("page.html.jinja")
+
+
+def _listing(finding: Finding) -> Listing | None:
+    declared = declarations().get(finding.claim or "") if finding.revision else None
+    return declared.listing(finding.measures) if declared and declared.listing else None
+
+
+def _bracket(ends: list[int | None] | None) -> str:
+    if ends is None:
+        return "–"
+    low, high = ends
+    return f"above {low:,}" if high is None else f"({low:,}, {high:,}]" if low else f"≤ {high:,}"
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def _amount(value: float | str | None) -> str:
+    return "–" if value is None else value if isinstance(value, str) else f"{value:.4g}"

@@ -1,0 +1,121 @@
+"""The decisions in words: the same on the page, in the summary, on the terminal and in `verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..model.evidence import Decision, Evidence, Ranking, TableDecision, WaiverRecord
+from ..model.finding import State
+from .wording import DECISIONS, standing
+
+_ANSWERS = {
+    "supported": "It may be used for {uses} {terms}.",
+    "waived": "It may be used for {uses} {terms}, but only under its owner's waivers.",
+    "refuted": "It may not be used for {uses} {terms}.",
+    "incomplete": "It is not cleared for {uses} {terms}.",
+}
+_NO_POLICY = "This run had no policy, so it names no ε and clears no release."
+
+
+class Line(NamedTuple):
+    text: str
+    is_detail: bool = False
+
+
+class Remark(NamedTuple):
+    text: str
+    test: str | None = None  # whose finding it is about
+
+
+@dataclass(frozen=True)
+class Standing:
+    synthesizer: str
+    dataset: str | None  # None under the rule of 0.2.0, which decided for all tables at once
+    decision: Decision
+    answer: str
+    reasons: list[Remark]
+    remarks: list[str]  # what stands beside the decision, whatever it is
+
+    @property
+    def title(self) -> str:
+        where = f" on {self.dataset}" if self.dataset else ""
+        return f"{self.synthesizer}{where}: {self.decision}."
+
+
+def standings(evidence: Evidence) -> Iterator[Standing]:
+    for name, overall in evidence.decisions.items():
+        if not overall.datasets:
+            own = (
+                f for f in evidence.findings if f.synthesizer == name and f.state is not State.PASS
+            )
+            reasons = [
+                Remark(f"{finding.audit}: {finding.summary}", finding.test) for finding in own
+            ]
+            yield Standing(name, None, overall.decision, standing(overall), reasons, [_NO_POLICY])
+        for dataset, decided in overall.datasets.items():
+            yield Standing(
+                name,
+                dataset,
+                decided.decision,
+                _answer(evidence, dataset, decided),
+                list(map(Remark, decided.reasons, decided.reason_tests)),
+                list(_remarks(evidence, name, dataset, decided)),
+            )
+
+
+def waivers_of_this_run(evidence: Evidence) -> list[WaiverRecord]:
+    ran = {(entry.audit, entry.pair) for entry in evidence.audits}
+    return [w for w in evidence.waivers if w.problem or (w.audit, w.pair) in ran]
+
+
+def order_of(dataset: str, ranking: Ranking) -> str:
+    order = ", ".join(f"{place.synthesizer} {place.median:z.2f}" for place in ranking.places)
+    return f"On {dataset}, by {ranking.by} at ε={ranking.epsilon:g}: {order}."
+
+
+def idle_waivers(evidence: Evidence) -> list[str]:
+    return [
+        f"The waiver of {w.audit} for {w.synthesizer} on {w.dataset} names nothing. {w.problem}"
+        for w in evidence.waivers
+        if w.problem
+    ]
+
+
+def decision_lines(evidence: Evidence) -> Iterator[Line]:
+    for own in standings(evidence):
+        yield Line(f"{DECISIONS[own.decision][0]} {own.title} {own.answer}")
+        yield from (Line(text, True) for text in (*(r.text for r in own.reasons), *own.remarks))
+    for dataset, ranking in evidence.rankings.items():
+        yield from (Line(order_of(dataset, ranking)), Line(ranking.summary, True))
+    yield from map(Line, idle_waivers(evidence))
+
+
+def _answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
+    if decided.epsilon is None:
+        return "It may not be used." if decided.decision == "refuted" else "It is not cleared."
+    terms = f"at ε={decided.epsilon:g}"
+    if decided.delta is not None:
+        terms += f" and δ={decided.delta:g}"
+    if table := evidence.datasets.get(dataset):
+        terms += f", protecting {'one row' if table.unit_problem else table.unit}"
+    if decided.row_epsilon != decided.epsilon and decided.row_delta is not None:
+        terms += f" (each row at ε={decided.row_epsilon:.4g} and δ={decided.row_delta:.3g})"
+    return _ANSWERS[decided.decision].format(uses=" and ".join(decided.uses), terms=terms)
+
+
+def _remarks(evidence: Evidence, name: str, dataset: str, decided: TableDecision) -> Iterator[str]:
+    yield from (f"Loosened by the policy: {each}." for each in decided.loosened)
+    yield from decided.notes
+    outside = [*evidence.outside_epsilon(name, dataset), "this report's own scores"]
+    yield f"Outside ε: {'; '.join(outside)}."
+    pair = name, dataset
+    ran = {finding.audit for finding in evidence.findings if finding.pair == pair}
+    listed = (
+        entry.audit for entry in (*evidence.deselected, *evidence.not_run) if entry.pair == pair
+    )
+    if omitted := [
+        audit for audit in dict.fromkeys(listed) if audit not in (*ran, *decided.required)
+    ]:
+        yield f"Not audited, and not required: {', '.join(omitted)}."

@@ -1,0 +1,93 @@
+"""Verdicts and audits in words that need no knowledge of differential privacy."""
+
+from __future__ import annotations
+
+from ..claims.catalogue import declarations
+from ..model.evidence import SynthesizerDecision
+from ..model.finding import Finding, Heading, State
+
+# Each has a sign and a word, so that colour is never the only cue.
+STATES = {
+    State.FAIL: ("✗", "Fail"),
+    State.ERROR: ("!", "Error"),
+    State.WAIVED: ("✗", "Fail, waived"),
+    State.INCONCLUSIVE: ("?", "Inconclusive"),
+    State.NOT_RUN: ("…", "Not run"),
+    State.NOT_AUDITED: ("○", "Not audited"),
+    State.PARTLY_AUDITED: ("◐", "Partly audited"),
+    State.NOT_APPLICABLE: ("–", "Not applicable"),
+    State.PASS: ("✓", "Pass"),
+}
+DECISIONS = {
+    "refuted": ("✗", "The evidence speaks against it"),
+    "waived": ("!", "It fails audits that its owner has waived"),
+    "incomplete": ("?", "The evidence is not enough to decide"),
+    "supported": ("✓", "The audits found nothing against it"),
+}
+_UNSETTLED = {
+    State.ERROR: "Could not be tested",
+    State.INCONCLUSIVE: "Not settled",
+    State.NOT_RUN: "Not run",
+    State.NOT_AUDITED: "Not audited",
+    State.NOT_APPLICABLE: "Does not apply",
+}
+
+
+NEXT_STEPS = {
+    State.FAIL: "Change the synthesizer or its settings, or waive this audit with your reason.",
+    State.ERROR: "Mend the fault above. pytest's output names the private log, which has more.",
+    State.INCONCLUSIVE: "Supply what is asked for above. Finished fits are reused.",
+    State.NOT_APPLICABLE: "If the policy requires this audit, supply what is asked for above.",
+}
+# Each is explained beside every finding that uses it.
+_TERMS = {
+    "signal": "how much predictive power survives: 0 is guessing, and 1 is the reference's",
+    "replicate": "one run, with its own split of the rows and its own seed",
+    "viable": "the median run's signal reaches the threshold",
+    "distance": "the share of rows that would have to change to match the real column",
+    "dependence": "how far two columns are from being unrelated",
+    "canary": "a made-up record that is in the training rows or not, by a coin flip",
+    "sensitivity": "how far one record moves a value before noise is added to it",
+    "N/d": "training rows for each encoded column",
+}
+
+
+def terms_in(summary: str) -> dict[str, str]:
+    return {term: meaning for term, meaning in _TERMS.items() if term.lower() in summary.lower()}
+
+
+def words(identifier: str) -> str:
+    return identifier.replace("_", " ").capitalize()
+
+
+def plainly(entry: Heading) -> str:
+    """Only its name tells one audit of a user's own measure from another."""
+    sentence = plain_sentence(entry.claim_name, entry.state)
+    is_own = isinstance(entry, Finding) and None in entry.measure_revisions.values()
+    return f"{sentence}: {entry.audit.replace('_', ' ')}" if is_own else sentence
+
+
+def plain_sentence(claim: str, state: State) -> str:
+    if declared := declarations().get(claim):
+        holds, fails = declared.on_pass, declared.on_fail
+    else:
+        holds, fails = f"{words(claim)} holds", f"{words(claim)} does not hold"
+    if state in _UNSETTLED:
+        return f"{_UNSETTLED[state]}: whether {holds[0].lower()}{holds[1:]}"
+    return holds if state is State.PASS else fails + " (waived)" * (state is State.WAIVED)
+
+
+def standing(decision: SynthesizerDecision) -> str:
+    privacy, utility = (STATES[state][1].lower() for state in (decision.privacy, decision.utility))
+    return f"{DECISIONS[decision.decision][1]}. Privacy: {privacy}. Utility: {utility}."
+
+
+def drawn_as(figure: str, findings: list[Finding]) -> list[Finding]:
+    """Those whose claim declares this figure, and that got far enough to have a curve."""
+    claims = {name for name, declared in declarations().items() if declared.figure == figure}
+    return [finding for finding in findings if finding.claim in claims and finding.curves]
+
+
+def has_classes(finding: Finding) -> bool:
+    """Otherwise its scores are R², and no AUC."""
+    return finding.subject is None or finding.subject.target == "class"

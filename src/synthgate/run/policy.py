@@ -1,0 +1,60 @@
+"""The workspace's policy: checked against the claims that it names, and applied to a table."""
+
+from __future__ import annotations
+
+from ..cards.models import DatasetCard
+from ..cards.workspace import Workspace
+from ..claims.catalogue import declarations, live_claims
+from ..decision.terms import under_policy
+from ..errors import InputError, suggest
+from ..model.claim import defaults_of
+from ..model.policy import Policy, required_audits, utility_audits
+from ..model.records import JsonObject
+from ..model.subject import Planned
+
+_THRESHOLDS = "pyproject.toml: policy.thresholds"
+
+
+def policy_of(workspace: Workspace) -> Policy | None:
+    card = workspace.settings.policy
+    if card is None:
+        return None
+    for audit, thresholds in card.thresholds.items():
+        _check_thresholds(audit, thresholds)
+    return Policy(**card.model_dump())
+
+
+def planned_for(policy: Policy, card: DatasetCard, candidates: int) -> Planned:
+    has_target, per_row = card.target is not None, policy.per_row(card.max_rows_per_person)
+    utility = utility_audits(policy, has_target=has_target)
+    required = {
+        name: under_policy(live_claims()[name], {}, per_row, audit=name, required=True, chosen=())
+        for name in required_audits(policy, has_target=has_target)
+        if name in declarations() and declarations()[name].repeatable
+    }
+    thresholds = {name: policy.thresholds.get(name, {}) for name in utility}
+    return Planned(per_row.epsilon, thresholds, candidates, required)
+
+
+def _check_thresholds(audit: str, thresholds: JsonObject) -> None:
+    if audit not in live_claims():
+        raise InputError(
+            f"{_THRESHOLDS} names {audit!r}, which is no built-in audit. "
+            f"{suggest(audit, live_claims())} An audit of your own has its thresholds in its test."
+        )
+    defaults = defaults_of(live_claims()[audit])
+    for name, value in thresholds.items():
+        if name == declarations()[audit].epsilon_argument == "epsilon":
+            raise InputError(f"{_THRESHOLDS}.{audit} sets {name}. Remove it: the policy has one ε.")
+        if name not in defaults:
+            raise InputError(f"{_THRESHOLDS}.{audit} has no {name!r}. {suggest(name, defaults)}")
+        if (kind := _kind(defaults[name])) and _kind(value) != kind:
+            raise InputError(f"{_THRESHOLDS}.{audit}.{name} must be {kind}.")
+
+
+def _kind(value: object) -> str | None:
+    if isinstance(value, bool):
+        return "true or false"
+    if isinstance(value, int | float):
+        return "a number above 0" if 0 < value < float("inf") else "out of range"
+    return "a list" if isinstance(value, list | tuple) else None

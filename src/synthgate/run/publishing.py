@@ -1,0 +1,63 @@
+"""The report folder: the evidence, and the files that are rendered from it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..evidence.files import (
+    FILE_NAME,
+    evidence_file,
+    read_evidence,
+    to_bytes,
+    write_evidence,
+)
+from ..files import replace_file
+from ..model.evidence import Evidence
+from ..report import render, render_registry, render_summary, render_trials
+
+RENDERED = ("report.html", "summary.md", "trials.csv", "registry.json")
+_HISTORY = "history"
+
+
+def rendered(folder: Path, evidence: Evidence, *, with_history: bool = True) -> dict[str, bytes]:
+    earlier, unread = [], []
+    for path in sorted((folder / _HISTORY).glob("*.json")) if with_history else ():
+        try:
+            earlier.append(read_evidence(path))
+        except InputError:
+            unread.append(path.name)
+    trials = render_trials(evidence)
+    return {
+        "report.html": to_bytes(render(evidence, trials, earlier, unread)),
+        "summary.md": to_bytes(render_summary(evidence)),
+        "trials.csv": to_bytes(trials),
+        "registry.json": to_bytes(render_registry(evidence)),
+    }
+
+
+def publish(folder: Path, evidence: Evidence, files: dict[str, bytes]) -> Evidence:
+    """Returns the evidence as written, with the hashes of `files`."""
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    evidence = evidence.changed(integrity=evidence.integrity.changed(files=hashes))
+    folder.mkdir(parents=True, exist_ok=True)
+    write_evidence(folder / FILE_NAME, evidence)
+    for name, content in files.items():
+        replace_file(folder / name, content)
+    return evidence
+
+
+def render_again(folder: Path, history: Sequence[Path]) -> None:
+    """Leaves the evidence as it is, since it may be signed."""
+    evidence, earlier = read_evidence(folder / FILE_NAME), list(map(read_evidence, history))
+    try:
+        for path, each in zip(history, earlier, strict=True):
+            (folder / _HISTORY).mkdir(exist_ok=True)
+            copy = folder / _HISTORY / f"{each.integrity.content[:16]}.json"
+            replace_file(copy, evidence_file(path).read_bytes())
+        for name, content in rendered(folder, evidence).items():
+            replace_file(folder / name, content)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Use a copy.") from None

@@ -1,0 +1,112 @@
+"""The one place where evidence is assembled, for pytest and the Python API alike."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from time import monotonic
+
+from pydantic import Field
+
+from ..cards.models import Settings
+from ..evidence.conclusions import conclude
+from ..evidence.files import sealed
+from ..measures.classifiers import XGBOOST
+from ..measures.libraries import versions_of
+from ..model.evidence import (
+    DatasetRecord,
+    Evidence,
+    LeftOut,
+    Observations,
+    Run,
+    SynthesizerRecord,
+    WaiverRecord,
+)
+from ..model.finding import Finding, Heading
+from ..model.policy import Policy
+from ..model.records import Record
+
+
+class Plan(Record):
+    selected: list[Heading]
+    deselected: list[LeftOut]
+    waiver_problems: dict[int, str] = Field(default_factory=dict)  # by the waiver's place
+
+
+class News(Record):
+    """From a session, which under pytest-xdist is in another process."""
+
+    findings: list[Finding]
+    fitted: list[str]  # the keys of all its fits so far
+    used: list[str]  # and of those that it used, stored ones included
+    synthesizers: dict[str, SynthesizerRecord]
+    datasets: dict[str, DatasetRecord]
+
+
+class RunRecord:
+    def __init__(self, settings: Settings, policy: Policy | None, command: str) -> None:
+        self.plan = Plan(selected=[], deselected=[])
+        self.findings: list[Finding] = []
+        self.failed_tests: list[str] = []
+        self.fitted: set[str] = set()
+        self._used: set[str] = set()
+        self._synthesizers: dict[str, SynthesizerRecord] = {}
+        self._datasets: dict[str, DatasetRecord] = {}
+        self._settings, self._policy, self._command = settings, policy, command
+        self._started, self._clock = datetime.now(UTC), monotonic()
+
+    def add(self, news: News) -> None:
+        self.findings += news.findings
+        self.fitted.update(news.fitted)
+        self._used.update(news.used)
+        self._synthesizers |= news.synthesizers
+        self._datasets |= news.datasets
+
+    def evidence(self, *, finished: bool) -> Evidence:
+        reached = {finding.test for finding in self.findings}
+        synthesizers = {
+            name: record.changed(ran_on=self._devices(name))
+            for name, record in self._synthesizers.items()
+        }
+        on_gpu = any(set(record.ran_on) - {"CPU"} for record in synthesizers.values())
+        seen = Observations(
+            run=Run(
+                fits=len(self.fitted),
+                cached=len(self._used - self.fitted),
+                interrupted=not finished,
+                started=self._started.isoformat(timespec="seconds"),
+                seconds=round(monotonic() - self._clock, 1),
+                device="cuda" if on_gpu else "cpu",
+                evaluator=versions_of(XGBOOST),
+                synthgate=version("synthgate"),
+                matplotlib=version("matplotlib"),
+                command=self._command,
+                owner=self._settings.owner,
+                intended_use=self._settings.intended_use,
+            ),
+            findings=self.findings,
+            not_run=[heading for heading in self.plan.selected if heading.test not in reached],
+            deselected=self.plan.deselected,
+            waivers=[
+                WaiverRecord(
+                    **waiver.model_dump(), problem=self.plan.waiver_problems.get(place, "")
+                )
+                for place, waiver in enumerate(self._settings.waivers)
+            ],
+            synthesizers=synthesizers,
+            datasets=self._datasets,
+            policy=self._policy,
+            failed_tests=list(dict.fromkeys(self.failed_tests)),
+        )
+        return sealed(seen, conclude(seen))
+
+    def _devices(self, synthesizer: str) -> list[str]:
+        """The GPUs' models, and "CPU", that its own trials ran on."""
+        trials = (t for f in self.findings if f.synthesizer == synthesizer for t in f.trials)
+        return sorted(
+            {
+                (trial.gpu or "GPU") if trial.device == "cuda" else "CPU"
+                for trial in trials
+                if trial.device and not (trial.previous or trial.trace)
+            }
+        )

@@ -1,0 +1,203 @@
+"""Readings and signals, as sentences and as the data that the report draws."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean, median
+from typing import Literal
+
+import numpy as np
+
+from ..measures.classifiers import auc_of
+from ..model.charts import Curve, CurvePoint, Interval, Series, Span, Strip, Strips
+from ..model.finding import CheckResult, Finding, Verdict
+from ..model.plan import Point
+from ..model.records import JsonObject
+from ..model.trial import Trial
+from . import ALPHA, signs
+from .checks import Reading
+from .signals import Signals
+
+_MAX_LISTED = 4
+IS = {Verdict.PASS: "is", Verdict.FAIL: "is not", Verdict.INCONCLUSIVE: "may or may not be"}
+
+
+def estimate(reading: Reading, digits: int = 2) -> str:
+    """Such as "0.83 (interval 0.79 to 0.90, 5 replicates)"."""
+    value, low, high = (f"{x:z.{digits}f}" for x in (reading.estimate, *reading.interval))
+    has_low, has_high = map(math.isfinite, reading.interval)
+    if has_low and has_high:
+        interval = f"interval {low} to {high}, "
+    else:
+        interval = f"at least {low}, " if has_low else f"at most {high}, " if has_high else ""
+    return f"{value} ({interval}{len(reading.values)} replicates)"
+
+
+def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
+    """How many more replicates would probably decide these readings, and a sentence to say so."""
+    hardest = max(undecided, key=lambda reading: reading.replicates_needed)
+    hits, count, *_ = hardest.sides[Verdict.PASS]
+    why = f"{hits} of {count} runs meet the threshold: too few either way to rule out chance."
+    if math.isinf(hardest.replicates_needed):
+        return None, (
+            f"{why} It lies so near the threshold that even {signs.LOOKS[-1]} replicates would "
+            "probably not decide it."
+        )
+    more = int(hardest.replicates_needed) - len(hardest.values)
+    return more, (
+        f"{why} About {more} more replicates would probably decide it: "
+        f"set max_replicates = {hardest.replicates_needed} in [tool.synthgate]."
+    )
+
+
+def curve(
+    signals: Signals,
+    axis: Literal["epsilon", "rows"],
+    series: Mapping[str, Sequence[Point]],
+    threshold: float,
+    span: Span | None = None,
+) -> Curve:
+    def line(name: str, points: Sequence[Point]) -> Series:
+        drawn = [_point(signals, p, getattr(p, axis)) for p in points if not signals.refusal(p)]
+        return Series(name=name, points=sorted(drawn, key=lambda point: point.x))
+
+    return Curve(
+        axis=axis,
+        threshold=threshold,
+        refused=[getattr(p, axis) for ps in series.values() for p in ps if signals.refusal(p)],
+        span=span,
+        series=[line(name, points) for name, points in series.items()],
+    )
+
+
+def strip(
+    name: str,
+    values: Sequence[float],
+    estimate: float,
+    interval: tuple[float, float] = (-math.inf, math.inf),
+) -> Strip:
+    return Strip(name=name, values=list(values), estimate=estimate, interval=_finite(interval))
+
+
+def strip_of(name: str, reading: Reading) -> Strip:
+    return strip(name, reading.values, reading.estimate, reading.interval)
+
+
+def strips(
+    label: str,
+    threshold: float,
+    passes: Literal["above", "below"],
+    rows: Iterable[Strip],
+    caption: str = "Dots are runs, the stroke is the estimate, and a band is its interval.",
+) -> Strips:
+    return Strips(label=label, threshold=threshold, passes=passes, rows=list(rows), caption=caption)
+
+
+def from_signals(
+    signals: Signals,
+    verdict: Verdict,
+    summary: str,
+    measures: JsonObject,
+    *,
+    readings: Sequence[Reading],
+    undecided: Sequence[Reading],
+    drawn: Curve | Strips,
+) -> Finding:
+    measures = measures | {"reference": signals.reference()}
+    trials = [trial for point in signals.points() for trial in signals.all_trials(point)]
+    summary = " ".join([summary, *training_notes(trials)])
+    return from_readings(
+        verdict, summary, measures, readings=readings, undecided=undecided, drawn=drawn
+    )
+
+
+def from_readings(
+    verdict: Verdict,
+    summary: str,
+    measures: JsonObject,
+    *,
+    readings: Sequence[Reading],
+    undecided: Sequence[Reading],
+    drawn: Curve | Strips | None,
+) -> Finding:
+    if verdict is Verdict.INCONCLUSIVE and undecided:
+        measures["more_replicates"], advice = more_replicates(undecided)
+        summary = f"{summary} {advice}"
+    judged = Finding(
+        verdict=verdict,
+        summary=summary,
+        measures=measures,
+        error_rate=ALPHA,
+        checks=list(map(_check, readings)),
+    )
+    if isinstance(drawn, Curve):
+        return judged.changed(curves=[drawn])
+    return judged.changed(strips=drawn) if drawn else judged
+
+
+def training_notes(trials: Sequence[Trial]) -> list[str]:
+    """A flat or flattering curve often has one of these simple causes."""
+
+    def budgets(those: list[Trial]) -> str:
+        values = sorted({trial.epsilon or math.inf for trial in those})
+        if len(values) > _MAX_LISTED:
+            return f"{len(values)} values of ε from {values[0]:g} to {values[-1]:g}"
+        return "ε=" + ", ".join(f"{value:g}" for value in values)
+
+    notes = []
+    if refused := [trial for trial in trials if trial.status == "refused"]:
+        notes.append(f"It refused {budgets(refused)}, so the rest of the curve is judged.")
+    if untrained := [trial for trial in trials if "untrained" in trial.flags]:
+        notes.append(f"It returned an untrained model at {budgets(untrained)}.")
+    if overspent := [trial for trial in trials if "overspent" in trial.flags]:
+        spent, asked = max(
+            (
+                (math.inf if t.epsilon_spent == "unknown" else t.epsilon_spent, t.epsilon or 0)
+                for t in overspent
+            ),
+            key=lambda pair: pair[0] / pair[1],
+        )
+        worst = f"at worst {spent:.3g} when asked for {asked:g}" if spent > asked else "in δ"
+        notes.append(f"It overspent at {budgets(overspent)}: {worst}.")
+    return notes
+
+
+def _point(signals: Signals, point: Point, x: float) -> CurvePoint:
+    replicates, scouts = signals.of(point), signals.of(point, scouts=True)
+    trials = signals.trials(point) or signals.trials(point, scouts=True)
+    shown = replicates or scouts
+    bounds = signs.lower_bound(replicates, ALPHA), signs.upper_bound(replicates, ALPHA)
+    return CurvePoint(
+        x=x,
+        flags=sorted({flag for trial in signals.all_trials(point) for flag in trial.flags}),
+        aucs=list(map(auc_of, trials)),
+        signals=replicates,
+        scouts=scouts,
+        median=median(shown),
+        interval=_finite(bounds),
+        mean=fmean(shown),
+        sd=float(np.std(shown, ddof=1)) if len(shown) > 1 else None,
+        min=min(shown),
+        max=max(shown),
+    )
+
+
+def _check(reading: Reading) -> CheckResult:
+    check = reading.check
+    return CheckResult(
+        statement=check.statement,
+        verdict=reading.verdict,
+        median=reading.estimate,
+        interval=_finite(reading.interval),
+        threshold=check.threshold,
+        share=check.share,
+        direction="below" if check.below else "at most" if check.at_most else "at least",
+        replicates=len(reading.values),
+        levels={"pass": reading.levels.passing, "fail": reading.levels.failing},
+    )
+
+
+def _finite(bounds: tuple[float, float]) -> Interval:
+    low, high = (bound if math.isfinite(bound) else None for bound in bounds)
+    return low, high

@@ -1,0 +1,72 @@
+"""Runs a claim so that every way in which it can end is a finding."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+
+from ..errors import InputError, suggest
+from ..model.bench import Bench, FitFailed, OutOfTime
+from ..model.claim import Claim, NotApplicable, declaration_of, defaults_of
+from ..model.finding import Finding, Verdict
+from ..model.measure import MissingScore
+from ..model.records import JsonObject
+
+
+def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, object]) -> Finding:
+    subject, declared = bench.subject, declaration_of(claim)
+    arguments: JsonObject = {}
+    try:
+        arguments = _recorded_arguments(claim, keywords)
+        judged = claim(bench, **keywords)
+    except NotApplicable as reason:
+        judged = Finding(verdict=Verdict.NOT_APPLICABLE, summary=f"{subject} {reason}")
+    except FitFailed as failure:
+        judged = error(f"{subject} gave no usable table at {failure}.")
+    except MissingScore as missing:
+        judged = error(f"{subject} cannot be judged: {missing}.")
+    except OutOfTime as ended:
+        judged = Finding(
+            verdict=Verdict.INCONCLUSIVE,
+            summary=f"{subject} is undecided: the time budget ended first. Run it again, or with "
+            "a longer budget; finished trials are reused.",
+            measures={"out_of_time": True, "trials_left": ended.trials_left},
+        )
+    except InputError as problem:
+        judged = error(f"The audit cannot run: {problem}")
+        arguments = {}  # which tells a verifier that no verdict was reached
+    return judged.changed(
+        measures=judged.measures,  # written even when empty
+        claim=claim.__name__,
+        revision=declared.revision if declared else 0,
+        inner_revisions=bench.inner_revisions,
+        measure_revisions=bench.measure_revisions,
+        arguments=arguments,
+        topic=declared.topic if declared else "utility",
+        subject=subject,
+        plan=bench.profile,
+        trials=bench.trials,
+    )
+
+
+def error(summary: str) -> Finding:
+    return Finding(verdict=Verdict.ERROR, summary=summary)
+
+
+def name_of(function: object) -> str:
+    """Never its repr, which for a partial would show the values that are bound to it."""
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _recorded_arguments(claim: Claim, keywords: Mapping[str, object]) -> JsonObject:
+    """With the defaults, and with each function by its name."""
+    defaults = defaults_of(claim)
+    if unknown := sorted(keywords.keys() - defaults.keys()):
+        hint = suggest(unknown[0], defaults)
+        raise InputError(f"{claim.__name__} has no argument {unknown[0]!r}. {hint}")
+    arguments = defaults | dict(keywords)
+    for name, value in arguments.items():
+        if value is inspect.Parameter.empty:
+            raise InputError(f"{claim.__name__} needs the argument {name!r}; add it.")
+    return {name: name_of(v) if callable(v) else v for name, v in arguments.items()}

@@ -1,0 +1,46 @@
+"""Replicates of any measure, for checks that need no reference."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic
+
+from ..model.bench import Bench, FitFailed
+from ..model.claim import NotApplicable
+from ..model.measure import Measure, Score
+from ..model.plan import Point
+from ..model.trial import Trial
+
+
+class Scores(Generic[Score]):
+    """`value` reads one number from a score. It is also given the check's `group`."""
+
+    def __init__(
+        self, bench: Bench, measure: Measure[Score], value: Callable[[Score, str | None], float]
+    ) -> None:
+        self.bench, self._measure, self._value = bench, measure, value
+        self.trials: dict[Point, list[Trial]] = defaultdict(list)
+
+    def gather(self, counts: Mapping[Point, int]) -> None:
+        asked = [(p, i) for p, count in counts.items() for i in range(len(self.trials[p]), count)]
+        for (point, _), trial in self.bench.run(asked, (self._measure,)).items():
+            self.trials[point].append(trial)
+
+    def of(self, point: Point, *, group: str | None = None) -> list[float]:
+        require_fitted(point, self.trials[point])
+        return [self._value(self._measure.of(trial), group) for trial in self.trials[point]]
+
+
+def refusal_of(point: Point, trials: Sequence[Trial]) -> str | None:
+    """Why the synthesizer declines this point, if it does so in every replicate."""
+    refused = [trial for trial in trials if trial.status == "refused"]
+    if refused and len(refused) < len(trials):
+        # Judging the other replicates alone could drop exactly the bad ones.
+        raise FitFailed(f"{point}, which it refused for only some seeds", refused[0])
+    return refused[0].message if refused else None
+
+
+def require_fitted(point: Point, trials: Sequence[Trial]) -> None:
+    if (reason := refusal_of(point, trials)) is not None:
+        raise NotApplicable(f"refuses {point}: {reason}.")

@@ -1,0 +1,90 @@
+"""What in a table would make an audit mislead, or its fits slow."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.table import ColumnSchema, Table
+from .text_table import TextTable
+
+_IDENTIFIER = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|mrn|ssn|seqn)$"
+    r"|^(?:patient|person|subject|customer|user|member|account)[\W_]?(?:id|nbr|no|num|number)$)"
+    r"|[a-z]I[Dd]$"
+)
+# Too loose to leave a column out by, and enough to doubt that each row is another person.
+_PERSONAL = re.compile(
+    r"(?i)^(?:pid|e-?mail|(?:patient|person|subject|customer|user|member|client|household)"
+    r"(?:[\W_]?name)?|.*(?:nhs|passport|social.?security).*)$"
+)
+_DATE = re.compile(
+    r"(?i)date|datum|fecha|born|birth|dob|admitted|discharged|_(?:at|on|dt)$|^(?:start|end)$"
+)
+_ROWS_PER_PERSON = 50  # with more rows to each value, it is a code such as a ward's
+_GIVEN_AWAY = 0.9  # the share of a blind guess's errors that one column removes
+_ROWS_PER_LABEL = 5
+_SAMPLE_ROWS = 20_000
+_MANY_LABELS = 500
+
+
+def names_an_identifier(name: str, distinct: int, rows: int) -> bool:
+    return bool(_IDENTIFIER.search(name)) and distinct > max(20, rows / _ROWS_PER_PERSON)
+
+
+def repeating_identifiers(text: TextTable) -> dict[str, tuple[int, int]]:
+    """By column, its distinct values and its rows. Dropped columns count too."""
+    found = {}
+    for name, column in text.columns.items():
+        distinct, rows = len(set(column.cells) - {""}), int(column.where(bool).sum())
+        is_identifier = names_an_identifier("id" if _PERSONAL.match(name) else name, distinct, rows)
+        if distinct < rows and is_identifier:
+            found[name] = distinct, rows
+    return found
+
+
+def cautions(text: TextTable, table: Table, person: str | None) -> Iterator[str]:
+    for name, (distinct, rows) in () if person else repeating_identifiers(text).items():
+        yield (
+            f"Column {name!r} has {distinct:,} values in {rows:,} rows. If it names people, "
+            "they repeat: ε protects a row, not a person, and one person can be on both sides "
+            "of a split."
+        )
+    sample = table.take(np.arange(0, len(table), -(-len(table) // _SAMPLE_ROWS)))
+    blind_errors = len(sample) - np.bincount(sample.strata).max()
+    for name, width in table.widths.items():
+        if blind_errors and _errors(sample, name) < (1 - _GIVEN_AWAY) * blind_errors:
+            yield f"Column {name!r} nearly gives the target away. Drop it if it leaks it."
+        if _holds_date_serials(name, table.schema["columns"][name]):
+            yield (
+                f"Column {name!r} is read as numbers, and may hold Excel's day numbers. If it "
+                "holds dates, format it as dates and save the file again."
+            )
+        if width > _MANY_LABELS:
+            yield (
+                f"Column {name!r} has {width:,} labels, so fits may need much time and memory. "
+                "Drop it, or merge rare labels with categories and other."
+            )
+
+
+def _holds_date_serials(name: str, column: ColumnSchema) -> bool:
+    low, high = column.get("bounds", (0, 0))
+    return (
+        bool(_DATE.search(name)) and not column.get("date") and low >= 1 and 20_000 < high < 60_000
+    )
+
+
+def _errors(table: Table, name: str) -> int:
+    """Of the best rule on this column alone: one class per label, or per side of one cut."""
+    _, codes = np.unique(np.nan_to_num(table.column(name), nan=-np.inf), return_inverse=True)
+    counts: NDArray[np.int64] = np.zeros((codes.max() + 1, table.classes.max() + 1), dtype=np.int64)
+    np.add.at(counts, (codes, table.classes), 1)
+    if table.schema["columns"][name]["kind"] == "numeric":
+        below = counts.cumsum(axis=0)
+        return len(table) - int((below.max(axis=1) + (below[-1] - below).max(axis=1)).max())
+    if len(counts) * _ROWS_PER_LABEL > len(table):
+        return len(table)
+    return len(table) - int(counts.max(axis=1).sum())

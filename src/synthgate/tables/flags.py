@@ -1,0 +1,43 @@
+"""A column's gaps, whole numbers and edges: as its card declares, or as its rows show."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import cast
+
+from ..cards.models import ColumnCard, DatasetCard
+from ..errors import InputError
+from ..model.table import ColumnSchema
+from .columns import Column
+
+# The order of a schema's keys is part of the table's hash.
+_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date", "edges")
+
+
+def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
+    schema = column.schema.copy()
+    if card.gaps is False and schema.get("missing"):
+        raise InputError(f"column {name!r} has gaps. Fill them, or set gaps = true in the card.")
+    if card.integer and not schema.get("integer"):
+        found = "fractions" if schema["kind"] == "numeric" else "labels"
+        raise InputError(f"column {name!r} holds {found}. Remove integer = true from the card.")
+    if card.edges:
+        schema["edges"] = card.edges
+    if card.gaps:
+        schema["missing"] = True
+    if card.integer is False and schema.pop("integer", False):
+        schema["bounds"] = list(map(float, schema["bounds"]))
+    ordered = sorted(schema.items(), key=lambda item: _KEY_ORDER.index(item[0]))
+    return replace(column, schema=cast(ColumnSchema, dict(ordered)))
+
+
+def undeclared_keys(name: str, schema: ColumnSchema, card: DatasetCard) -> list[str]:
+    """A flag that the card leaves out is false, unless the rows overruled that."""
+    own, keys = card.columns.get(name), []
+    if not card.declares_domain(name):
+        keys.append("bounds" if schema["kind"] == "numeric" else "categories")
+    if schema.get("missing") and not (own and own.gaps):
+        keys.append("gaps")
+    if schema.get("integer") and not (own and own.integer):
+        keys.append("integer")
+    return keys

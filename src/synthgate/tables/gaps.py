@@ -1,0 +1,57 @@
+"""Which words mean "missing" in a column of labels, where "NA" may also be a country."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..cards.models import DatasetCard
+from ..errors import InputError
+from .numbers import MISSING_NUMBER, to_number
+from .text_table import TextColumn, TextTable
+
+_NEVER_LABELS = {"n/a", "#n/a", "nan", "null", "<na>", "\\n"}
+_COUNTRY_CODE = re.compile("[A-Z]{2}")
+
+
+def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: str) -> TextTable:
+    """Empties the cells that mean missing, and notes each guess.
+
+    Such a word is a gap if this file also uses it among numbers, and otherwise a label.
+    """
+    columns = {name: text.columns[name] for name in names}
+    numeric = {name for name, column in columns.items() if _holds_numbers(column, mark)}
+    among_numbers = {cell for name in numeric for cell in _gap_words(columns[name])}
+    notes = []
+    for name, column in columns.items():
+        declared = card.columns[name].categories or () if name in card.columns else ()
+        words = set() if name in numeric else _gap_words(column).difference(declared)
+        if name in card.columns and (codes := card.columns[name].missing) is not None:
+            gaps = {c for c in column.cells if {c, to_number(c, column.mark(mark))} & {*codes}}
+        elif card.missing is not None:
+            gaps = set(card.missing).difference(declared)
+        else:
+            gaps = {w for w in words if w in among_numbers or w.lower() in _NEVER_LABELS}
+            if "NA" in gaps and sum(map(bool, map(_COUNTRY_CODE.fullmatch, column.cells))) > 1:
+                raise InputError(
+                    f"{text.file_name}: in column {name!r}, NA could be a code or a gap. Set "
+                    'missing = [] or missing = ["NA"] in the card.'
+                )
+            notes += [
+                f"In column {name!r}, {word} is read as {'a gap' if word in gaps else 'a label'}. "
+                "The card's missing = [...] settles it."
+                for word in sorted(words)
+            ]
+        if not gaps.isdisjoint(column.cells):
+            columns[name] = column.without(gaps)
+    return replace(text, columns=text.columns | columns, notes=(*text.notes, *notes))
+
+
+def _gap_words(column: TextColumn) -> set[str]:
+    return {cell for cell in column.cells if cell and cell.lower() in MISSING_NUMBER}
+
+
+def _holds_numbers(column: TextColumn, mark: str) -> bool:
+    others = [cell for cell in column.cells if cell.lower() not in MISSING_NUMBER]
+    return bool(others) and all(to_number(cell, column.mark(mark)) is not None for cell in others)

@@ -1,0 +1,50 @@
+"""Is the unit of privacy true of the rows? ε protects one row, unless the card names a person."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from ..cards.models import DatasetCard
+from .cautions import repeating_identifiers
+from .people import people_of
+from .text_table import TextTable
+
+# A closed list, since any other word may name something with several rows.
+_ONE_ROW = re.compile(
+    r"(?i)(?:one|an?|each|per) (?:single |hospital )?(?:row|record|entry|event|stay|visit|"
+    r"admission|encounter|transaction|order|claim|trip|measurement|observation)\b"
+)
+_SOMEONE = re.compile(r"(?i)patient|person|subject|customer|user|member|client|mrn|ssn|mail")
+
+
+def unit_of(card: DatasetCard) -> str:
+    if not card.person:
+        return card.unit
+    return f"{'one person' if _ONE_ROW.match(card.unit) else card.unit}, by {card.person}"
+
+
+def unit_problem(text: TextTable, card: DatasetCard) -> str:
+    repeating = list(repeating_identifiers(text))
+    if card.person:
+        repeating = [name for name in repeating if _spans_people(text, name, card.person)]
+    if repeating:
+        return (
+            f"The identifier {repeating[0]!r} repeats, so ε protects less than a person. Set "
+            f'person = "{repeating[0]}" and max_rows_per_person in the dataset\'s card.'
+        )
+    if not card.person and not _ONE_ROW.fullmatch(card.unit):
+        return (
+            f"The card's unit is {card.unit!r}, and nothing shows that this is one row. Name the "
+            'column that identifies it with person = "COLUMN", or set unit = "one row".'
+        )
+    return ""
+
+
+def _spans_people(text: TextTable, name: str, person: str) -> bool:
+    """Whether `name` seems to be the real person, and `person` only a visit or the like."""
+    if name not in text.columns or _SOMEONE.search(person) or not _SOMEONE.search(name):
+        return False
+    own = people_of(text, name)
+    return bool(np.unique([own, people_of(text, person)], axis=1).shape[1] > own.max() + 1)

@@ -1,0 +1,25 @@
+"""`python launch.py serve|probe`: starts a worker in an interpreter that lacks synthgate."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+
+def _register_package(name: str, folder: Path) -> None:
+    spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+if __name__ == "__main__":
+    here = Path(__file__).resolve().parent
+    # Our modules must not shadow the adapter's own.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    _register_package("_synthgate_worker", here)
+    _register_package("_synthgate_adapters", here.parent / "adapters")
+    importlib.import_module(f"_synthgate_worker.{sys.argv[1]}").main()
