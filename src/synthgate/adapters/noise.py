@@ -1,0 +1,43 @@
+"""Noise from OpenDP's samplers, for fits that have no seed.
+
+They draw from the system's entropy and compute exactly, so no rounding gives a value away.
+OpenDP is imported late, since a seeded fit never needs it, and its prelude takes seconds.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def secure_laplace(counts: NDArray[Any], scale: float) -> NDArray[np.float64]:
+    """Adds discrete Laplace noise to each count. Moving one count by 1 costs ε = 1 / `scale`."""
+    from opendp import domains, measurements, metrics, mod
+
+    exact = np.asarray(counts)
+    if not np.array_equal(exact, np.round(exact)):
+        raise ValueError("counts must be whole numbers")
+    mod.enable_features("contrib")
+    domain = domains.vector_domain(domains.atom_domain(T="i64"))
+    measurement = measurements.make_laplace(domain, metrics.l1_distance(T="i64"), _checked(scale))
+    noisy = measurement(exact.astype(np.int64).ravel().tolist())
+    return np.array(noisy, dtype=np.float64).reshape(exact.shape)
+
+
+def secure_choice(scores: NDArray[np.float64], scale: float) -> int:
+    """Picks the index of a high score. Moving each score by up to 1 costs ε = 2 / `scale`."""
+    from opendp import domains, measurements, measures, metrics, mod
+
+    mod.enable_features("contrib")
+    domain = domains.vector_domain(domains.atom_domain(T="f64", nan=False))
+    metric, pure = metrics.linf_distance(T="f64"), measures.max_divergence()
+    measurement = measurements.make_noisy_max(domain, metric, pure, _checked(scale))
+    return int(measurement(scores.tolist()))
+
+
+def _checked(scale: float) -> float:
+    if not scale > 0:  # OpenDP takes a scale of zero, and then adds nothing
+        raise ValueError("the noise's scale must be above zero")
+    return float(scale)
