@@ -5,4 +5,4 @@ from synthgate import claims
 
 def test_contract(audit):
     """The output has the asked rows, columns, types and domain, on awkward tables too."""
-    audit.require(claims.contract, epsilon=1)
+    audit.require(claims.contract)

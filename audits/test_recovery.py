@@ -5,18 +5,9 @@ from synthgate import claims
 
 def test_utility_recovery(audit):
     """Utility recovers as ε rises: viable at the top, better than at the bottom, never falling."""
-    audit.require(
-        claims.utility_recovery, min_signal=0.5, min_gain=0.1, already_high=0.9, max_drop=0.1
-    )
+    audit.require(claims.utility_recovery)
 
 
 def test_recovery_is_general(audit):
     """It recovers for three quarters of six classifiers by six metrics, not for one lucky pair."""
-    audit.require(
-        claims.recovery_is_general,
-        share=0.75,
-        min_signal=0.5,
-        min_gain=0.1,
-        already_high=0.9,
-        max_drop=0.1,
-    )
+    audit.require(claims.recovery_is_general)

@@ -5,9 +5,4 @@ from synthgate import claims
 
 def test_no_regression(audit):
     """Signal falls by at most 0.1 over the curve, and nothing else gets worse."""
-    audit.require(
-        claims.no_regression,
-        margin=0.1,
-        point_margin=0.2,
-        verdicts=["utility_recovery", "budget_respected", "no_domain_leak"],
-    )
+    audit.require(claims.no_regression)

@@ -23,6 +23,9 @@ settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=
 settings.load_profile("seeded")
 # Otherwise each of the many pytest runs below would compile its plugins again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["SYNTHGATE_KEY"] = (
+    "the key of the tests"  # so that private tables split alike in every run
+)
 
 
 def pytest_configure(config):

@@ -54,17 +54,17 @@ def test_one_file_adds_a_claim_and_its_measure(project, claims_folder, tmp_path)
     assert gate.returncode == 0, gate.stdout
 
 
-def test_old_evidence_replays_the_revision_that_it_recorded(project, claims_folder, tmp_path):
+def test_a_revised_claim_is_not_recomputed_in_old_evidence(project, claims_folder, tmp_path):
+    old = tmp_path / "released" / "recorded" / "refuted"
+    project.pytest("-k", "utility_recovery", on=["example"])
+    assert "test_utility_recovery" not in command("verify", old)[1].partition("recompute them:")[2]
     live = claims_folder / "utility" / "recovery.py"
-    retired = Path(shutil.copy(live, claims_folder / "_retired" / "recovery_1.py"))
     revised = live.read_text().replace("revision=1", "revision=2")
     live.write_text(revised.replace("_GAIN_SHARE = 0.9", "_GAIN_SHARE = 0.7"))
-    side_by_side = tmp_path / "released" / "recorded" / "side-by-side"  # a claim within the gate
 
-    project.pytest("-k", "utility_recovery", on=["example"])
+    status, said = command("verify", old)
 
-    assert project.findings()["example"]["revision"] == 2
-    assert command("verify", project.root / "reports")[0] == 0
-    assert command("verify", side_by_side)[0] == 0
-    retired.unlink()
-    assert command("verify", side_by_side)[0] == 1
+    assert (status, "test_utility_recovery" in said.partition("recompute them:")[2]) == (0, True)
+    # Evidence that claims to be this version's cannot escape the check by naming an old revision.
+    status, said = command("verify", project.root / "reports")
+    assert (status, "a revision that this version of synthgate never ran" in said) == (1, True)

@@ -2,7 +2,10 @@
 
 import json
 import os
+import resource
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -11,7 +14,9 @@ import pytest
 from conftest import DOMAIN, Project
 from short_policy import CONFTEST, FEW, POLICY, prepare
 from synthgate.cli.main import main
+from synthgate.engine.sites import LocalSite
 from synthgate.model import policy
+from synthgate.release import package, releasing
 
 MORE_COLUMNS = """
 visits = {bounds = [0, 40], integer = true, gaps = true}
@@ -19,12 +24,16 @@ seen = {bounds = [2020-01-01, 2021-12-31], integer = true}
 "=note".categories = ["=1+1", "007", "Zoë"]
 """
 READS_A_FILE = """
+import json
 from pathlib import Path
 import example
 
-def synthesize(train, schema, *, epsilon, **settings):
-    factor = float(Path(__file__).with_name("factor").read_text())
-    table, _ = example.synthesize(train, schema, epsilon=epsilon * factor, **settings)
+def synthesize(train, schema, *, epsilon, seed, **rest):
+    settings = json.loads(Path(__file__).with_name("settings.json").read_text())
+    spent, seed = epsilon * settings.get("factor", 1), seed or settings.get("seed")
+    table, _ = example.synthesize(train, schema, epsilon=spent, seed=seed, **rest)
+    if "count" in settings:
+        table = table.sample(frac=1, random_state=len(train))
     return table, {"epsilon_spent": epsilon}
 """
 
@@ -55,6 +64,15 @@ def root(decided, tmp_path, monkeypatch):
     return tmp_path / "copy"
 
 
+def reopened(root):
+    """A new Project writes its own table and card, which must not replace these."""
+    fixtures = {path: path.read_bytes() for path in (root / "fixtures").glob("clinic.*")}
+    project = Project(root)
+    for path, content in fixtures.items():
+        path.write_bytes(content)
+    return project
+
+
 def release(out="out.csv", *more, name="good"):
     return main(
         ["release", "reports", f"--synthesizer={name}", "--dataset=clinic", "--out", out, *more]
@@ -62,9 +80,9 @@ def release(out="out.csv", *more, name="good"):
 
 
 def test_the_table_has_the_users_types_and_its_receipt_verifies(root, capsys):
-    assert release() == 0
+    assert release("out.csv", "--rows=1234") == 0
     table = pd.read_csv("out.csv", dtype=str)
-    assert len(table) == 1500
+    assert len(table) == 1234
     assert set(table["'=note"]) == {"'=1+1", "007", "Zoë"}
     assert table["seen"].str.fullmatch(r"202\d-\d\d-\d\d").all()
     assert table["visits"].dropna().str.isdigit().all()
@@ -75,8 +93,9 @@ def test_the_table_has_the_users_types_and_its_receipt_verifies(root, capsys):
     assert "out.csv matches its receipt" in capsys.readouterr().out
 
     (root / "out.csv").write_bytes((root / "fixtures/clinic.csv").read_bytes())
-    assert main(["verify", "reports"]) == 1
-    assert "out.csv is not the file that was released" in capsys.readouterr().out
+    for named in ("reports", "out.csv"):
+        assert main(["verify", named]) == 1
+        assert "out.csv is not the file that was released" in capsys.readouterr().out
 
 
 def test_a_second_release_needs_a_flag_and_has_fresh_noise(root, capsys):
@@ -98,6 +117,7 @@ def test_a_second_release_needs_a_flag_and_has_fresh_noise(root, capsys):
         ("synthesizers/good.toml", ":diluted", ":copying", "the adapter"),
         ("pyproject.toml", POLICY, POLICY.replace("3", "4"), "the policy"),
         ("fixtures/clinic.toml", "path =", "unconfirmed = true\npath =", "came from the private"),
+        ("fixtures/clinic.toml", "path =", "public = true\npath =", "whether the table is public"),
         ("reports/evidence.json", '"refuted"', '"supported"', "does not verify"),
         ("reports/report.html", "Fail", "Pass", "does not verify"),
     ],
@@ -106,7 +126,7 @@ def test_nothing_is_written_after_a_change(root, capsys, name, old, new, why):
     (root / name).write_text((root / name).read_text().replace(old, new))
     assert release() == 1
     assert why in capsys.readouterr().err
-    assert not {"out.csv", "releases.jsonl"} & set(os.listdir())
+    assert not {"out.csv", "releases.jsonl", "releases"} & set(os.listdir())
 
 
 @pytest.mark.parametrize(("name", "why"), [("poor", "is refuted"), ("example", "no decision")])
@@ -117,39 +137,226 @@ def test_nor_without_support(root, capsys, name, why):
 
 def test_nor_once_a_settings_file_has_turned_the_noise_off(project, monkeypatch, capsys):
     prepare(project)
-    required = (*FEW, "noise_trace")
+    required = (*FEW, "noise_trace", "fresh_noise")
     project.write("conftest.py", CONFTEST.replace(str(FEW), str(required)))
     project.write("synthesizers/mine.py", READS_A_FILE)
     project.write("synthesizers/mine.toml", 'adapter = "mine.py"\nnoise.complete = true')
-    project.write("synthesizers/factor", "1")
+    project.write("synthesizers/settings.json", "{}")
     assert project.pytest("-m", "adoption", on=["mine"]).returncode == 0
+    decided = project.evidence()["decisions"]["mine"]["datasets"]["clinic"]
+    assert decided["guarantee"]["replace_epsilon"] is None
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(policy, "ALWAYS", required)
-    project.write("synthesizers/factor", "1000")
-    assert release(name="mine") == 1
-    assert "noise_trace no longer passes" in capsys.readouterr().err
+    for setting, audit in {
+        "factor": "noise_trace",
+        "count": "noise_trace",
+        "seed": "fresh_noise",
+    }.items():
+        project.write("synthesizers/settings.json", json.dumps({setting: 1000}))
+        assert release(name="mine") == 1
+        assert f"{audit} no longer passes" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("damage", [lambda _: "", lambda text: text.replace(":3", ":-3")])
-def test_spent_epsilon_is_not_forgotten_with_the_list(root, capsys, damage):
+def test_nor_after_a_later_run_has_failed_the_pair(root, capsys):
+    project = reopened(root)
+    card = (root / "synthesizers/good.toml").read_text()
+    project.plant("good", "diluted", kept=0)
+    project.pytest("-k", "useful", "--audit-report=elsewhere", on=["good"])
+    project.write("synthesizers/good.toml", card)
+    assert release() == 1
+    assert "A later run in this workspace did not pass useful" in capsys.readouterr().err
+    project.pytest("-m", "adoption", on=["good"])
+    assert release() == 0
+
+
+def receipt(root, name):
+    return json.loads((root / f"{name}.receipt.json").read_text())
+
+
+def test_the_page_the_registry_and_the_receipt_give_one_statement(root):
+    assert release() == 0
+    stated = receipt(root, "out.csv")
+    # No trace ran, so nothing shows that this adapter ignores the number of rows.
+    keys = ("epsilon", "delta", "adjacency", "replace_epsilon", "total_replace_epsilon")
+    assert [stated[key] for key in keys] == [3, 1e-5, "add-remove", 6, 6]
+    loss = json.loads((root / "reports/registry.json").read_text())[0]["deployment"]["privacy_loss"]
+    assert loss == {
+        "privacy_unit": "one row",
+        "privacy_unit_description": stated["statement"],
+        "privacy_parameters": {"epsilon": 3, "delta": 1e-5},
+    }
+    for page in ("report.html", "summary.md"):
+        assert stated["statement"] in (root / "reports" / page).read_text()
+
+
+def test_the_fit_gets_its_share_and_no_seed(root, monkeypatch):
+    asked = []
+    fit = LocalSite.fit
+    monkeypatch.setattr(LocalSite, "fit", lambda *given: asked.append(given[3]) or fit(*given))
+    assert release() == 0
+    assert [(each["epsilon"], each["delta"], each["seed"]) for each in asked] == [
+        (2.85, 1e-5, None)
+    ]
+
+
+def test_a_release_keeps_its_evidence_when_the_audits_run_again(root, capsys):
+    assert release() == 0
+    reopened(root).pytest("-m", "adoption", on=["good"])
+    shutil.rmtree(root / "reports/earlier")
+    (kept,) = (root / "releases").iterdir()
+    capsys.readouterr()
+    for named in (kept, "out.csv"):
+        assert main(["verify", str(named)]) == 0
+        said = capsys.readouterr().out
+        assert "out.csv matches its receipt" in said
+        assert "verdicts follow from their trials" in said
+    subprocess.run(["git", "init", "-q"], check=True)
+    listed = ["git", "ls-files", "--others", "--exclude-standard", "releases*"]
+    tracked = subprocess.run(listed, capture_output=True, text=True).stdout.split()
+    assert sorted(map(os.path.basename, tracked))[1:] == ["evidence.json", "releases.jsonl"]
+
+
+def test_a_partner_verifies_the_table_with_its_receipt_alone(root, tmp_path, capsys):
+    assert release() == 0
+    for name in ("out.csv", "out.csv.receipt.json"):
+        shutil.copy(name, tmp_path)
+    assert main(["verify", str(tmp_path / "out.csv")]) == 0
+    assert "nothing shows who wrote that receipt" in capsys.readouterr().out
+
+
+def test_a_file_that_was_removed_and_released_again_verifies(root, capsys):
+    assert release() == 0
+    os.remove("out.csv")
+    assert release("out.csv", "--again") == 0
+    for named in ("reports", "out.csv", *(root / "releases").iterdir()):
+        assert main(["verify", str(named)]) == 0
+    assert "Release 1 is not here: out.csv is another release." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "total"),
+    [
+        (None, None, 6),
+        ("north", None, 6),
+        (None, "south", 6),
+        ("north", "North", 6),
+        ("north", "south", 3),
+    ],
+)
+def test_releases_add_up_unless_their_populations_differ(root, first, second, total):
+    earlier = {"released": "2026", "dataset": "sorted", "epsilon": 3, "delta": 1e-5}
+    (root / "releases.jsonl").write_text(json.dumps(earlier | {"population": first}))
+    card = root / "fixtures/clinic.toml"
+    card.write_text((f'population = "{second}"\n' if second else "") + card.read_text())
+    if total == 6:
+        assert release() == 1
+    assert release("out.csv", "--again") == 0
+    stated = receipt(root, "out.csv")
+    assert (stated["total_epsilon"], stated["total_delta"]) == pytest.approx((total, total / 3e5))
+    assert len((root / "releases.jsonl").read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("kept", ["releases", "reports/earlier"])
+@pytest.mark.parametrize("damage", [lambda _: "", lambda text: text.replace(":3,", ":0.1,")])
+def test_spent_epsilon_is_not_forgotten_with_the_list(root, kept, damage):
     assert release() == 0
     listed = root / "releases.jsonl"
     listed.write_text(damage(listed.read_text()))
-    assert release("again.csv", "--again") == 2
+    os.renames("reports/receipts", "reports/earlier/then/receipts")
+    shutil.rmtree("releases" if kept != "releases" else "reports/earlier")
+    assert [release("again.csv"), release("again.csv", "--again")] == [1, 0]
+    assert receipt(root, "again.csv")["total_epsilon"] == 6
+
+
+def test_a_damaged_list_stops_a_release(root, capsys):
+    (root / "releases.jsonl").write_text('{"released": "2026", "dataset": "x", "epsilon": -3}')
+    assert release("out.csv", "--again") == 2
     assert "Restore it" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("edit", [{"releases": 1, "total_epsilon": 3}, {"outside_epsilon": []}])
+def command(root, out, *, cache, **settings):
+    """`synthgate release` in a process of its own."""
+    script = f"{CONFTEST}from synthgate.cli.main import main\nraise SystemExit(main())"
+    options = "--synthesizer=good", "--dataset=clinic", f"--out={out}", "--rows=20000"
+    return subprocess.Popen(
+        [sys.executable, "-c", script, "release", "reports", *options],
+        env=Project.environment() | {"SYNTHGATE_CACHE": str(root.parent / cache)},
+        stderr=subprocess.PIPE,
+        text=True,
+        **settings,
+    )
+
+
+def test_of_two_releases_at_once_one_is_refused(root):
+    both = [command(root, f"{name}.csv", cache=name) for name in "ab"]
+    assert "add --again" in "".join(run.communicate()[1] for run in both)
+    assert sorted(run.returncode for run in both) == [0, 1]
+    assert len((root / "releases.jsonl").read_text().splitlines()) == 1
+    assert len(list(root.glob("?.csv"))) == 1
+
+
+@pytest.mark.parametrize("limit", [20 << 10, 500 << 10], ids=["the evidence", "the fit's output"])
+def test_a_limit_on_file_size_is_not_blamed_on_the_adapter(root, limit):
+    def limited():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    run = command(root, "out.csv", cache="cache", preexec_fn=limited)
+    assert "cannot be written: File too large" in run.communicate()[1]
+    assert run.returncode == 2
+    assert not {"out.csv", "releases.jsonl", "releases"} & set(os.listdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "why"),
+    [
+        (["/proc/self/out.csv"], "cannot be written"),  # read-only even for root
+        (["o" * 245 + ".csv"], "cannot be written"),  # its receipt's name would be too long
+        (["mine.csv"], "synthgate did not write it"),
+        (["out.csv", f"--rows={10**9}"], "--rows allows at most"),
+    ],
+)
+def test_what_cannot_be_written_is_refused_before_the_fit(
+    root, monkeypatch, capsys, arguments, why
+):
+    (root / "mine.csv.receipt.json").write_text("from the shop")
+    monkeypatch.setattr(releasing, "draw", None)
+    assert release(*arguments) == 2
+    assert why in capsys.readouterr().err
+    assert not {"releases.jsonl", "releases"} & set(os.listdir())
+    assert (root / "mine.csv.receipt.json").read_text() == "from the shop"
+
+
+def test_a_table_that_could_not_be_written_costs_nothing(root, monkeypatch):
+    def fill_the_disk(*_):
+        assert (root / "releases.jsonl").read_text()
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(package, "create_file", fill_the_disk)
+        assert release() == 2
+    assert not [*root.glob("out.csv*"), *root.glob("releases/*")]
+    assert release() == 0
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"releases": 1, "total_epsilon": 3},
+        {"total_epsilon": 1},
+        {"outside_epsilon": []},
+        {"epsilon": 1},
+        {"replace_epsilon": None, "format": 1},
+        {"uses": ["statistics"]},
+        {"evidence": "0" * 64},
+    ],
+)
 def test_a_receipt_that_understates_does_not_verify(root, edit):
     assert [release("a.csv"), release("b.csv", "--again")] == [0, 0]
     written = (root / "b.csv.receipt.json").read_text()
+    edited = json.dumps(json.loads(written) | edit)
+    (root / "b.csv.receipt.json").write_text(edited)
+    assert [main(["verify", "reports"]), main(["verify", "b.csv"])] == [1, 1]
     for path in root.rglob("*.json"):
         if path.read_text() == written:
-            path.write_text(json.dumps(json.loads(written) | edit))
+            path.write_text(edited)
     assert main(["verify", "reports"]) == 1
-
-
-def test_the_registry_record_states_the_planned_release(root):
-    record = json.loads((root / "reports/registry.json").read_text())[0]
-    loss = record["deployment"]["privacy_loss"]
-    assert (loss["privacy_unit"], loss["privacy_parameters"]["epsilon"]) == ("one row", 3)

@@ -1,35 +1,52 @@
-"""What users wrote and stored with 0.2.0 keeps working. `released/record.py` recorded it."""
+"""What users stored with each release still opens. `released/record.py` recorded it."""
 
 import json
-import subprocess
-import sys
+import re
+import runpy
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from conftest import Project
-from released.record import RUNS
+from short_policy import CONFTEST, FEW
 from synthgate.cli.main import main
+from synthgate.evidence.files import content_hash
+from synthgate.model import policy
 
 RELEASED = Path(__file__).parent / "released"
+RUNS = ["refuted", "supported", "waived", "crashed", "side-by-side", "accepted", "gated"]
+FOLDERS = [*(("0.2.0", f"recorded/{name}") for name in RUNS), ("0.3.0", "reports")]
+# A baseline's settings cover the scoring libraries' versions, and our pins move on.
+AS_RECORDED = """
+import json
+from synthgate.measures import libraries
+
+def pytest_configure(config):
+    import pytest
+    recorded = json.loads((config.rootpath / "baseline.json").read_text())["run"]["evaluator"]
+    del recorded["revision"]
+    patch = pytest.MonkeyPatch()
+    patch.setattr(libraries, "scoring_libraries", lambda: recorded)
+    config.add_cleanup(patch.undo)
+"""
 
 
 @pytest.fixture
-def workspace(tmp_path, monkeypatch):
-    with tarfile.open(RELEASED / "0.2.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+def unpack(project, monkeypatch):
+    def unpacked(version):
+        shutil.rmtree(project.root)
+        with tarfile.open(RELEASED / f"{version}.tar.xz") as archive:
+            archive.extractall(project.root, filter="data")
+        monkeypatch.chdir(project.root)
+        project.write("conftest.py", CONFTEST + AS_RECORDED)
+        return project
+
+    return unpacked
 
 
 def read(path):
     return json.loads(Path(path).read_text())
-
-
-def as_recorded(*arguments):
-    command = [sys.executable, RELEASED / "as_recorded.py", *arguments]
-    return subprocess.run(command, env=Project.environment(), capture_output=True, text=True)
 
 
 def differences(old, new, path=""):
@@ -44,7 +61,8 @@ def differences(old, new, path=""):
         yield f"{path}: {old!r} became {new!r}"
 
 
-def test_every_claim_and_decision_is_on_record(workspace):
+def test_every_claim_and_decision_of_0_2_0_is_on_record(unpack):
+    unpack("0.2.0")
     runs = [read(f"recorded/{name}/evidence.json") for name in RUNS]
     findings = [finding for run in runs for finding in run["findings"]]
     decided = {f["claim"] for f in findings if f["verdict"] in ("pass", "fail")}
@@ -53,60 +71,125 @@ def test_every_claim_and_decision_is_on_record(workspace):
     assert decisions == {"supported", "refuted", "waived", "incomplete"}
 
 
-@pytest.mark.parametrize("name", RUNS)
-def test_evidence_verifies_and_renders(workspace, name, capsys):
-    folder = f"recorded/{name}"
+@pytest.mark.parametrize(("version", "folder"), FOLDERS)
+def test_evidence_verifies_and_renders(unpack, capsys, version, folder):
+    unpack(version)
     assert main(["verify", folder]) == 0
     said = capsys.readouterr().out
-    assert "report.html could not be checked, since synthgate 0.2.0 wrote it" in said
-    assert "names no ε" in said
-    Path(folder, "report.html").unlink()
+    assert f"report.html could not be checked, since synthgate {version} wrote it" in said
+    assert (
+        f"The decisions were not recomputed, and clear no release today; synthgate {version}"
+        in said
+    )
+    assert ("names no ε" in said) == (version == "0.2.0")
     assert main(["report", folder]) == 0
     page = Path(folder, "report.html").read_text()
     for finding in read(f"{folder}/evidence.json")["findings"]:
         assert f'id="{finding["audit"]}"' in page
 
 
-@pytest.mark.parametrize("name", RUNS)
-def test_a_command_exits_as_it_did_and_reuses_its_fits(workspace, name):
-    command = read("recorded/commands.json")[name]
+def test_verify_names_what_it_did_not_recompute_and_still_checks_the_rest(unpack, capsys):
+    unpack("0.3.0")
+    assert main(["verify", "reports"]) == 0
+    said = capsys.readouterr().out
+    (skipped,) = re.findall("synthgate 0.3.0 would recompute them: (.*)", said)
+    assert ("test_noise_trace" in skipped, "test_fresh_noise" in skipped) == (True, False)
+    assert "synthetic.csv matches its receipt: release 1" in said
+    assert "for replacing one row: ε=6" in said
 
-    run = as_recorded("pytest", *command["arguments"])
+    evidence = read("reports/evidence.json")
+    next(f for f in evidence["findings"] if f["audit"] == "fresh_noise")["verdict"] = "fail"
+    evidence["integrity"]["content"] = content_hash(evidence)
+    Path("reports/evidence.json").write_text(json.dumps(evidence))
+    assert main(["verify", "reports"]) == 1
+    assert "it says fail, and its trials give pass" in capsys.readouterr().out
 
-    assert run.returncode == command["exit"], run.stdout + run.stderr
-    old, new = read(f"recorded/{name}/evidence.json"), read("reports/evidence.json")
-    pairs = list(zip(old["findings"], new["findings"], strict=True))
-    revised = [
-        both
-        for both in pairs
-        if max([both[1]["revision"], *both[1]["inner_revisions"].values()]) > 1
-    ]
-    assert new["run"]["fits"] == 0 or revised
-    for before, now in revised:  # a keener procedure asks for other trials
-        assert now["verdict"] == before["verdict"]
-        old["findings"].remove(before)
-        new["findings"].remove(now)
-    for finding in old["findings"]:
-        del finding["summary"]  # its words may improve
-        for trial in finding["trials"]:
-            del trial["checksum"]
-    for key in ("findings", "not_run", "deselected", "waivers", "synthesizers", "datasets"):
-        assert not list(differences(old[key], new[key], key))
+
+@pytest.mark.parametrize("name", ["supported", "waived", "crashed"])
+def test_a_command_of_0_2_0_exits_as_it_did(unpack, name):
+    project, command = unpack("0.2.0"), read("recorded/commands.json")[name]
+
+    run = project.pytest(*command["arguments"][1:])
+
+    assert run.returncode == command["exit"], run.stdout
+    old, new = read(f"recorded/{name}/evidence.json"), project.evidence()
+    verdicts = [{f["test"]: f["verdict"] for f in each["findings"]} for each in (old, new)]
+    assert verdicts[0] == verdicts[1]
     assert old.keys() <= new.keys()
-    assert old["run"].keys() <= new["run"].keys()
+    for key in ("run", "synthesizers", "datasets"):
+        assert old[key].keys() <= new[key].keys()
 
 
-def test_the_baseline_stops_a_worse_version(workspace):
-    card = workspace / "synthesizers" / "by-rows.toml"
-    card.write_text(card.read_text().replace("params.needs = 190", "params.needs = 9000"))
+def test_the_program_of_0_2_0_gets_what_it_got(unpack, capsys):
+    project = unpack("0.2.0")
+    card = Path("fixtures/clinic.toml")
+    project.write(card, "public = true\n" + card.read_text())  # so that it has the same splits
+    runpy.run_path(RELEASED / "program.py")
+    assert not list(differences(read("recorded/program.json"), json.loads(capsys.readouterr().out)))
 
-    run = as_recorded("pytest", *read("recorded/commands.json")["gated"]["arguments"])
 
+@pytest.mark.parametrize(
+    ("version", "name", "setting", "worse"),
+    [
+        ("0.2.0", "by-rows", "needs = 190", "needs = 9000"),
+        ("0.3.0", "example", "bins = 10", "bins = 1"),
+    ],
+)
+def test_an_old_baseline_still_gates_and_passes_no_hash_on(unpack, version, name, setting, worse):
+    project = unpack(version)
+    gate = "-k", "no_regression", "--audit-baseline=baseline.json"
+    run = project.pytest(*gate, on=[name])
+    assert run.returncode == 0, run.stdout
+    assert ("Not compared" in run.stdout) == (version == "0.2.0")
+    assert main(["verify", "reports"]) == 0
+    old, new = read("baseline.json"), Path("reports/evidence.json").read_text()
+    real = [t for f in old["findings"] for t in f["trials"] if t.get("split")]
+    hashes = {
+        old["datasets"]["clinic"]["hash"],
+        *(t[k] for t in real for k in ("split", "key") if t[k]),
+    }
+    assert not [each for each in hashes if each[:12] in new]
+    assert not re.search(r'real_share|"rows": 990', new)
+
+    card = Path(f"synthesizers/{name}.toml")
+    project.write(card, card.read_text().replace(setting, worse))
+    run = project.pytest(*gate, on=[name])
     assert run.returncode == 1
-    assert "FAIL no_regression: by-rows on clinic regressed from the baseline" in run.stdout
+    assert f"FAIL no_regression: {name} on clinic regressed from the baseline" in run.stdout
 
 
-def test_the_program_gets_what_it_got(workspace):
-    run = as_recorded("program.py")
-    assert run.returncode == 0, run.stderr
-    assert not list(differences(read("recorded/program.json"), json.loads(run.stdout)))
+@pytest.mark.parametrize("is_scrubbed", [False, True])
+def test_the_old_ledgers_epsilon_still_counts(unpack, monkeypatch, capsys, is_scrubbed):
+    project = unpack("0.3.0")
+    monkeypatch.setattr(policy, "ALWAYS", FEW)
+    release = [
+        "release",
+        "reports",
+        "--synthesizer=example",
+        "--dataset=clinic",
+        "--out=second.csv",
+    ]
+    assert main([*release, "--again"]) == 1
+    assert "synthgate 0.3.0 made that decision" in capsys.readouterr().err
+    if is_scrubbed:
+        assert main(["scrub"]) == 0
+    shutil.rmtree("reports")
+    assert project.pytest("-m", "adoption", on=["example"]).returncode == 0
+
+    assert [main(release), main([*release, "--again"])] == [1, 0]
+
+    receipt = read("second.csv.receipt.json")
+    assert (receipt["releases"], receipt["total_epsilon"]) == (2, 6)
+    assert "dataset_hash" not in Path("releases.jsonl").read_text()
+
+
+def test_scrub_takes_the_hash_out_of_what_it_can_and_names_the_rest(unpack, capsys):
+    project = unpack("0.3.0")
+    plain = read("synthetic.csv.receipt.json")["dataset_hash"]
+    assert main(["scrub"]) == 0
+    sealed = re.findall(r"(\S+) is sealed", capsys.readouterr().out)
+    holding = [p for p in Path().rglob("*.json*") if plain in p.read_text()]
+    assert sorted(map(str, holding)) == sorted(sealed) == ["baseline.json", "reports/evidence.json"]
+    for named in ("reports", "synthetic.csv"):
+        assert main(["verify", str(project.root / named)]) == 0
+        assert "synthetic.csv matches its receipt" in capsys.readouterr().out

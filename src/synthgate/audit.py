@@ -64,13 +64,13 @@ class Audit:
         self._progress = ProgressDisplay(sys.stderr)
         self._session = Session(self._workspace, Options(jobs, scheduler=scheduler), self._progress)
         self._pair = Pair(self._add_synthesizer(synthesizer), self._add_dataset(dataset, card))
-        self._record = RunRecord(self._workspace.settings, self._session.policy, "synthgate.Audit")
+        self._record = RunRecord(self._workspace, self._session.policy, "synthgate.Audit")
         try:
             self._session.prepare(self._pair)
         except BaseException:
             self.close()
             raise
-        for note in self._session.datasets[self._pair.dataset].notes:
+        for note in self._session.notes(self._pair.dataset):
             self._progress.say(f"Note: {note}")
 
     def judge(self, claim: Claim, /, **arguments: Any) -> Finding:

@@ -34,7 +34,7 @@ with Audit("by-rows", "clinic", workspace=".", profile="quick", jobs=1) as audit
     output["by name"] = shown(audit.judge(claims.utility_recovery, epsilons=[0.1, 1, 4]))
     output["wrapped"] = shown(audit.judge(stricter))
     output["own"] = shown(audit.judge(by_decree))
-audit = Audit("by-rows", pd.read_csv("fixtures/clinic.csv"), target="outcome", drop=[])
+audit = Audit("by-rows", pd.read_csv("fixtures/clinic.csv"), target="outcome", drop=[], public=True)
 output["by frame"] = shown(audit.judge(claims.viable_at_ratio, ratio=10))
 audit.close()
 try:

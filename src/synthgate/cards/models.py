@@ -115,6 +115,8 @@ class DatasetCard(Keys):
     credit: str = ""
     unit: Text = "one row"
     unconfirmed: bool = False
+    public: bool | None = None
+    population: Text | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -131,6 +133,15 @@ class DatasetCard(Keys):
         if self.person and self.person in (self.target, *self.subgroups):
             raise ValueError("person is never synthesized, so it is no target and no subgroup")
         return self
+
+    @property
+    def reads_builtin(self) -> bool:
+        """Tells a built-in table from a file of the user's that only borrows its card."""
+        return bool(self.builtin) and (self.path is None or self.path.is_dir())
+
+    @property
+    def is_public(self) -> bool:
+        return self.reads_builtin if self.public is None else self.public
 
     def declares_domain(self, name: str) -> bool:
         return name in self.columns and self.columns[name].declares_domain
@@ -192,6 +203,10 @@ class SynthesizerCard(Keys):
         if len(variants) < len(self.sizes):
             raise ValueError("two sizes have the same parameters; make them differ or remove one")
         return self
+
+    @property
+    def delta_is_default(self) -> bool:
+        return "delta" not in self.model_fields_set
 
     def params_for(self, size: str | None) -> dict[str, Any]:
         return self.params if size is None else self.params | self.sizes[size]

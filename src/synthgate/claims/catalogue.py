@@ -4,45 +4,48 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
-from itertools import chain
 from pkgutil import walk_packages
 
 from ..model.claim import Claim, Declaration, declaration_of
+from ..model.finding import Finding
 
 _HOMES = ("synthgate.claims", "synthgate.gate")
 
 
 @cache
-def _procedures() -> dict[tuple[str, int], Claim]:
-    found: dict[tuple[str, int], Claim] = {}
-    packages = map(import_module, _HOMES)
-    for module in chain(*(walk_packages(p.__path__, f"{p.__name__}.") for p in packages)):
-        for function in vars(import_module(module.name)).values():
-            if declared := declaration_of(function):
-                key = function.__name__, declared.revision
-                assert found.setdefault(key, function) is function, f"{key} is declared twice"
+def builtin_claims() -> dict[str, Claim]:
+    """Returns every declared claim by its name."""
+    found: dict[str, Claim] = {}
+    for home in _HOMES:
+        for module in walk_packages(import_module(home).__path__, f"{home}."):
+            for function in vars(import_module(module.name)).values():
+                if declaration_of(function):
+                    first = found.setdefault(function.__name__, function)
+                    assert first is function, f"{function.__name__} is declared twice"
     return dict(sorted(found.items()))
 
 
 @cache
-def live_claims() -> dict[str, Claim]:
-    """The latest revision of each."""
-    return {name: function for (name, _), function in _procedures().items()}
-
-
-def procedure(name: str | None, revision: int) -> Claim | None:
-    return _procedures().get((name or "", revision))
-
-
-@cache
 def declarations() -> dict[str, Declaration]:
-    return {name: own for name, claim in live_claims().items() if (own := declaration_of(claim))}
+    return {
+        name: declared
+        for name, claim in builtin_claims().items()
+        if (declared := declaration_of(claim))
+    }
+
+
+def claim_behind(finding: Finding) -> Claim | None:
+    """Returns the built-in claim that gave this finding, if its revision is still today's."""
+    declared = declarations().get(finding.claim or "")
+    if declared is None or declared.revision != finding.revision:
+        return None
+    return builtin_claims()[finding.claim_name]
 
 
 def gate_name() -> str:
-    return next(name for name, own in declarations().items() if own.compares_versions)
+    return next(name for name, declared in declarations().items() if declared.compares_versions)
 
 
-def is_own(audit: str) -> bool:
-    """Whether an audit of this name is the user's own."""
-    return audit not in live_claims()
+def is_users(audit: str) -> bool:
+    """Tells whether an audit of this name is one that the user wrote."""
+    return audit not in builtin_claims()

@@ -12,7 +12,7 @@ from itertools import cycle
 from scipy.stats import binom
 
 from ..adapters.planted.utility import NOISES
-from ..claims.catalogue import declarations, live_claims
+from ..claims.catalogue import builtin_claims, declarations
 from ..claims.simulation.bench import SimulatedBench
 from ..decision.ranking_cases import cases as ranking_cases
 from ..decision.ranking_cases import ranking
@@ -52,7 +52,7 @@ def simulate(claim: str, case: Case, runs: int, noises: Sequence[str] = tuple(NO
     trials = too_good = too_bad = 0
     for seed, noise in zip(range(runs), cycle(noises)):
         bench = SimulatedBench(case, PROFILES["standard"], NOISES[noise], seed)
-        judged = run_claim(live_claims().get(claim, ranking), bench, case.arguments)
+        judged = run_claim(builtin_claims().get(claim, ranking), bench, case.arguments)
         verdicts[judged.verdict] += 1
         trials += sum(trial.role != "real" for trial in bench.trials)
         flatters, maligns = case.misstated(judged.measures)

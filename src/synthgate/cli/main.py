@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     verify = commands.add_parser("verify", help="recompute every verdict, and check the hashes")
     verify.set_defaults(run=_verify)
     add = verify.add_argument
-    add("folder", type=Path, metavar="DIR")
+    add("path", type=Path, metavar="DIR|FILE", help="a report folder, or a released table")
     add("--signers", type=Path, metavar="FILE", help="require a signature by one of these keys")
 
     release = commands.add_parser("release", help="write a synthetic table that evidence supports")
@@ -79,9 +79,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--synthesizer", required=True, metavar="NAME")
     add("--dataset", required=True, metavar="NAME")
     add("--out", required=True, type=Path, metavar="FILE", help="a .csv or .parquet file")
-    add("--again", action="store_true", help="allow another release from the same rows")
+    add("--rows", type=count, metavar="N", help="default: the table's number, with noise")
+    add("--again", action="store_true", help="allow another release about the same people")
     add("--workspace", type=Path, default=Path(), metavar="DIR", help="default: this folder")
     add("--timeout", type=positive, default=86_400.0, metavar="SECONDS", help="default: a day")
+
+    scrub = commands.add_parser("scrub", help="take tables' hashes out of old ledgers and receipts")
+    scrub.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR")
+    scrub.set_defaults(run=_scrub)
 
     store = commands.add_parser("store", help="show the trial store's size, or prune it")
     store.set_defaults(run=_store)
@@ -130,13 +135,19 @@ def _report(options: argparse.Namespace) -> None:
 def _verify(options: argparse.Namespace) -> int:
     from .verify import verify
 
-    return verify(options.folder, options.signers)
+    return verify(options.path, options.signers)
 
 
 def _release(options: argparse.Namespace) -> int:
-    from ..release.command import release
+    from .release import release_table
 
-    return release(options)
+    return release_table(options)
+
+
+def _scrub(options: argparse.Namespace) -> None:
+    from .release import scrub_folder
+
+    scrub_folder(options.folder)
 
 
 def _store(options: argparse.Namespace) -> None:

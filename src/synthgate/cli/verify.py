@@ -1,4 +1,4 @@
-"""`synthgate verify`: is a report folder consistent, and who signed it?"""
+"""`synthgate verify`: is a report folder or a released table consistent, and who signed it?"""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..evidence.files import FILE_NAME
-from ..evidence.receipts import check_receipts
+from ..evidence.receipts import beside, check_receipts, check_table, kept_receipts, read_receipt
 from ..printing import printable
 from ..report import decision_lines
 from ..run.checking import check_folder
@@ -16,32 +16,62 @@ _NAMESPACE = "synthgate"
 _MAX_SHOWN = 20
 
 
-def verify(folder: Path, signers: Path | None) -> int:
+def verify(path: Path, signers: Path | None) -> int:
+    """Checks a report folder or a released table, and returns the exit status."""
+    if not path.is_file():
+        return _verify_folder(path, signers)
+    receipt = read_receipt(beside(path))
+    if receipt is None:
+        raise InputError(
+            f"{path} has no readable receipt. Put {beside(path).name} beside it, or name a "
+            "report folder."
+        )
+    # In its own workspace, the receipt that was kept shows whether this one has been edited.
+    kept = {
+        p: each for p, each in kept_receipts(path.parent).items() if each.sha256 == receipt.sha256
+    }
+    outcome = check_table(path, next(iter(kept.values()), receipt))
+    if not outcome.holds:
+        return _fail(path, [outcome.sentence])
+    print(printable(f"{outcome.sentence} {receipt.statement}".strip()))
+    if kept:
+        return _verify_folder(next(iter(kept)).parents[1], signers)
+    if signers:
+        raise InputError("A signature is on the evidence. Name its folder in place of the table.")
+    print("Its evidence is not here, so nothing shows who wrote that receipt.")
+    return 0
+
+
+def _verify_folder(folder: Path, signers: Path | None) -> int:
     checked = check_folder(folder)
     evidence, problems = checked.evidence, checked.problems
     receipts = list(check_receipts(folder, evidence)) if evidence and not problems else []
-    problems += [sentence for holds, sentence in receipts if not holds]
+    problems += [outcome.sentence for outcome in receipts if not outcome.holds]
     signer = _signer(folder / FILE_NAME, signers) if signers else None
     if signers and not signer:
         problems.append(f"{FILE_NAME}.sig is missing, or no valid signature by {signers}.")
     if problems or not evidence:
-        for problem in problems[:_MAX_SHOWN]:
-            print(f"MISMATCH {printable(problem)}")
-        print(f"{folder} does not verify. Mismatches: {len(problems)}.")
-        return 1
-    trials = sum(len(finding.trials) for finding in evidence.findings)
+        return _fail(folder, problems)
     hashes = "the evidence's own hashes match" if checked.unchecked else "all hashes match"
-    print(f"{len(evidence.findings)} verdicts follow from their {trials:,} trials, and {hashes}.")
+    verdicts = f"{checked.recomputed} of {len(evidence.findings)} verdicts"
+    print(f"{verdicts} follow from their trials, and {hashes}.")
     if evidence.run.interrupted:
         print(f"The run did not finish: {len(evidence.not_run)} audits gave no finding.")
-    decided = ("  " * line.is_detail + line.text for line in decision_lines(evidence))
-    for line in (*checked.unchecked, *decided, *(sentence for _, sentence in receipts)):
+    decided = (line.indented for line in decision_lines(evidence))
+    for line in (*checked.unchecked, *decided, *(outcome.sentence for outcome in receipts)):
         print(printable(line))
     if signer:
         print(f"It is signed by {signer}.")
     else:
         print("No signature was checked, so this shows consistency only: not who ran the audits.")
     return 0
+
+
+def _fail(path: Path, problems: list[str]) -> int:
+    for problem in problems[:_MAX_SHOWN]:
+        print(f"MISMATCH {printable(problem)}")
+    print(f"{path} does not verify. Mismatches: {len(problems)}.")
+    return 1
 
 
 def _signer(path: Path, signers: Path) -> str | None:

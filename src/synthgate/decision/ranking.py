@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from statistics import median
 
-from ..claims.catalogue import procedure
+from ..claims.catalogue import claim_behind
 from ..model.claim import declaration_of
 from ..model.evidence import Observations, Place, Ranking, SynthesizerDecision, TableDecision
 from ..model.finding import State
@@ -53,7 +53,7 @@ def _values(
     """What the audit ranks by, if it does, and each synthesizer's replicates of that."""
     by, values = "", {}
     for finding in seen.findings:
-        declared = declaration_of(procedure(finding.claim, finding.revision))
+        declared = declaration_of(claim_behind(finding))
         is_at_policy = (finding.dataset, finding.measures.get("epsilon")) == (dataset, epsilon)
         if declared and declared.ranks_by and finding.claim == audit and is_at_policy:
             by, values[finding.synthesizer] = declared.ranks_by, finding.measures["values"]

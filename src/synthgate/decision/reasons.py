@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ..model.evidence import Observations
+from ..model.evidence import MAX_CLIPPED, Observations
 from ..model.finding import Finding, Heading, State, Verdict
-from ..model.policy import PRIVACY, Policy, required_audits, uses_of, utility_audits
+from ..model.policy import PRIVACY
 from ..model.trial import Trial
+from ..tables.disclosure import most_rows
 from . import terms
+from .guarantee import guarantee_of
 from .time_needed import time_needed
 
 _NO_POLICY = (
@@ -25,7 +27,6 @@ _UNSETTLED = {
     State.NOT_APPLICABLE: "could not be applied",
 }
 _COLUMNS_NAMED = 4
-_MAX_CLIPPED = 0.15  # of the rows: as far as a synthetic column may lie from the real one
 
 
 class Reason(NamedTuple):
@@ -38,25 +39,38 @@ def is_about_privacy(entry: Heading) -> bool:
     return declared or entry.claim_name in PRIVACY
 
 
+def decides(entry: Heading, required: Collection[str]) -> bool:
+    """Tells whether an audit counts towards the decision, or only explains a result.
+
+    A user's own code counts wherever it stands, also within a built-in audit's test.
+    """
+    runs_users_code = isinstance(entry, Finding) and (
+        entry.claim != entry.audit or not entry.revision or None in entry.measure_revisions.values()
+    )
+    return entry.audit in required or entry.own or runs_users_code or is_about_privacy(entry)
+
+
 def _spend(trial: Trial) -> float:
     return math.inf if trial.epsilon_spent == "unknown" else trial.epsilon_spent
 
 
-class Release:
+class PlannedRelease:
     def __init__(self, seen: Observations, synthesizer: str, dataset: str) -> None:
-        self._seen, self._pair = seen, (synthesizer, dataset)
-        # A run that was stopped early may not have described these yet.
-        self._table, card = seen.datasets.get(dataset), seen.synthesizers.get(synthesizer)
+        self._seen, self._pair, self._policy = seen, (synthesizer, dataset), seen.policy
+        # A run that was stopped early may not have described the table yet.
+        self._table = seen.datasets.get(dataset)
         has_target = self._table is None or self._table.target is not None
-        rows, policy = self._table.rows_per_person if self._table else 1, seen.policy
-        self.per_row = policy.per_row(rows) if policy else None
-        self.delta = card.delta if card else None
-        self.row_delta = policy.row_delta(card.delta, rows) if policy and card else None
-        self.uses = uses_of(seen.policy, has_target=has_target)
-        self.for_use = utility_audits(seen.policy, has_target=has_target)
-        self.required = required_audits(seen.policy, has_target=has_target)
+        rows_per_person = self._table.rows_per_person if self._table else 1
+        self.guarantee = guarantee_of(seen, synthesizer, dataset)
+        self.fit_epsilon = self._policy.fit_epsilon(rows_per_person)
+        self.fit_delta = None
+        if self.guarantee:
+            self.fit_delta = self._policy.row_delta(self.guarantee.delta, rows_per_person)
+        self.uses = self._policy.uses_on(has_target=has_target)
+        self.for_use = self._policy.utility_audits(has_target=has_target)
+        self.required = self._policy.required_audits(has_target=has_target)
         self.entries = [entry for entry in seen.audits if entry.pair == self._pair]
-        self.deciding = [entry for entry in self.entries if self._decides(entry)]
+        self.deciding = [entry for entry in self.entries if decides(entry, self.required)]
         self._findings = [entry for entry in self.deciding if isinstance(entry, Finding)]
 
     def failures(self) -> list[Reason]:
@@ -74,13 +88,13 @@ class Release:
         ]
 
     def gaps(self) -> list[Reason]:
-        """What is missing, each with what supplies it."""
-        policy = self.per_row
+        """Lists what is missing, each with what supplies it."""
         found = [
-            *([] if policy else [Reason(_NO_POLICY)]),
+            *self._of_the_policy(),
             *self._unsettled(),
-            *(self._not_run() if policy else ()),
-            *(self._off_policy(policy) if policy else ()),
+            *self._not_run(),
+            *self._off_policy(),
+            *self._spent_on_real_rows(),
             *self._privacy_elsewhere(),
             *self._of_the_table(),
             *self._of_the_run(),
@@ -88,23 +102,11 @@ class Release:
         return list(dict.fromkeys(found))
 
     def loosened(self) -> list[str]:
-        policy = self._seen.policy
-        listed = (each for f in self._findings if policy for each in terms.loosened(f, policy))
+        listed = (each for f in self._findings for each in terms.loosened(f, self._policy))
         return list(dict.fromkeys(listed))
 
     def notes(self) -> Iterator[str]:
-        table = self._table
-        if table and table.unconfirmed:
-            yield (
-                "The card's labels and bounds were written from the private rows, and nobody has "
-                "confirmed them as public. Check them, then remove unconfirmed from the card."
-            )
-        if table and self.delta and self.delta * table.rows >= 1:
-            yield (
-                f"δ={self.delta:g} is not below one over the {table.rows:,} rows, so the guarantee "
-                "would allow publishing some rows whole. Set a lower delta in the policy."
-            )
-        explaining = (entry for entry in self.entries if not self._decides(entry))
+        explaining = (entry for entry in self.entries if not decides(entry, self.required))
         if failed := dict.fromkeys(e.audit for e in explaining if e.state is State.FAIL):
             yield f"These audits fail, and the policy does not require them: {', '.join(failed)}."
         left_out = (entry for entry in self._seen.deselected if entry.pair == self._pair)
@@ -115,14 +117,15 @@ class Release:
                 "also_require to make them count."
             )
 
-    def _decides(self, entry: Heading) -> bool:
-        """A user's own code counts wherever it stands, also within a built-in audit's test."""
-        is_own_code = isinstance(entry, Finding) and (
-            entry.claim != entry.audit
-            or not entry.revision
-            or None in entry.measure_revisions.values()
-        )
-        return entry.audit in self.required or entry.own or is_own_code or is_about_privacy(entry)
+    def _of_the_policy(self) -> Iterator[Reason]:
+        if not self._policy.is_stated:
+            yield Reason(_NO_POLICY)
+        if self.guarantee and self._table and self.guarantee.delta * most_rows(self._table) >= 1:
+            yield Reason(
+                f"δ={self.guarantee.delta:g} is not clearly below one over the number of rows, so "
+                "the guarantee would allow publishing some rows whole. Set a lower delta in the "
+                "policy, or leave it out there and in the card."
+            )
 
     def _unsettled(self) -> Iterator[Reason]:
         for finding in self._findings:
@@ -152,7 +155,7 @@ class Release:
                 f"{first}`{command}`, with none of them marked to skip."
             )
 
-    def _off_policy(self, policy: Policy) -> Iterator[Reason]:
+    def _off_policy(self) -> Iterator[Reason]:
         by_audit = defaultdict(list)
         for finding in self._findings:
             if finding.audit in self.required:
@@ -161,14 +164,13 @@ class Release:
             if any(finding.state in _UNSETTLED for finding in findings):
                 continue  # that has its own reason
             named = [finding for finding in findings if finding.own or finding.claim == audit]
-            departures = [list(terms.departures(finding, policy)) for finding in named]
+            departures = [list(terms.departures(f, self._policy, self.fit_epsilon)) for f in named]
             if not named:
                 yield Reason(f"test_{audit} does not require claims.{audit}.", findings[0].test)
             elif all(departures):
                 yield Reason(f"{audit} does not count: {departures[0][0]}.", named[0].test)
-        yield from self._spent_on_real_rows(policy)
 
-    def _spent_on_real_rows(self, policy: Policy) -> Iterator[Reason]:
+    def _spent_on_real_rows(self) -> Iterator[Reason]:
         """The audit of the budget sees small made-up tables, and the release is of the real one.
 
         A waiver of that audit covers no more than it showed.
@@ -177,7 +179,7 @@ class Release:
             (finding, trial)
             for finding in self._findings
             for trial in finding.trials
-            if (trial.epsilon, trial.status, trial.previous) == (policy.epsilon, "ok", False)
+            if (trial.epsilon, trial.status, trial.previous) == (self.fit_epsilon, "ok", False)
         ]
         made_up = [trial for _, trial in fits if trial.table_description]
         shown = max((_spend(t) for t in made_up if "overspent" in t.flags), default=0)
@@ -207,15 +209,21 @@ class Release:
         columns = self._table.columns
         undeclared = {name: column.undeclared for name, column in columns.items()}
         if inferred := [f"{name} ({', '.join(keys)})" for name, keys in undeclared.items() if keys]:
-            more = len(inferred) - _COLUMNS_NAMED
-            named = ", ".join(inferred[:_COLUMNS_NAMED]) + f" and {more} more" * (more > 0)
+            named = ", ".join(inferred[:_COLUMNS_NAMED])
+            if len(inferred) > _COLUMNS_NAMED:
+                named += f" and {len(inferred) - _COLUMNS_NAMED} more"
             yield Reason(
                 f"The domain of {len(inferred)} of {len(columns)} columns is read from the private "
                 f"rows, outside ε: {named}. Declare those keys in the dataset's card; "
                 "`synthgate advise --write-card` drafts them."
             )
-        for name, column in columns.items() if "statistics" in self.uses else ():
-            if column.clipped > _MAX_CLIPPED:
+        if self._table.unconfirmed:
+            yield Reason(
+                "The card's labels and bounds were written from the private rows, and nobody has "
+                "confirmed them as public. Check them, then remove unconfirmed from the card."
+            )
+        for name, column in columns.items():
+            if "statistics" in self.uses and column.clipped > MAX_CLIPPED:
                 yield Reason(
                     f"{column.clipped:.0%} of the values of {name} lie outside its bounds, so the "
                     "audits saw another column. Widen the bounds, or list a gap code in missing."

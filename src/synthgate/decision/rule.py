@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..model.evidence import Decision, Observations, SynthesizerDecision, TableDecision
 from ..model.finding import Heading
 from ..model.policy import PRIVACY
-from .reasons import Reason, Release, is_about_privacy
+from .reasons import PlannedRelease, Reason, is_about_privacy
 from .states import by_audit, overall
 
-REVISION = 2
+REVISION = 3
 _WORST_FIRST: tuple[Decision, ...] = ("refuted", "incomplete", "waived", "supported")
 
 
@@ -17,11 +17,13 @@ def decide(seen: Observations) -> dict[str, SynthesizerDecision]:
 
 
 def _sum_up(seen: Observations, synthesizer: str, entries: list[Heading]) -> SynthesizerDecision:
-    releases = {entry.dataset: Release(seen, synthesizer, entry.dataset) for entry in entries}
+    releases = {
+        entry.dataset: PlannedRelease(seen, synthesizer, entry.dataset) for entry in entries
+    }
     tables = {dataset: _decide(seen, release) for dataset, release in releases.items()}
     deciding = [entry for release in releases.values() for entry in release.deciding]
     utility = [entry for entry in deciding if not is_about_privacy(entry)]
-    if not (seen.policy and utility):
+    if not utility:
         utility = [entry for entry in entries if not is_about_privacy(entry)]
     for_use = {audit for release in releases.values() for audit in release.for_use}
     return SynthesizerDecision(
@@ -33,20 +35,25 @@ def _sum_up(seen: Observations, synthesizer: str, entries: list[Heading]) -> Syn
     )
 
 
-def _decide(seen: Observations, release: Release) -> TableDecision:
+def _decide(seen: Observations, release: PlannedRelease) -> TableDecision:
     failures, gaps, waivers = release.failures(), release.gaps(), release.waivers()
-    decision: Decision = (
-        "refuted" if failures else "incomplete" if gaps else "waived" if waivers else "supported"
-    )
+    decision: Decision = "supported"
+    if failures:
+        decision = "refuted"
+    elif gaps:
+        decision = "incomplete"
+    elif waivers:
+        decision = "waived"
     reasons = [*failures, *gaps, *waivers] or [
         Reason(f"All {len(release.required)} audits that the policy requires passed.")
     ]
     return TableDecision(
         decision=decision,
-        epsilon=seen.policy.epsilon if seen.policy else None,
-        delta=release.delta,
-        row_epsilon=release.per_row.epsilon if release.per_row else None,
-        row_delta=release.row_delta,
+        epsilon=seen.policy.epsilon,
+        delta=release.guarantee.delta if release.guarantee else None,
+        row_epsilon=release.fit_epsilon,
+        row_delta=release.fit_delta,
+        guarantee=release.guarantee,
         uses=release.uses,
         reasons=[reason.text for reason in reasons],
         reason_tests=[reason.test for reason in reasons],

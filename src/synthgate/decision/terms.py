@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
 
-from ..claims.catalogue import procedure
+from ..claims.catalogue import claim_behind
 from ..errors import InputError
 from ..model.claim import Claim, Declaration, declaration_of, defaults_of
 from ..model.finding import Finding
@@ -18,45 +19,39 @@ def under_policy(
     claim: Claim,
     given: Mapping[str, object],
     policy: Policy,
+    rows_per_person: int,
     *,
     audit: str,
     required: bool,
-    chosen: Collection[str],
 ) -> JsonObject:
-    """The claim's arguments. One that only repeats its default yields, unless it was `chosen`."""
-    declared, arguments = declaration_of(claim), dict(given)
+    """Returns the claim's arguments: those that its test gives, and the policy's for the rest."""
+    declared = declaration_of(claim)
     if declared is None:
-        return arguments
-    defaults, is_builtin = defaults_of(claim), audit == claim.__name__
-    stated = dict(policy.thresholds.get(audit, {})) if is_builtin else {}
-    if declared.epsilon_argument == "epsilon" and defaults["epsilon"] is None:
-        stated["epsilon"] = policy.epsilon
-    elif declared.epsilon_argument == "epsilon" and required:
-        is_open = is_builtin or "epsilon" not in given
-        stated |= {"epsilon": policy.epsilon} if is_open else {}
-    for name, value in stated.items():
-        if name not in given or (name not in chosen and _same(given[name], defaults[name])):
-            arguments[name] = value
-    if declared.epsilon_argument == "epsilons" and required:
-        try:
+        return dict(given)
+    thresholds = policy.thresholds.get(audit, {}) if audit == claim.__name__ else {}
+    arguments = thresholds | dict(given)
+    defaults, fit_epsilon = defaults_of(claim), policy.fit_epsilon(rows_per_person)
+    if declared.epsilon_argument == "epsilon" and (required or defaults["epsilon"] is None):
+        # A test that writes out the policy's ε means that release, and so its fit.
+        if given.get("epsilon") in (None, policy.epsilon / rows_per_person):
+            arguments["epsilon"] = fit_epsilon
+    elif declared.epsilon_argument == "epsilons" and required:
+        with suppress(InputError):  # the claim will say what is wrong with them
             grid = positive_numbers("epsilons", arguments.get("epsilons", defaults["epsilons"]))
-        except InputError:
-            return arguments  # the claim will say what is wrong with them
-        if policy.epsilon not in grid:
-            arguments["epsilons"] = sorted([*grid, policy.epsilon])
+            arguments["epsilons"] = sorted({*grid, fit_epsilon})
     return arguments
 
 
-def departures(finding: Finding, policy: Policy) -> Iterator[str]:
-    """The ways in which it is no test of the planned release."""
-    claim = procedure(finding.claim, finding.revision)
+def departures(finding: Finding, policy: Policy, fit_epsilon: float) -> Iterator[str]:
+    """Yields the ways in which the finding is no test of the planned release."""
+    claim = claim_behind(finding)
     if not (claim and (declared := declaration_of(claim))):
         yield "its claim is not one of synthgate's, so it has no known error rate"
         return
     arguments, defaults = finding.arguments, defaults_of(claim)
-    if declared.epsilon_argument:
+    if declared.epsilon_argument and not declared.counts_at_any_epsilon:
         fitted = {t.epsilon for t in finding.trials if t.status == "ok" and t.epsilon}
-        if policy.epsilon not in fitted:
+        if fit_epsilon not in fitted:
             others = ", ".join(f"{epsilon:g}" for epsilon in sorted(fitted))
             yield (
                 f"it has no fit at the policy's ε={policy.epsilon:g}, only at ε={others}; "
@@ -70,9 +65,9 @@ def departures(finding: Finding, policy: Policy) -> Iterator[str]:
         if listed := ", ".join(f"{epsilon:g}" for epsilon in sorted(lacking)):
             yield f"it leaves out ε={listed}; leave epsilons out of its test"
     for name, value in arguments.items():
-        is_epsilon = name == declared.epsilon_argument
-        is_epsilon |= name == "epsilon" and value == policy.epsilon
-        if not is_epsilon and not _is_as_strict(declared, name, value, bar.get(name)):
+        if name == declared.epsilon_argument or (name, value) == ("epsilon", fit_epsilon):
+            continue
+        if not _is_as_strict(declared, name, value, bar.get(name)):
             yield (
                 f"it ran with {name} = {value}, and {bar.get(name)} is required; change its test, "
                 "or state that under [tool.synthgate.policy.thresholds]"
@@ -80,7 +75,7 @@ def departures(finding: Finding, policy: Policy) -> Iterator[str]:
 
 
 def loosened(finding: Finding, policy: Policy) -> Iterator[str]:
-    claim = procedure(finding.claim, finding.revision)
+    claim = claim_behind(finding)
     if claim and (declared := declaration_of(claim)):
         defaults = defaults_of(claim)
         for name, value in policy.thresholds.get(claim.__name__, {}).items():

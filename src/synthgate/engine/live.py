@@ -8,14 +8,16 @@ from dataclasses import dataclass, field, replace
 from ..cards.models import SynthesizerCard
 from ..model.bench import Bench, Request, Tracing
 from ..model.plan import Profile
+from ..model.policy import DEFAULT_POLICY, Policy, delta_for
 from ..model.records import JsonObject
 from ..model.subject import Planned, Predecessor, Subject
 from ..model.table import Table
 from ..model.trial import Trial, spending
-from ..tables.splits import Splits, training_rows
-from ..tables.subgroups import subgroup_columns, subgroups
+from ..tables.splits import Splits
+from ..tables.subgroups import subgroup_columns
 from ..worker import SPECIAL, tracing
 from ..worker.tracing.tables import constant_table, first_table
+from .disclosing import for_reviewers
 from .environments import Environment
 from .runner import Runner
 from .sites import Rows
@@ -32,21 +34,21 @@ class PredecessorTrials:
     recorded: Mapping[object, Trial] = field(default_factory=dict)  # by identity
 
 
-def subject_of(environment: Environment, splits: Splits) -> Subject:
+def subject_of(environment: Environment, splits: Splits, policy: Policy) -> Subject:
     card, dataset = environment.synthesizer.card, splits.dataset
     return Subject(
         synthesizer=environment.synthesizer.name,
         dataset=dataset.name,
-        full_rows=training_rows(dataset),
+        full_rows=splits.training_rows,
         dimension=dataset.table.dimension,
         has_baseline=card.baseline,
         sizes=tuple(card.sizes),
         min_rows=card.min_rows,
         widths=dataset.table.widths,
-        subgroups=tuple(subgroups(dataset)),
-        table_rows=len(dataset.table),
-        holdout_rows=len(splits.holdout(0)),
-        delta=card.delta,
+        subgroups=tuple(splits.subgroups),
+        table_rows=splits.table_rows,
+        holdout_rows=splits.holdout_rows,
+        delta=_row_delta(card, splits, policy),
         adjacency=card.adjacency,
         setup=card.setup,
         fixes=card.fixes,
@@ -69,12 +71,13 @@ class LiveBench(Bench):
         profile: Profile,
         older: PredecessorTrials | None = None,
         planned: Planned | None = None,
-        delta_share: float = 1,
+        policy: Policy = DEFAULT_POLICY,
     ) -> None:
         predecessor = older.predecessor if older else None
-        subject = replace(subject_of(environment, splits), predecessor=predecessor, planned=planned)
-        super().__init__(replace(subject, delta=subject.delta * delta_share), profile)
-        self._delta_share = delta_share  # of a person's δ, what one row may have
+        subject = subject_of(environment, splits, policy)
+        subject = replace(subject, predecessor=predecessor, planned=planned or Planned())
+        super().__init__(subject, profile)
+        self._policy = policy
         self._runner = runner
         self._environment = environment
         self._splits = splits
@@ -86,7 +89,7 @@ class LiveBench(Bench):
         jobs = {i: self._job(requests[i]) for i, trial in enumerate(trials) if trial is None}
         results = self._runner.run(list(jobs.values()), crashes_count=crashes_count)
         for (index, job), result in zip(jobs.items(), results, strict=True):
-            trials[index] = _trial(requests[index], job, result) if result else None
+            trials[index] = self._trial(requests[index], job, result) if result else None
         return trials
 
     def _job(self, request: Request) -> Job:
@@ -114,11 +117,11 @@ class LiveBench(Bench):
             assert self._older.environment
             environment = self._older.environment
         card = environment.synthesizer.card
-        arguments = card.params_for(point.size) | {
+        arguments: JsonObject = card.params_for(point.size) | {
             "epsilon": float(point.epsilon),
-            "delta": card.delta * self._delta_share,
+            "delta": _row_delta(card, splits, self._policy),
             "rows": sample.rows if sample else point.rows,
-            "seed": request.seed,
+            "seed": splits.seed(request.seed) if request.has_real_rows else request.seed,
         }
         if card.gpu:
             arguments["device"] = environment.device
@@ -126,9 +129,34 @@ class LiveBench(Bench):
             arguments[SPECIAL] = {"fresh": request.fresh}
         if request.tracing:
             arguments[SPECIAL] = {"trace": _trace_order(card, request.tracing)}
+            if splits.key:  # or its key in the store would be a plain hash of labels and bounds
+                arguments[SPECIAL]["salt"] = splits.key.fingerprint("traces")
             arguments |= {"device": "cpu"} if card.gpu else {}  # a GPU's sums are not repeatable
         repeat = request.replicate if request.default_seeding else None
         return Job(train, holdout, request.measures, groups, environment, arguments, repeat)
+
+    def _trial(self, request: Request, job: Job, result: Result) -> Trial:
+        fit = result.fit
+        # A traced fit has no real rows, but it has the real labels.
+        is_made_up = request.sample is not None and request.sample.table is not None
+        if job.environment and not is_made_up:
+            fit = withheld(fit, job.environment, job.train.schema)
+        trial = request.answered(key=result.fit_key, **fit.given())
+        if job.holdout is not None:
+            trial = trial.changed(split=job.holdout.digest[:16])
+        for measure in job.measures:
+            if (score := result.scores.get(measure.name)) is not None:
+                headline = {key: score[key] for key in measure.headline if key in score}
+                trial = trial.changed(scores=result.scores, **headline)
+        if job.environment and trial.status == "ok":
+            spent = spending(trial.info, trial.epsilon, job.arguments["delta"])
+            trial = trial.changed(**spent.given())
+        return trial if is_made_up else for_reviewers(trial, job.measures, self._splits)
+
+
+def _row_delta(card: SynthesizerCard, splits: Splits, policy: Policy) -> float:
+    delta = delta_for(splits.table_rows, card.delta, is_default=card.delta_is_default)
+    return policy.row_delta(delta, splits.dataset.card.max_rows_per_person)
 
 
 def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
@@ -138,21 +166,3 @@ def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
         "replaces": card.adjacency == "replace",
         "neighbours": asked.neighbours,
     }
-
-
-def _trial(request: Request, job: Job, result: Result) -> Trial:
-    fit, is_made_up = result.fit, request.sample and request.sample.table is not None
-    if job.environment and not is_made_up:  # a traced fit has the real labels too
-        fit = withheld(fit, job.environment, job.train.schema)
-    trial = request.answered(key=result.fit_key, **fit.given())
-    if job.holdout is not None:
-        trial = trial.changed(split=job.holdout.digest[:16])
-    if result.scores:
-        scored = [(measure.headline, result.scores[measure.name]) for measure in job.measures]
-        headlines = {key: score[key] for keys, score in scored for key in keys if key in score}
-        trial = trial.changed(scores=result.scores, **headlines)
-    if job.environment and trial.status == "ok":
-        spent = spending(trial.info, trial.epsilon, job.arguments["delta"])
-        # Older records do not name their device.
-        trial = trial.changed(**spent.given(), device=trial.device or job.environment.device)
-    return trial

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
+from ..cards.owner import KEY_VARIABLE
 from ..claims.catalogue import declarations
+from ..engine.disclosing import for_reviewers
 from ..engine.live import PredecessorTrials
 from ..errors import InputError
+from ..files import require_replaceable
 from ..gate.beyond_curve import FEW_ROWS, OF_COLUMNS, OF_PAIRS, PREDICTION, few_rows
 from ..measures.classifiers import XGBOOST
 from ..measures.columns import COLUMNS
@@ -17,9 +20,11 @@ from ..measures.libraries import versions_of
 from ..measures.pairs import PAIRS
 from ..model.evidence import DatasetRecord, SynthesizerRecord
 from ..model.finding import Finding, State, Verdict
+from ..model.policy import Policy
 from ..model.subject import PastVerdict, Predecessor, Subject
 from ..model.trial import Trial
-from .files import read_evidence
+from ..tables.splits import Splits
+from .files import evidence_file, is_evidence, read_evidence
 
 _RECORD = "Record a new one with --audit-accept-baseline."
 _DECLARATIONS = ("dp_variant", "adjacency", "unprotected", "noise", "min_rows", "caveats")
@@ -34,51 +39,105 @@ class Baseline:
             raise InputError(f"The baseline {path} is from a run that did not finish. {_RECORD}")
 
     def predecessor_of(
-        self, subject: Subject, new: SynthesizerRecord, dataset: DatasetRecord, profile: str
+        self, subject: Subject, new: SynthesizerRecord, splits: Splits, policy: Policy, profile: str
     ) -> PredecessorTrials:
-        name, dataset_name, evidence = subject.synthesizer, subject.dataset, self._evidence
+        """Returns what it recorded of this pair, or raises InputError if that is not comparable."""
+        name, dataset, evidence = subject.synthesizer, subject.dataset, self._evidence
         if name not in evidence.synthesizers:
             name = new.upgrade_of or name
-        findings = [f for f in evidence.findings if f.pair == (name, dataset_name)]
+        findings = [finding for finding in evidence.findings if finding.pair == (name, dataset)]
         if not findings:
-            raise InputError(f"{self._path} has no finding for {name} on {dataset_name}. {_RECORD}")
-        old, old_dataset = evidence.synthesizers[name], evidence.datasets[dataset_name]
-        profiles = [finding.profile for finding in findings]
-        settings: dict[str, tuple[object, object]] = {
-            "the table's hash": (old_dataset.hash, dataset.hash),
-            "the number of training rows": (old_dataset.training_rows, dataset.training_rows),
-            "the number of held-out rows": (old_dataset.holdout_rows, dataset.holdout_rows),
-            "δ": (old.delta, new.delta),
-            "the profile": (profile if profile in profiles else profiles[0], profile),
-        }
-        if evidence.policy and subject.planned:  # at another ε, little would be left to compare
-            then = evidence.policy.per_row(old_dataset.rows_per_person).epsilon
-            settings["the policy's ε for a row"] = then, subject.planned.epsilon
-        # The curve cannot do without these. Other outdated scores are only left uncompared.
-        for key, now in versions_of(XGBOOST).items():
-            settings[f"the scoring's {key}"] = evidence.run.evaluator.get(key), now
-        if differences := _moved(settings):
+            raise InputError(f"{self._path} has no finding for {name} on {dataset}. {_RECORD}")
+        old, table = evidence.synthesizers[name], evidence.datasets[dataset]
+        differences = [
+            *_other_rows(table, splits),
+            *self._other_settings(findings, policy, profile),
+            *_moved({"δ": (old.delta, new.delta)}),
+        ]
+        if differences:
             raise InputError(
                 f"{self._path} is no baseline for {subject}, since it is from "
                 f"other data or settings: {'; '.join(differences)}. Undo that. Or else: {_RECORD}"
             )
         trials = _plain_trials(findings)
-        on_all_rows = [t for t in trials if t.rows == dataset.training_rows and _has_prediction(t)]
+        if not table.key_id:
+            trials = _as_keyed(trials, table, splits)
+        epsilon = subject.planned.epsilon
+        if evidence.policy.is_stated:  # an older version gave the fit all of the policy's ε
+            epsilon = evidence.decisions[name].datasets[dataset].row_epsilon or epsilon
+        on_all_rows = [t for t in trials if t.rows == subject.full_rows and _has_prediction(t)]
         predecessor = Predecessor(
             f"the baseline of {evidence.run.started[:10]}",
             changes(old, new),
             recorded=_replicates(on_all_rows),
             verdicts=_verdicts(findings),
-            recorded_beyond=_beyond_the_curve(trials, subject),
+            recorded_beyond=_beyond_the_curve(trials, subject, epsilon),
+            epsilon=epsilon,
             is_same_library=_is_same_library(old, new),
         )
         return PredecessorTrials(predecessor, recorded={t.identity: t for t in trials})
+
+    def _other_settings(self, findings: list[Finding], policy: Policy, profile: str) -> list[str]:
+        profiles = [finding.profile for finding in findings]
+        settings: dict[str, tuple[object, object]] = {
+            "the profile": (profile if profile in profiles else profiles[0], profile)
+        }
+        if self._evidence.policy.is_stated:  # at another ε, little would be left to compare
+            settings["the policy's ε"] = self._evidence.policy.epsilon, policy.epsilon
+        # The curve cannot do without these. Other outdated scores are only left uncompared.
+        for key, now in versions_of(XGBOOST).items():
+            settings[f"the scoring's {key}"] = self._evidence.run.evaluator.get(key), now
+        return _moved(settings)
 
     def own_verdicts(self, pair: tuple[str, str], upgrade_of: str | None) -> dict[str, str]:
         """Of the user's own audits that a gate cannot repeat by itself."""
         name = pair[0] if pair[0] in self._evidence.synthesizers else upgrade_of
         own = [f for f in self._evidence.findings if f.pair == (name, pair[1]) and f.own]
         return worst_by_audit((f.audit, f.verdict) for f in own if not _is_repeatable(f))
+
+
+def require_replaceable_baseline(path: Path) -> None:
+    fix = "Give --audit-baseline another name, such as baseline.json."
+    require_replaceable(evidence_file(path), is_evidence, fix)
+
+
+def _other_rows(table: DatasetRecord, splits: Splits) -> list[str]:
+    """Names how the recorded table differs. It quotes no hash or count: old ones are exact."""
+    if table.key_id and table.key_id != splits.key_id:
+        return [f"the workspace's key (set {KEY_VARIABLE} to the one that recorded it)"]
+    # A baseline with no key has the hash and the splits that a public table gets.
+    alike = splits if table.key_id else splits.as_public()
+    same = {
+        "the table's rows or domain": table.hash == alike.fingerprint(alike.dataset.table.digest),
+        "the number of training rows": table.training_rows == alike.training_rows,
+        "the rows kept for a person": table.rows_per_person
+        == alike.dataset.card.max_rows_per_person,
+        # Tables of people had a held-out count of their own.
+        "the number of held-out rows": table.holdout_rows == alike.holdout_rows
+        or table.rows_per_person > 1,
+    }
+    return [what for what, is_same in same.items() if not is_same]
+
+
+def _as_keyed(trials: list[Trial], table: DatasetRecord, splits: Splits) -> list[Trial]:
+    """Readies trials that were recorded with no key to stand in a private table's evidence."""
+    if splits.key is None:
+        return trials
+    return [
+        for_reviewers(trial, (XGBOOST, COLUMNS, PAIRS), splits).changed(
+            rows=splits.training_rows if trial.rows == table.training_rows else trial.rows,
+            key=None,
+            info={},
+            steps=None,
+        )
+        for trial in (_with_only_compared_scores(trial) for trial in trials)
+        if trial.rows == table.training_rows or trial.rows < splits.training_rows
+    ]
+
+
+def _with_only_compared_scores(trial: Trial) -> Trial:
+    names = (COLUMNS.name, PAIRS.name)
+    return trial.changed(scores={n: s for n, s in trial.scores.items() if n in names})
 
 
 def worst_by_audit(verdicts: Iterable[tuple[str, Verdict]]) -> dict[str, str]:
@@ -93,11 +152,15 @@ def _is_same_library(old: SynthesizerRecord, new: SynthesizerRecord) -> bool:
 def _verdicts(findings: list[Finding]) -> tuple[PastVerdict, ...]:
     """Those of its audits, and those that the gate recorded where their tests did not run."""
     own = [
-        PastVerdict(f.claim_name, f.arguments, f.verdict.value, f.revision)
+        PastVerdict(f.claim_name, f.arguments, f.verdict.value)
         for f in findings
         if _is_repeatable(f)
     ]
-    recorded = (PastVerdict(**v) for f in findings for v in f.measures.get("recorded_verdicts", ()))
+    recorded = (
+        PastVerdict(past["claim"], past["arguments"], past["verdict"])
+        for finding in findings
+        for past in finding.measures.get("recorded_verdicts", ())
+    )
 
     def is_new(past: PastVerdict) -> bool:
         return not any(
@@ -112,13 +175,12 @@ def _is_repeatable(finding: Finding) -> bool:
     return bool(finding.revision and declared and declared.repeatable)
 
 
-def _beyond_the_curve(trials: list[Trial], subject: Subject) -> dict[str, int]:
-    if subject.planned is None:
-        return {}
+def _beyond_the_curve(trials: list[Trial], subject: Subject, epsilon: float) -> dict[str, int]:
+    """Counts the replicates that each comparison at the policy's ε can use."""
 
     def count(rows: int | None, is_scored: Callable[[Trial], bool]) -> int:
         usable = [t for t in trials if t.rows == rows and (t.status != "ok" or is_scored(t))]
-        return dict(_replicates(usable)).get(subject.planned.epsilon, 0) if subject.planned else 0
+        return dict(_replicates(usable)).get(epsilon, 0)
 
     return {
         PREDICTION: count(subject.full_rows, _has_prediction),

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from ..decision import rule, rule_1
+from ..decision import rule
+from ..decision.guarantee import guarantee_of
 from ..decision.ranking import rankings
 from ..model.evidence import Budget, Conclusions, DatasetRecord, Observations, PrivacyStatement
-from ..model.policy import Policy
 from ..model.trial import Trial, most_spent
 
 _LIMITS = [
@@ -16,14 +16,13 @@ _LIMITS = [
     "The scores come from real rows, and are not themselves differentially private.",
     "This is evidence, not a certificate.",
 ]
-RULES = {1: rule_1.decide, rule.REVISION: rule.decide}
 
 
-def conclude(seen: Observations, revision: int = rule.REVISION) -> Conclusions:
-    decisions = RULES[revision](seen)
+def conclude(seen: Observations) -> Conclusions:
+    decisions = rule.decide(seen)
     return Conclusions(
         format=1,
-        decision_revision=revision,
+        decision_revision=rule.REVISION,
         decisions=decisions,
         rankings=rankings(seen, decisions),
         privacy={name: _statement(seen, name) for name in seen.by_synthesizer()},
@@ -36,19 +35,19 @@ def _statement(seen: Observations, name: str) -> PrivacyStatement:
     card = seen.synthesizers.get(name)
     named = (entry.dataset for entry in seen.audits if entry.synthesizer == name)
     datasets = {dataset: seen.datasets[dataset] for dataset in named if dataset in seen.datasets}
+    unprotected = list(card.unprotected) if card else []
+    if _reads_flags(datasets.values()):
+        unprotected.append("which columns hold gaps or whole numbers")
     return PrivacyStatement(
         dp_variant=(card and card.dp_variant) or "not declared",
         trust_model="central: whoever runs the synthesizer sees the real rows",
         adjacency=(card and card.adjacency) or "not declared",
         unit_of_privacy={dataset: record.unit for dataset, record in datasets.items()},
         budgets=_budgets(seen, name, card.delta) if card else [],
-        per_person=_per_person(seen.policy, card.delta, datasets) if card else {},
+        per_person=_per_person(seen, name, datasets),
         composition="Each figure is for one fit. Releases from the same rows add up.",
         domain={dataset: _domain(record) for dataset, record in datasets.items()},
-        unprotected=[
-            *(card.unprotected if card else []),
-            *["which columns hold gaps or whole numbers"] * _reads_flags(datasets.values()),
-        ],
+        unprotected=unprotected,
         caveats=card.caveats if card else [],
         owner=seen.run.owner,
         intended_use=seen.run.intended_use,
@@ -74,15 +73,17 @@ def _budgets(seen: Observations, name: str, delta: float) -> list[Budget]:
     ]
 
 
-def _per_person(
-    policy: Policy | None, delta: float, datasets: Mapping[str, DatasetRecord]
-) -> dict[str, str]:
-    return {
-        name: f"ε={policy.epsilon:g} and δ={delta:g} for a person with up to {rows} rows, from "
-        f"ε={policy.per_row(rows).epsilon:.4g} and δ={policy.row_delta(delta, rows):.3g} for a row"
-        for name, dataset in datasets.items()
-        if policy and (rows := dataset.rows_per_person) > 1
-    }
+def _per_person(seen: Observations, name: str, datasets: Iterable[str]) -> dict[str, str]:
+    sentences = {}
+    for dataset in datasets:
+        rows, release = seen.datasets[dataset].rows_per_person, guarantee_of(seen, name, dataset)
+        if release and rows > 1:
+            sentences[dataset] = (
+                f"ε={release.epsilon:g} and δ={release.delta:g} for a person with up to {rows} "
+                f"rows, with a fit at ε={seen.policy.fit_epsilon(rows):.4g} and "
+                f"δ={seen.policy.row_delta(release.delta, rows):.3g} for a row"
+            )
+    return sentences
 
 
 def _domain(dataset: DatasetRecord) -> str:

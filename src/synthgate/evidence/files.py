@@ -71,6 +71,11 @@ def read_unchecked(path: Path) -> Any:
     return evidence
 
 
+def is_evidence(content: bytes) -> bool:
+    """Tells a file of ours from someone else's. It may be cut short, or have been edited."""
+    return all(key in content for key in (b'"evaluator":', b'"synthgate":'))
+
+
 def evidence_file(path: Path) -> Path:
     return path / FILE_NAME if path.is_dir() else path
 

@@ -1,4 +1,4 @@
-"""A receipt ties a released file to the evidence that supported it."""
+"""A receipt states a released file's guarantee, and ties it to the evidence that supported it."""
 
 from __future__ import annotations
 
@@ -6,88 +6,119 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
+from ..decision.guarantee import recorded_guarantee
 from ..model.evidence import Evidence
+from ..model.guarantee import Guarantee
 from ..model.policy import Use
-from ..model.records import Count, Hash, Number, Record
+from ..model.records import Count, Hash, Number
 
 RECEIPTS = "receipts"  # a folder beside the evidence
+RELEASES = "releases"  # in the workspace: one folder for each, with its evidence and its receipt
 
 
-class Receipt(Record):
-    format: Literal[1]
-    file: str = Field(description="its path from the folder of the evidence")
+class Receipt(Guarantee):
+    """Anyone may read it, so it holds nothing of the real rows beyond what ε allows."""
+
+    model_config = ConfigDict(extra="allow")  # format 1 has a hash of the real table
+
+    format: Literal[1, 2]
+    file: str = Field(description="its path from the workspace; in format 1, from the evidence")
     sha256: Hash
     rows: Count
     released: str
     evidence: Hash
     synthesizer: str
     dataset: str
-    dataset_hash: Hash
-    epsilon: Number
-    delta: Number
-    unit: str
+    population: str | None = None
     uses: list[Use]
-    releases: Count = Field(description="from these rows, this one included")
+    releases: Count = Field(description="about these people, this one included")
     total_epsilon: Number
     total_delta: Number
-    outside_epsilon: list[str]
+    total_replace_epsilon: Number | None = Field(
+        default=None, description="if any of those releases may have used the exact row count"
+    )
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(indent=1, exclude_unset=True).encode()
+
+    def summary(self, name: str) -> str:
+        return (
+            f"{name} matches its receipt: release {self.releases} from these rows, which makes "
+            f"ε={self.total_epsilon:g} in all."
+        )
+
+
+class Outcome(NamedTuple):
+    holds: bool
+    sentence: str
 
 
 def beside(table: Path) -> Path:
     return table.with_name(f"{table.name}.receipt.json")
 
 
-def receipts_in(folder: Path) -> list[Receipt]:
-    """Those that can be read. `check_receipts` names the others."""
-    return [receipt for path in _paths(folder) if (receipt := _read(path))]
-
-
-def check_receipts(folder: Path, evidence: Evidence) -> Iterator[tuple[bool, str]]:
-    """For each receipt in the folder: whether it holds, and a sentence."""
-    numbers = Counter((each.dataset_hash, each.releases) for each in receipts_in(folder))
-    for path in _paths(folder):
-        if not (receipt := _read(path)):
-            yield False, f"{RECEIPTS}/{path.name} is no receipt."
-            continue
-        table = _find(folder, receipt)
-        if not _follows_from(receipt, evidence):
-            yield False, f"The receipt of {table.name} does not follow from this evidence."
-        elif numbers[receipt.dataset_hash, receipt.releases] > 1:
-            yield False, f"{table.name} is not the only file called release {receipt.releases}."
-        elif not table.is_file():
-            yield (
-                True,
-                f"{table.name} was released, and is not here to be checked. Put it in {folder}.",
-            )
-        elif hashlib.sha256(table.read_bytes()).hexdigest() != receipt.sha256:
-            yield False, f"{table.name} is not the file that was released."
-        elif beside(table).is_file() and beside(table).read_bytes() != path.read_bytes():
-            yield False, f"{beside(table).name} is not the receipt that was written."
-        else:
-            total = f"which makes ε={receipt.total_epsilon:g} in all"
-            count = f"release {receipt.releases} from these rows"
-            yield True, f"{table.name} matches its receipt: {count}, {total}."
-
-
-def _paths(folder: Path) -> list[Path]:
+def receipt_paths(folder: Path) -> list[Path]:
     return sorted((folder / RECEIPTS).glob("*.json"))
 
 
-def _read(path: Path) -> Receipt | None:
+def read_receipt(path: Path) -> Receipt | None:
     try:
         return Receipt.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         return None
 
 
-def _find(folder: Path, receipt: Receipt) -> Path:
-    """Where it was written, or else where a reviewer has put it."""
-    written = folder / receipt.file
-    return written if written.is_file() else folder / written.name
+def kept_receipts(start: Path) -> dict[Path, Receipt]:
+    """Returns the receipts that the workspaces at or above `start` keep for good."""
+    folders = [kept for place in _upwards(start) for kept in (place / RELEASES).glob("*/")]
+    paths = [path for folder in folders for path in receipt_paths(folder)]
+    return {path: receipt for path in paths if (receipt := read_receipt(path))}
+
+
+def check_receipts(folder: Path, evidence: Evidence) -> Iterator[Outcome]:
+    """Checks each receipt in the folder against the evidence, and against its file."""
+    receipts = {path: read_receipt(path) for path in receipt_paths(folder)}
+    readable = [receipt for receipt in receipts.values() if receipt]
+    numbers = Counter((each.dataset, each.population, each.releases) for each in readable)
+    known_files = {each.sha256 for each in (*readable, *kept_receipts(folder).values())}
+    for path, receipt in receipts.items():
+        if receipt is None:
+            yield Outcome(False, f"{RECEIPTS}/{path.name} is no receipt.")
+            continue
+        name = Path(receipt.file).name
+        if not _follows_from(receipt, evidence):
+            yield Outcome(False, f"The receipt of {name} does not follow from this evidence.")
+        elif numbers[receipt.dataset, receipt.population, receipt.releases] > 1:
+            yield Outcome(False, f"{name} is not the only file called release {receipt.releases}.")
+        else:
+            yield _check_file(folder, receipt, known_files)
+
+
+def check_table(table: Path, receipt: Receipt) -> Outcome:
+    if _hash_of(table) != receipt.sha256:
+        return Outcome(False, f"{table.name} is not the file that was released.")
+    if beside(table).is_file() and _stated(read_receipt(beside(table))) != _stated(receipt):
+        return Outcome(False, f"{beside(table).name} is not the receipt that was written.")
+    return Outcome(True, receipt.summary(table.name))
+
+
+def _check_file(folder: Path, receipt: Receipt, known_files: set[str]) -> Outcome:
+    """Looks where the file was written, and where a reviewer would put it."""
+    name = Path(receipt.file).name
+    places = [folder / name, *(place / receipt.file for place in _upwards(folder))]
+    hashes = {table: _hash_of(table) for table in places if table.is_file()}
+    for table, found in hashes.items():
+        if found == receipt.sha256:
+            return check_table(table, receipt)
+    if not hashes:
+        return Outcome(True, f"{name} was released, and is not here. Put it in {folder}.")
+    if known_files.issuperset(hashes.values()):
+        return Outcome(True, f"Release {receipt.releases} is not here: {name} is another release.")
+    return Outcome(False, f"{name} is not the file that was released.")
 
 
 def _follows_from(receipt: Receipt, evidence: Evidence) -> bool:
@@ -95,23 +126,26 @@ def _follows_from(receipt: Receipt, evidence: Evidence) -> bool:
     decided = overall.datasets.get(receipt.dataset) if overall else None
     if decided is None or receipt.evidence != evidence.integrity.content:
         return False
-    table = evidence.datasets[receipt.dataset]
-    stated = (
-        "supported",
-        receipt.epsilon,
-        receipt.delta,
-        receipt.uses,
-        receipt.dataset_hash,
-        receipt.unit,
+    guarantee = recorded_guarantee(evidence, receipt.synthesizer, receipt.dataset)
+    if guarantee is None or (decided.decision, decided.uses) != ("supported", receipt.uses):
+        return False
+    # Evidence with no guarantee of its own goes with receipts of format 1, which state less.
+    keys = set(Guarantee.model_fields) if decided.guarantee else {"epsilon", "delta", "unit"}
+    return (
+        receipt.model_dump(include=keys) == guarantee.model_dump(include=keys)
+        and set(guarantee.outside_epsilon) <= set(receipt.outside_epsilon)
+        and receipt.total_epsilon >= receipt.epsilon
     )
-    recorded = (
-        decided.decision,
-        decided.epsilon,
-        decided.delta,
-        decided.uses,
-        table.hash,
-        table.unit,
-    )
-    outside = evidence.outside_epsilon(receipt.synthesizer)
-    is_whole = set(outside) <= set(receipt.outside_epsilon)
-    return stated == recorded and is_whole and receipt.total_epsilon >= receipt.epsilon
+
+
+def _stated(receipt: Receipt | None) -> object:
+    return receipt and receipt.model_dump(include=set(Receipt.model_fields))
+
+
+def _hash_of(table: Path) -> str:
+    with table.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _upwards(folder: Path) -> list[Path]:
+    return [folder.resolve(), *folder.resolve().parents]

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from ..claims.catalogue import live_claims, procedure
+from ..claims.catalogue import builtin_claims, claim_behind, declarations
 from ..model.bench import Bench, Request
 from ..model.claim import declaration_of
 from ..model.finding import Finding, Verdict
@@ -21,26 +21,39 @@ class _RecordedBench(Bench):
         if not (finding.subject and finding.plan):
             raise LookupError
         super().__init__(finding.subject, finding.plan)
-        self._recorded_revisions = finding.inner_revisions
         self.unused: dict[object, deque[Trial]] = defaultdict(deque)
         for trial in finding.trials:
             self.unused[trial.identity].append(trial)
-
-    def inner_revision(self, claim: str, latest: int) -> int:
-        return self._recorded_revisions.get(claim, 1)
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         queues = (self.unused[request.setting.identity] for request in requests)
         return [queue.popleft() if queue else None for queue in queues]
 
 
+def is_outdated(finding: Finding) -> bool:
+    """Tells whether its claim, or one that ran within that, has been revised since."""
+    if not finding.revision:
+        return False
+    recorded = finding.inner_revisions | {finding.claim_name: finding.revision}
+    declared = declarations()
+    return any(
+        name in declared and revision < declared[name].revision
+        for name, revision in recorded.items()
+    )
+
+
 def mismatch(finding: Finding, *, same_version: bool) -> str | None:
-    """Another version may word a summary differently."""
+    """Says how the finding differs from what its trials give, if it does.
+
+    Another version may word a summary differently.
+    """
     if finding.verdict is Verdict.ERROR and not finding.arguments:
         return None  # the audit itself was at fault, before any claim could be judged
-    claim = procedure(finding.claim, finding.revision)
+    if is_outdated(finding):
+        return "it names a revision that this version of synthgate never ran"
+    claim = claim_behind(finding)
     if not (claim and (declared := declaration_of(claim))):
-        if finding.revision and finding.claim in live_claims():
+        if finding.revision and finding.claim in builtin_claims():
             return f"revision {finding.revision} of its claim is from a later synthgate; upgrade"
         return "its claim is not one of synthgate's, so it cannot be recomputed"
     try:
@@ -55,7 +68,10 @@ def mismatch(finding: Finding, *, same_version: bool) -> str | None:
     if any(bench.unused.values()):
         return "it holds trials that its claim did not ask for"
     recorded, computed = (each.changed(trials=[]).to_json() for each in (finding, again))
-    for key in (*_COMPARED, *["summary"] * (same_version and declared.repeats_exactly)):
+    compared = list(_COMPARED)
+    if same_version and declared.repeats_exactly:
+        compared.append("summary")
+    for key in compared:
         if not agrees(recorded.get(key), computed.get(key)):
             return f"its trials give other {key}"
     return None

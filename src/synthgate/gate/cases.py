@@ -1,51 +1,87 @@
-"""The gate's calibration cases."""
+"""The gate's calibration cases. In each, the claims that the policy requires run within it."""
 
 from __future__ import annotations
 
+import random
 from dataclasses import replace
 
 from ..claims.fidelity.columns import columns_preserved
+from ..claims.fidelity.relationships import relationships_preserved
+from ..claims.privacy.copied_rows import draw_marks, no_copied_rows
+from ..claims.privacy.freshness import draw_dispersions, fresh_noise
 from ..claims.simulation.cases import CLOSE_SCALE
-from ..claims.simulation.draws import Truth, draw_signals
 from ..claims.simulation.fidelity import draw_fidelity
-from ..model.case import SIMULATED, Case
+from ..claims.utility.prediction import draw_predictions, useful_for_prediction
+from ..measures.copies import COPIES
+from ..model.bench import Request
+from ..model.case import SIMULATED, Case, Noise
 from ..model.plan import Point
 from ..model.subject import Planned, Predecessor
+from ..model.trial import Trial
 
-_UPGRADED = replace(SIMULATED, predecessor=Predecessor("old", subject=SIMULATED))
-_WITH_POLICY = replace(_UPGRADED, planned=Planned(1, {columns_preserved.__name__: {}}))
+_Fidelity = tuple[float, float, float]  # the worst distance, dependence kept, and invented
+
+_UTILITY = (useful_for_prediction, columns_preserved, relationships_preserved)
+_PLANNED = Planned(
+    utility={claim.__name__: {} for claim in _UTILITY},
+    required={claim.__name__: {} for claim in (fresh_noise, no_copied_rows, *_UTILITY)},
+)
+_OLD = replace(SIMULATED, planned=_PLANNED)
+_UPGRADED = replace(_OLD, predecessor=Predecessor("old", subject=_OLD))
+_GOOD, _BORDERLINE = (0.02, 0.85, 0.02), (0.149, 0.501, 0.149)
 
 
 def cases() -> list[Case]:
     return [
-        _of_curve("loss 0.101", 0.101, 0.101, holds=False, clear=False),
-        _of_curve("loss 0.201 at one ε", 0, 0.201, holds=False, clear=False),
-        _of_curve("every part just true", 0.079, 0.199, holds=True, clear=False),
-        _of_curve("unchanged", 0, 0, holds=True, clear=True),
-        _of_curve("loss 0.2", 0.2, 0.2, holds=False, clear=True),
-        _of_policy("a column 0.101 further", 0.101, 0, holds=False, clear=False),
-        _of_policy("a column and the dependence just true", 0.099, 0.149, holds=True, clear=False),
-        _of_policy("unchanged, with a policy", 0, 0, holds=True, clear=True),
-        _of_policy("half the dependence lost", 0, 0.4, holds=False, clear=True),
+        _case("loss 0.101", False, loss=0.101, at_top=0.101),
+        _case("loss 0.201 at one ε", False, at_top=0.201),
+        _case("a column 0.101 further", False, new=(0.121, 0.85, 0.02)),
+        _case("a pass just lost", False, old=(0.06, 0.85, 0.02), new=(0.151, 0.85, 0.02)),
+        _case(
+            "every change just allowed", True, loss=0.079, at_top=0.199, new=(0.119, 0.701, 0.02)
+        ),
+        _case(
+            "unchanged, with every audit just true",
+            True,
+            signal=0.451,
+            old=_BORDERLINE,
+            new=_BORDERLINE,
+            is_barely_private=True,
+        ),
+        _case("unchanged", True, clear=True),
+        _case("loss 0.2", False, loss=0.2, at_top=0.2, clear=True),
+        _case("half the dependence lost", False, new=(0.02, 0.4, 0.02), clear=True),
     ]
 
 
-def _losing(usual: float, at_top: float) -> Truth:
-    def truth(point: Point) -> float:
-        loss = 0 if point.previous else at_top if point.epsilon == 4 else usual
-        return 0.7 + 0.05 * (point.epsilon or 0) - loss
+def _case(
+    name: str,
+    holds: bool,
+    *,
+    clear: bool = False,
+    signal: float = 0.7,
+    loss: float = 0,
+    at_top: float = 0,
+    old: _Fidelity = _GOOD,
+    new: _Fidelity = _GOOD,
+    is_barely_private: bool = False,
+) -> Case:
+    """Signal starts at `signal` and rises with ε. The candidate has `loss` less, or `at_top`."""
 
-    return truth
+    def signal_at(point: Point) -> float:
+        rising = signal + 0.05 * (point.epsilon or 0)
+        if point.previous:
+            return rising
+        return rising - (at_top if point.epsilon == 4 else loss)
 
+    predictions = draw_predictions(signal_at, CLOSE_SCALE)
+    utility = draw_fidelity(lambda point: old if point.previous else new, 0.03, predictions)
+    copies = draw_marks(1 if is_barely_private else 0)
+    freshness = draw_dispersions(3.01 if is_barely_private else 100)
 
-def _of_curve(name: str, usual: float, at_top: float, *, holds: bool, clear: bool) -> Case:
-    draw = draw_signals(_losing(usual, at_top), CLOSE_SCALE)
-    return Case(name, draw, holds, clear, _UPGRADED, {"verdicts": []})
+    def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+        if request.default_seeding:
+            return freshness(request, rng, noise)
+        return (copies if COPIES in request.measures else utility)(request, rng, noise)
 
-
-def _of_policy(name: str, further: float, lost: float, *, holds: bool, clear: bool) -> Case:
-    def truth(point: Point) -> tuple[float, float, float]:
-        return (0.3, 0.8, 0.1) if point.previous else (0.3 + further, 0.8 - lost, 0.1)
-
-    draw = draw_fidelity(truth, 0.03, beside=draw_signals(_losing(0, 0), CLOSE_SCALE))
-    return Case(name, draw, holds, clear, _WITH_POLICY, {"verdicts": []})
+    return Case(name, draw, holds, clear, _UPGRADED)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..claims.catalogue import declarations
 from ..claims.utility.recovery import epsilon_grid
 from ..model.bench import Bench, FitFailed
 from ..model.claim import Declaration, Listing, NotApplicable
@@ -20,10 +21,12 @@ from ..stats.signals import RealSignals
 from .beyond_curve import Comparisons, Margins
 from .cases import cases
 from .curve import PairedCurves
-from .other_changes import Changes, require_claims, verdict_changes, verdicts_to_record
+from .other_changes import Changes
+from .verdicts import compare_verdicts, require_claims, verdicts_to_record
 
 _RECORDED_REPLICATES = 20
 _CITED = 3
+_FAIL_SHARE = 1 / 3  # of the error level: for the curve, the comparisons beyond it, and verdicts
 _ACCEPT = "If that is intended, accept it: add --audit-accept-baseline, or remove upgrade_of."
 
 
@@ -37,7 +40,7 @@ def _list_changes(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="It is no worse than the last version",
     on_fail="It is worse than the last version",
     cases=cases,
@@ -59,14 +62,14 @@ def no_regression(
     margin: float = 0.1,
     point_margin: float = 0.2,
     epsilons: Sequence[float] | None = None,
-    verdicts: Sequence[str] = ("utility_recovery", "budget_respected", "no_domain_leak"),
+    verdicts: Sequence[str] = (),
     column_margin: float = 0.1,
     dependence_margin: float = 0.15,
 ) -> Finding:
     """Signal falls by at most `margin` over the curve, and by `point_margin` at any one ε.
 
-    Nor may it newly crash, refuse or overspend, or lose a pass: among `verdicts` side by side,
-    and among all that a baseline recorded. With a policy, it also compares all that that requires.
+    Nor may it newly crash, refuse or overspend, or lose a pass: of what the policy requires and of
+    the claims in `verdicts` side by side, or of all that a baseline recorded.
     """
     require_above(0, margin=margin, point_margin=point_margin)
     require_above(0, column_margin=column_margin, dependence_margin=dependence_margin)
@@ -82,38 +85,40 @@ def no_regression(
         worse = f"it now refuses tables of under {subject.min_rows:,} rows"
         return _regressed(f"{subject} regressed: {worse}.", worse)
     curves = _curves(bench, grid)
-    beyond = Comparisons(bench, curves.signals if curves else None) if subject.planned else None
+    epsilon = old.epsilon or subject.planned.epsilon
+    beyond = Comparisons(bench, curves.signals if curves else None, epsilon)
     if old.being_replaced:
         return _record(bench, curves, beyond)
     margins = Margins(point_margin, column_margin, dependence_margin)
+    further: dict[str, JsonObject] = {
+        name: {"epsilons": grid} if declarations()[name].figure == "recovery" else {}
+        for name in verdicts
+    }
     try:
-        judged = _compare(bench, old, curves, beyond, margin, margins, verdicts, grid)
+        judged = _compare(bench, old, curves, beyond, margin, margins, further)
     except FitFailed as failure:
         judged = _explain(bench, old, failure)
     return judged.changed(measures=judged.measures | {"previous": old.name, "changes": old.changes})
 
 
 def _curves(bench: Bench, grid: list[float]) -> PairedCurves | None:
-    """With a policy there is something to compare even where nothing can be predicted."""
+    """Returns None for a table on which nothing can be predicted."""
     try:
         return PairedCurves(bench, [Point(epsilon, bench.subject.full_rows) for epsilon in grid])
     except NotApplicable:
-        if bench.subject.planned is None:
-            raise
         return None
 
 
-def _record(bench: Bench, curves: PairedCurves | None, beyond: Comparisons | None) -> Finding:
+def _record(bench: Bench, curves: PairedCurves | None, beyond: Comparisons) -> Finding:
     limit = bench.profile.max_replicates
     count = max(min(_RECORDED_REPLICATES, limit), limit // 2)
     if curves:
         curves.signals.gather(dict.fromkeys(curves.points, count))
-    if beyond:
-        beyond.record(count)
+    beyond.record(count)
     return Finding(
         verdict=Verdict.NOT_APPLICABLE,
         summary=f"{bench.subject} is recorded as the new baseline, with {count} replicates.",
-        measures={"recorded_verdicts": verdicts_to_record(bench)} if beyond else {},
+        measures={"recorded_verdicts": verdicts_to_record(bench)},
     )
 
 
@@ -121,30 +126,21 @@ def _compare(
     bench: Bench,
     old: Predecessor,
     curves: PairedCurves | None,
-    beyond: Comparisons | None,
+    beyond: Comparisons,
     margin: float,
     margins: Margins,
-    verdicts: Sequence[str],
-    grid: list[float],
+    further: dict[str, JsonObject],
 ) -> Finding:
-    changes, planned = Changes(), bench.subject.planned
-    if curves and beyond:
-        bench.level_shares = 1, 0.5  # either can fail it
+    changes = Changes()
+    bench.level_shares = 1, _FAIL_SHARE
     over_curve = curves.compare(old, margin, margins.signal, changes) if curves else None
     if curves and not over_curve:
         return _regressed(f"{bench.subject} regressed: {changes.worse[0]}.", *changes.worse)
-    at_policy = None
-    if beyond:
-        at_policy, changes.uncompared, refused = beyond.compare(old, margins)
-        changes.worse += [f"it now refuses the fits for {part}" for part in refused]
+    at_policy = beyond.compare(old, margins, changes)
     assessed = [each for each in (over_curve, at_policy) if each]
     fell = any(each.verdict is not Verdict.PASS for each in assessed)
-    for moved in verdict_changes(bench, old, verdicts, grid, fell=fell):
-        changes.add_verdict(*moved, strictly=planned is not None)
-    changes.add_own_audits(old)
-    if planned and not old.subject:
-        known = {past.claim for past in old.verdicts}
-        changes.uncompared += [name for name in planned.required if name not in known]
+    compare_verdicts(bench, old, further, changes, utility_fell=fell)
+    changes.add_user_audits(old)
     if not (assessed or changes.worse):
         raise NotApplicable(f"has nothing that {old.name} recorded too. Record a new baseline.")
     judged = _conclude(bench, old, assessed, changes)
@@ -178,8 +174,6 @@ def _conclude(
     if changes.more_private:
         summary += f" Its privacy improved: {'; '.join(changes.more_private)}."
         summary += f" That may explain the loss. {_ACCEPT}" if verdict is Verdict.FAIL else ""
-    if bench.subject.planned is None and verdict is Verdict.PASS:
-        summary += " With no policy, columns, relationships and few rows were not compared."
     if changes.uncompared:
         summary += f" Not compared, since one side lacks them: {', '.join(changes.uncompared)}."
     undecided = [

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from ..model.measure import Measure, Tables
+from ..model.records import JsonObject
 from ..model.table import ColumnSchema
 from .coding import Cells, Values, cells_of, distance, equivalent_rows, sampling_distance
 
@@ -22,8 +23,8 @@ class ColumnScore(TypedDict):
     distance: float  # beyond what sampling explains
     total_variation: float
     part: str  # of the column, where the two differ most
-    real_share: float  # in that part
-    synthetic_share: float
+    real_share: NotRequired[float]  # in that part; left out for a private table
+    synthetic_share: NotRequired[float]
 
 
 class Columns(TypedDict):
@@ -97,4 +98,12 @@ def _others(column: ColumnSchema, cells: Cells, real: Values, synthetic: Values)
     return _OTHERS_WEIGHT * max(distance(real_shares, synthetic_shares) - by_chance, 0)
 
 
-COLUMNS = Measure("columns", 1, _columns, reads_train=True)
+def _without_shares(score: JsonObject) -> JsonObject:
+    columns = {
+        name: {key: value for key, value in column.items() if not key.endswith("_share")}
+        for name, column in score["columns"].items()
+    }
+    return score | {"columns": columns}
+
+
+COLUMNS = Measure("columns", 1, _columns, reads_train=True, for_reviewers=_without_shares)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.measure import Measure, Tables
+from ..model.records import JsonObject
 from ..model.table import Table
 
 MAX_PAIRS = 5000
@@ -22,6 +23,7 @@ _NEAREST = (0.01, 0.05, 0.25, 0.5)  # shares of the paired rows
 _LABEL_WIDTH = 32  # further labels share a coordinate
 _RARE_COLUMNS = 4
 _CHUNK = 500
+_FEWEST_SHOWN = 3  # pairs
 
 
 class Copies(TypedDict):
@@ -112,4 +114,16 @@ def _embedded(values: NDArray[np.float64], like: Table) -> NDArray[np.float32]:
     return np.hstack(parts)
 
 
-COPIES = Measure("copies", 1, _copies, reads_train=True)
+def _without_lone_signs(score: JsonObject) -> JsonObject:
+    """Hides a sign that marks so few pairs that one person's rare value may be all of it.
+
+    Their number does not depend on which row of a pair was trained on, so the bets stay fair.
+    """
+    signs = {
+        name: counts if sum(counts) >= _FEWEST_SHOWN else [0, 0]
+        for name, counts in score["signs"].items()
+    }
+    return score | {"signs": signs}
+
+
+COPIES = Measure("copies", 1, _copies, reads_train=True, for_reviewers=_without_lone_signs)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.measure import Measure, Tables
+from ..model.records import JsonObject
 from ..model.table import Table
 from .coding import Cells, cells_of, equivalent_rows
 
@@ -175,4 +176,8 @@ def _repeated(table: Table) -> float:
     return round(1 - distinct / min(len(table), _MAX_ROWS), 3)
 
 
-PAIRS = Measure("pairs", 1, _pairs, reads_train=True)
+def _with_coarse_repeats(score: JsonObject) -> JsonObject:
+    return score | {"repeated_rows": [round(share, 2) for share in score["repeated_rows"]]}
+
+
+PAIRS = Measure("pairs", 1, _pairs, reads_train=True, for_reviewers=_with_coarse_repeats)

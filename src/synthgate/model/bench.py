@@ -67,6 +67,10 @@ class Request:
         return cls(Point(epsilon, rows), replicate, measures, sample, default_seeding)
 
     @property
+    def has_real_rows(self) -> bool:
+        return not self.tracing and (self.sample is None or self.sample.table is None)
+
+    @property
     def seed(self) -> int | None:
         unseeded = self.point.epsilon is None or self.default_seeding
         return None if unseeded else seed_of(self.replicate)
@@ -128,6 +132,10 @@ class Bench(ABC):
         self.measure_revisions: dict[str, int | None] = {}
         self.inner_revisions: dict[str, int] = {}
 
+    def fail_level(self, level: float) -> float:
+        """Returns the part of an error level that a wrong fail of this claim may have."""
+        return level * self.level_shares[1]
+
     def run(self, replicates: Iterable[Replicate], measures: Measures) -> dict[Replicate, Trial]:
         asked = list(replicates)
         trials = self.ask([Request(point, index, measures) for point, index in asked])
@@ -149,10 +157,6 @@ class Bench(ABC):
             raise OutOfTime(len(requests) - len(done))
         return [trial for _, trial in done]
 
-    def inner_revision(self, claim: str, latest: int) -> int:
-        """The revision to use for a claim within this one. It is recorded, for replay."""
-        return self.inner_revisions.setdefault(claim, latest)
-
     @abstractmethod
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         """None for a request that was not reached, because a fit failed or time ran out."""
@@ -165,11 +169,9 @@ class InnerBench(Bench):
         """`variant` changes the point of each fit, as `previous=True` does."""
         super().__init__(subject, outer.profile)
         self.measure_revisions = outer.measure_revisions
+        self.inner_revisions = outer.inner_revisions
         self.has_rows = outer.has_rows
         self._outer, self._variant = outer, variant
-
-    def inner_revision(self, claim: str, latest: int) -> int:
-        return self._outer.inner_revision(claim, latest)
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         own = [

@@ -33,7 +33,7 @@ class Declaration:
     """Use it as the function's decorator.
 
     Raise `revision` with any change to the trials that the claim asks for or to what it makes of
-    them, and move the old procedure to `claims/_retired/`.
+    them. `verify` then no longer recomputes the findings of earlier revisions.
     """
 
     topic: Topic
@@ -46,6 +46,7 @@ class Declaration:
     figure: Literal["recovery", "boundary", "cost"] | None = None
     # The argument that takes the policy's ε, or None if it runs at ε values of its own.
     epsilon_argument: Literal["epsilon", "epsilons"] | None = "epsilon"
+    counts_at_any_epsilon: bool = False  # what it tests does not depend on ε
     # Which way makes a threshold stricter, where its name does not start with min_ or max_.
     stricter: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
     ranks_by: str = ""  # what its figure `values` holds for each replicate; higher is better

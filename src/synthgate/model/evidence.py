@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from .finding import Finding, Heading, Named, State, Topic
-from .policy import Policy, Use
+from .guarantee import Guarantee
+from .policy import DEFAULT_POLICY, Policy, Use
 from .records import Count, Hash, JsonObject, Number, Record
 from .trial import Spend
 
 Decision = Literal["supported", "refuted", "waived", "incomplete"]
+MAX_CLIPPED = 0.15  # of the rows: as far as a synthetic column may lie from the real one
 
 
 class LeftOut(Named):
@@ -39,6 +41,7 @@ class SynthesizerRecord(Record):
     ran_on: list[str] = Field(default_factory=list, description="CPU, and GPU models")
     params: JsonObject
     delta: Number
+    delta_is_default: bool = Field(default=False, description="so a large table gets a lower one")
     requires: list[str]
     caveats: list[str]
     description: str = ""
@@ -56,7 +59,9 @@ class ColumnRecord(Record):
     undeclared: list[str] = Field(
         default_factory=list, description="the card keys whose values were read from the rows"
     )
-    clipped: Number = Field(default=0, description="the share of rows outside its bounds")
+    clipped: Number = Field(
+        default=0, description="the share of rows outside its bounds; coarse for a private table"
+    )
 
 
 class DatasetRecord(Record):
@@ -64,8 +69,10 @@ class DatasetRecord(Record):
 
     description: str = ""
     credit: str = ""
-    hash: Hash
-    rows: Count
+    public: bool = Field(default=False, description="its card says that the rows are public")
+    key_id: str = Field(default="", description="names the workspace's key, for a private table")
+    hash: Hash = Field(description="keyed if there is a key_id")
+    rows: Count = Field(description="rounded down to two digits if there is a key_id")
     training_rows: Count
     dimension: Count
     holdout_rows: Count
@@ -101,11 +108,12 @@ class TableDecision(Record):
     """Whether one synthesizer may be used on one table, for the planned release."""
 
     decision: Decision
-    epsilon: Number | None = Field(description="null with no policy")
+    epsilon: Number | None = Field(description="the release's total; null in some old evidence")
     delta: Number | None
     row_epsilon: Number | None = Field(description="what the adapter is asked for, per row")
     row_delta: Number | None
     uses: list[Use]
+    guarantee: Guarantee | None = Field(default=None, description="of a release that it clears")
     reasons: list[str]
     reason_tests: list[str | None] = Field(description="each reason's test, if it has one")
     privacy: State
@@ -155,6 +163,8 @@ class Budget(Record):
 
 
 class PrivacyStatement(Record):
+    """What a synthesizer's card declares, and what its fits spent."""
+
     dp_variant: str
     trust_model: str
     adjacency: str
@@ -184,7 +194,10 @@ class Observations(Record):
     waivers: list[WaiverRecord]
     synthesizers: dict[str, SynthesizerRecord]
     datasets: dict[str, DatasetRecord]
-    policy: Policy | None = None
+    # Absent or null in old evidence from a workspace with no policy.
+    policy: Annotated[Policy, BeforeValidator(lambda given: given or DEFAULT_POLICY)] = (
+        DEFAULT_POLICY
+    )
     failed_tests: list[str] = Field(default_factory=list, description="those that are no audits")
 
     @property
@@ -214,10 +227,7 @@ class Evidence(Observations, Conclusions):
 
     integrity: Integrity
 
-    def outside_epsilon(self, synthesizer: str, dataset: str | None = None) -> list[str]:
-        """What a release would give away with no noise."""
-        outside = ["the number of rows", *self.privacy[synthesizer].unprotected]
-        table = self.datasets.get(dataset) if dataset else None
-        if table and table.unconfirmed:
-            outside.append("the labels and bounds, until they are confirmed as public")
-        return list(dict.fromkeys(outside))
+    @property
+    def clears_all(self) -> bool:
+        decisions = [decided.decision for decided in self.decisions.values()]
+        return bool(decisions) and all(each in ("supported", "waived") for each in decisions)

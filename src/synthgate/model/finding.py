@@ -109,7 +109,7 @@ class Finding(Heading):
     claim: str | None = None
     revision: int = Field(default=1, description="of the claim's procedure; 0 if not synthgate's")
     inner_revisions: dict[str, int] = Field(
-        default_factory=dict, description="of the claims that this one ran; 1 where absent"
+        default_factory=dict, description="of the claims that this one ran"
     )
     measure_revisions: dict[str, int | None] = Field(
         default_factory=dict, description="null for a user's own measure"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
+from .records import JsonObject
 from .table import Table
 from .trial import Trial
 
@@ -44,6 +45,8 @@ class Measure(Generic[Score]):
     reads_train: bool = False
     reads_subgroups: bool = False
     headline: tuple[str, ...] = ()  # keys of the score that also stand on the trial itself
+    # For a private table: takes out of a score what only the table's owner may see.
+    for_reviewers: Callable[[JsonObject], JsonObject] = dict
 
     def of(self, trial: Trial) -> Score:
         if self.name not in trial.scores:

@@ -29,37 +29,59 @@ FOR_USE: dict[Use, tuple[str, ...]] = {
 PRIVACY = tuple(audit for audit in ALWAYS if audit != "contract")
 
 
+# The rest of the policy's ε pays for the number of rows in a release.
+FIT_SHARE = 0.95
+
+
 class Policy(Record):
-    epsilon: Number
+    epsilon: Number = Field(description="a release's total")
     delta: Number | None = Field(default=None, description="it replaces every card's")
     uses: list[Use] | None = Field(default=None, description="null for all that a table allows")
     also_require: list[str] = Field(default_factory=list)
     thresholds: dict[str, JsonObject] = Field(default_factory=dict, description="by audit")
+    is_stated: bool = Field(default=True, description="false for the default, which supports none")
 
-    def per_row(self, rows_per_person: int) -> Policy:
-        """By group privacy, k rows at ε / k each give a person ε."""
-        return self.changed(epsilon=self.epsilon / rows_per_person)
+    def fit_epsilon(self, rows_per_person: int) -> float:
+        """Returns the ε that the adapter is asked for."""
+        return fit_share_of(self.epsilon, rows_per_person)
+
+    def count_epsilon(self, rows_per_person: int) -> float:
+        """Returns the ε that a release may spend on the number of rows."""
+        return self.epsilon / rows_per_person - self.fit_epsilon(rows_per_person)
 
     def row_delta(self, delta: float, rows_per_person: int) -> float:
-        """At (e, d) for a row, k rows have a δ of d (exp(k e) - 1) / (exp(e) - 1)."""
+        """Returns the δ for one row that gives a person `delta`.
+
+        At (e, d) for a row, k rows have a δ of d (exp(k e) - 1) / (exp(e) - 1).
+        """
         powers = (
             math.exp(min(self.epsilon * i / rows_per_person, 700)) for i in range(rows_per_person)
         )
         return delta / sum(powers)
 
+    def uses_on(self, *, has_target: bool) -> list[Use]:
+        if self.uses:
+            return self.uses
+        return ["prediction", "statistics"] if has_target else ["statistics"]
 
-def uses_of(policy: Policy | None, *, has_target: bool) -> list[Use]:
-    if policy and policy.uses:
-        return policy.uses
-    return list(FOR_USE) if has_target else ["statistics"]
+    def utility_audits(self, *, has_target: bool) -> list[str]:
+        uses = self.uses_on(has_target=has_target)
+        return [audit for use, audits in FOR_USE.items() if use in uses for audit in audits]
+
+    def required_audits(self, *, has_target: bool) -> list[str]:
+        """Lists them in the order that they run."""
+        utility = self.utility_audits(has_target=has_target)
+        return list(dict.fromkeys([*ALWAYS, *utility, *self.also_require]))
 
 
-def utility_audits(policy: Policy | None, *, has_target: bool) -> list[str]:
-    uses = uses_of(policy, has_target=has_target)
-    return [audit for use, audits in FOR_USE.items() if use in uses for audit in audits]
+DEFAULT_POLICY = Policy(epsilon=1, is_stated=False)
 
 
-def required_audits(policy: Policy | None, *, has_target: bool) -> list[str]:
-    """With no policy they support nothing, and can still refute."""
-    further = policy.also_require if policy else []
-    return list(dict.fromkeys([*ALWAYS, *utility_audits(policy, has_target=has_target), *further]))
+def fit_share_of(epsilon: float, rows_per_person: int) -> float:
+    """Returns a fit's ε for one row. By group privacy, k rows at ε / k each give a person ε."""
+    return float(f"{FIT_SHARE * epsilon / rows_per_person:.12g}")
+
+
+def delta_for(rows: int, card_delta: float, *, is_default: bool) -> float:
+    """Returns a release's δ. One that nobody chose is lowered to a power of ten below 1 / rows."""
+    return min(card_delta, float(f"1e-{len(str(rows))}")) if is_default else card_delta

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from .plan import ladder
 from .records import JsonObject, Number
@@ -22,7 +25,6 @@ class PastVerdict:
     claim: str
     arguments: JsonObject
     verdict: str
-    revision: int = 1
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Predecessor:
     verdicts: tuple[PastVerdict, ...] = ()
     being_replaced: bool = False
     recorded_beyond: dict[str, int] = field(default_factory=dict)  # replicates, by comparison
+    epsilon: Number | None = None  # at which those were recorded
     own_audits: tuple[OwnVerdicts, ...] = ()
     is_same_library: bool = False  # a built-in adapter, with the same packages and parameters
 
@@ -54,12 +57,11 @@ class Predecessor:
 class Planned:
     """What the policy asks of this table's synthetic rows."""
 
-    epsilon: Number  # for one row
-    utility: dict[str, JsonObject]  # by claim, the thresholds that the policy states
+    epsilon: Number = 1  # that of a fit, for one row
+    # By claim, the thresholds that the policy states.
+    utility: dict[str, JsonObject] = field(default_factory=dict)
     candidates: int = 1  # the synthesizers that are ranked on this table
-    required: dict[str, JsonObject] = field(
-        default_factory=dict
-    )  # by built-in claim, its arguments
+    required: dict[str, JsonObject] = field(default_factory=dict)  # by claim, its arguments
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,10 @@ class Subject:
     setup: str = ""
     fixes: dict[str, str] = field(default_factory=dict)
     predecessor: Predecessor | None = None
-    planned: Planned | None = None
+    # Null in old evidence from a workspace with no policy.
+    planned: Annotated[Planned, BeforeValidator(lambda given: given or Planned())] = field(
+        default_factory=Planned
+    )
     target: TargetKind = "class"
     rows_per_person: int = 1
     is_pure: bool = False  # it claims ε-DP, with no δ

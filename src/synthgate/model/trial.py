@@ -25,7 +25,7 @@ class Setting(Record):
     rows: Count
     size: str | None
     replicate: Count = Field(description="scouts count from 1000")
-    seed: int | None
+    seed: int | None = Field(description="on private rows, the adapter's is derived from it")
     drop: tuple[str, ...] = ()
     shuffled: bool = False
     previous: bool = Field(default=False, description="fitted by the predecessor")

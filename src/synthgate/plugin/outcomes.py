@@ -23,7 +23,7 @@ class AuditFixture:
     def __init__(self, heading: Heading, session: Session, *, lenient: bool) -> None:
         self._name = heading.audit
         self._pair = Pair(heading.synthesizer, heading.dataset)
-        self._profile, self._parameters = heading.profile, heading.parameters
+        self._profile = heading.profile
         self._session = session
         self._lenient = lenient
         self._findings: list[Finding] = []
@@ -31,9 +31,7 @@ class AuditFixture:
     def require(self, claim: Claim, /, **arguments: Any) -> Finding:
         """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
         __tracebackhide__ = True
-        judged = self._session.judge(
-            self._pair, self._profile, claim, arguments, audit=self._name, chosen=self._parameters
-        )
+        judged = self._session.judge(self._pair, self._profile, claim, arguments, audit=self._name)
         self._findings.append(judged)
         if judged.verdict is Verdict.PASS:
             return judged

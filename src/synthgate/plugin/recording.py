@@ -13,6 +13,8 @@ from typing import Any
 
 import pytest
 
+from ..errors import InputError
+from ..evidence.baseline import require_replaceable_baseline
 from ..evidence.files import FILE_NAME, evidence_file, write_evidence
 from ..model.evidence import Evidence
 from ..model.finding import Finding
@@ -30,7 +32,7 @@ class Recorder:
         self._auditor = auditor
         self._folder = report_folder(config, auditor.workspace.root)
         command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
-        self._record = RunRecord(auditor.workspace.settings, auditor.session.policy, command)
+        self._record = RunRecord(auditor.workspace, auditor.session.policy, command)
         self._files: dict[str, bytes] = {}
         self._evidence: Evidence | None = None
         self._problem = ""
@@ -53,6 +55,9 @@ class Recorder:
             try:
                 # If this run is killed, an earlier run's verdicts must not pass for its own.
                 self._write(finished=False)
+            except InputError as error:
+                self._recording = False
+                raise pytest.UsageError(str(error)) from None
             except OSError as error:
                 self._recording = False
                 raise pytest.UsageError(
@@ -73,7 +78,7 @@ class Recorder:
             # Writing takes longer than a finding that comes from the store. Under xdist, the
             # first finding is also the first that the controller hears of any audit.
             if took_fits or not self._recording:
-                with contextlib.suppress(OSError):  # the last write will report a full disk
+                with contextlib.suppress(OSError, InputError):  # the last write will report it
                     self._write(finished=False, with_report=not self._recording)
             self._recording = True
         elif report.failed:
@@ -116,11 +121,13 @@ class Recorder:
         self._record.add(self._auditor.session.news([]))
         try:
             evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
-        except OSError as error:
-            self._problem = (
-                f"{self._folder} cannot be written: {error.strerror}. Free some space and run "
-                "again; finished trials are reused."
-            )
+        except (OSError, InputError) as error:
+            self._problem = str(error)
+            if isinstance(error, OSError):
+                self._problem = (
+                    f"{self._folder} cannot be written: {error.strerror}. Free some space and run "
+                    "again; finished trials are reused."
+                )
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
             return
         if self._earlier and not discard_if_covered(self._earlier, evidence):
@@ -140,6 +147,10 @@ class Recorder:
             self._problem = (
                 self._problem or "No audit reached a pass or a fail, so this run is no evidence."
             )
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        is_uncleared = self._auditor.asks_for_adoption and not evidence.clears_all
+        if is_uncleared and session.exitstatus == pytest.ExitCode.OK:
+            self._problem = "Not every decision is supported or waived."
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -189,8 +200,12 @@ class Recorder:
             self._problem = f"{path} is left as it was, since this run is incomplete."
             return False
         try:
+            require_replaceable_baseline(path)
             path.parent.mkdir(parents=True, exist_ok=True)
             write_evidence(evidence_file(path), evidence)
+        except InputError as error:
+            self._problem = str(error)
+            return False
         except OSError as error:
             self._problem = f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
             return False

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ..errors import InputError
 from ..evidence.files import FILE_NAME, evidence_file
 from ..run.earlier import withdraw
 
@@ -23,7 +24,7 @@ def withdraw_report(config: pytest.Config, root: Path) -> str:
         return ""
     folder, baseline = report_folder(config, root), config.getoption("audit_baseline")
     baseline = baseline and evidence_file(config.invocation_params.dir / baseline).resolve()
-    with contextlib.suppress(OSError):  # the run's own error matters more
+    with contextlib.suppress(OSError, InputError):  # the run's own error matters more
         if place := withdraw(folder, leave_evidence=baseline == (folder / FILE_NAME).resolve()):
             return f"The older report is not current, and is now in {os.path.relpath(place)}."
     return ""

@@ -15,11 +15,10 @@ from typing import Any
 import pytest
 
 from ..cards.workspace import Workspace
-from ..claims.catalogue import is_own
+from ..claims.catalogue import is_users
 from ..errors import InputError
 from ..model.evidence import LeftOut
 from ..model.finding import Finding, Heading, Verdict
-from ..model.policy import required_audits
 from ..run.policy import policy_of
 from ..run.progress import ProgressDisplay
 from ..run.record import Plan
@@ -46,18 +45,19 @@ class Auditor:
         self._current_pair: tuple[str, str] | None = None
         option = config.getoption
         markers, policy = _DECIDING.findall(option("markexpr")), policy_of(workspace)
-        if "adoption" in markers and not policy:
+        if "adoption" in markers and not policy.is_stated:
             raise InputError(
                 "-m adoption selects what the policy requires, and there is none. Add "
                 "[tool.synthgate.policy] with your epsilon to pyproject.toml."
             )
+        self.asks_for_adoption = "adoption" in markers
         self._selection = Selection(
             workspace,
             option("audit_synthesizer") or [],
             option("audit_dataset") or [],
             option("audit_profile"),
             has_baseline=bool(option("audit_baseline")),
-            also=required_audits(policy, has_target=True) if markers and policy else (),
+            also=policy.required_audits(has_target=True) if markers and policy.is_stated else (),
         )
         for pair in self._selection.pairs:
             workspace.synthesizer(pair.synthesizer)
@@ -185,8 +185,12 @@ class Auditor:
         return any(self.session.synthesizer(name).card.gpu for name, _ in self._selection.pairs)
 
     def _marks(self, audit: str, pair: Pair) -> list[pytest.MarkDecorator]:
-        gpu = [pytest.mark.gpu] * self.session.synthesizer(pair.synthesizer).card.gpu
-        return gpu + [pytest.mark.adoption] * (audit in self.session.required(pair.dataset))
+        marks = []
+        if self.session.synthesizer(pair.synthesizer).card.gpu:
+            marks.append(pytest.mark.gpu)
+        if audit in self.session.required(pair.dataset):
+            marks.append(pytest.mark.adoption)
+        return marks
 
     def _place(self, item: pytest.Item) -> tuple[int, int]:
         """Plain tests first. Then pair by pair, with what the policy requires in its order."""
@@ -194,17 +198,15 @@ class Auditor:
             return -1, 0
         order = [*self.session.required(pair.dataset), _name_of(item)]
         # The gate compares the user's own audits too, so it comes after them.
-        is_last = _name_of(item) == GATE and self.session.policy is not None
-        return self._selection.pairs.index(pair), len(order) if is_last else order.index(
-            _name_of(item)
-        )
+        place = len(order) if _name_of(item) == GATE else order.index(_name_of(item))
+        return self._selection.pairs.index(pair), place
 
     def _begin_pair(self, first: Heading, items: list[pytest.Item]) -> None:
-        """Under a policy the pairs are candidates, and a slow one must not starve the others."""
+        """Gives the pair its share of the time, and starts on the fits of its later audits."""
         self._current_pair = pair = first.pair
         self.session.stop_looking_ahead()
         pairs = list(dict.fromkeys(heading.pair for heading in self.planned))
-        self.session.allot_time(len(pairs) - pairs.index(pair) if self.session.policy else 1)
+        self.session.allot_time(len(pairs) - pairs.index(pair))
         for item in items:
             if _pair_of(item) == pair and (heading := item.stash[_HEADING]) is not first:
                 assert isinstance(item, pytest.Function)
@@ -239,7 +241,7 @@ class Auditor:
                 self._leave_out(_name_of(item), pair, reason="by the command", test=item.nodeid)
 
     def _leave_out(self, audit: str, pair: Pair, **keys: str) -> None:
-        self.deselected.append(LeftOut(audit=audit, **pair._asdict(), own=is_own(audit), **keys))
+        self.deselected.append(LeftOut(audit=audit, **pair._asdict(), own=is_users(audit), **keys))
 
     def _note_idle_waivers(self) -> None:
         cases = defaultdict(list)

@@ -30,8 +30,8 @@ def setting_lines(planned: list[Heading], session: Session) -> Iterator[str]:
         elif synthesizer.gpu:
             why = "as asked" if session.options.device == "cpu" else "since no GPU was found"
             yield f"{name} runs on the CPU, {why}"
-    for name, dataset in session.datasets.items():
-        yield from (f"{name}: {note}" for note in dataset.notes)
+    for name in session.datasets:
+        yield from (f"{name}: {note}" for note in session.notes(name))
 
 
 def label(finding: Finding, report: pytest.TestReport) -> tuple[str, Any]:
@@ -55,7 +55,7 @@ def summarize(terminal: pytest.TerminalReporter, evidence: Evidence, report_path
         if finding.state is State.WAIVED:
             write(f"  Waived: {finding.waiver}")
     for line in decision_lines(evidence):
-        write("  " * line.is_detail + line.text, bold=not line.is_detail)
+        write(line.indented, bold=not line.is_detail)
     for name, synthesizer in evidence.synthesizers.items():
         if synthesizer.device == "cuda" and "CPU" in synthesizer.ran_on:
             write(f"{name} was given a GPU, and ran fits on the CPU.", yellow=True)

@@ -1,1 +1,1 @@
-"""`synthgate release`: the audited synthesizer's table, if the evidence supports it."""
+"""Releasing a table: its conditions, the fit, the ledger and the files."""

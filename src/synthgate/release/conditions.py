@@ -6,17 +6,19 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from ..claims.catalogue import procedure
+from ..claims.catalogue import claim_behind
 from ..engine.runner import Progress, Runner
 from ..evidence.baseline import changes
 from ..model.evidence import Evidence, TableDecision
-from ..model.finding import Verdict
+from ..model.finding import Finding, Verdict
 from ..run.checking import check_folder, is_from_this_version
+from ..run.failures import failures_since
 from ..run.selection import Pair
 from ..run.session import Session
 from ..stats.judging import run_claim
+from .ledger import Entry
 
-_ONLY_WORDS = {"description", "credit", "notes", "unconfirmed"}  # of a dataset's record
+_ONLY_WORDS = {"description", "credit", "notes"}  # of a dataset's record
 
 
 class Refusal(Exception):
@@ -27,6 +29,10 @@ def supporting(folder: Path, pair: Pair) -> tuple[Evidence, TableDecision]:
     checked = check_folder(folder)
     if checked.problems or not (evidence := checked.evidence):
         raise Refusal(f"{folder} does not verify: {checked.problems[0]}")
+    if not is_from_this_version(evidence):
+        raise Refusal(
+            f"synthgate {evidence.run.synthgate} made that decision. Run the audits again."
+        )
     overall = evidence.decisions.get(pair.synthesizer)
     if not (overall and (decided := overall.datasets.get(pair.dataset))):
         raise Refusal(
@@ -35,10 +41,6 @@ def supporting(folder: Path, pair: Pair) -> tuple[Evidence, TableDecision]:
         )
     if decided.decision != "supported":
         raise Refusal(f"Its decision is {decided.decision}. {' '.join(decided.reasons)}")
-    if not is_from_this_version(evidence):
-        raise Refusal(
-            f"synthgate {evidence.run.synthgate} made that decision. Run the audits again."
-        )
     return evidence, decided
 
 
@@ -46,42 +48,69 @@ def require_unchanged(session: Session, evidence: Evidence, pair: Pair) -> None:
     session.prepare(pair)
     audited, today = evidence.synthesizers[pair.synthesizer], session.synthesizers[pair.synthesizer]
     moved = list(changes(audited, today))
-    moved += ["the adapter"] * (audited.adapter != today.adapter)
-    moved += ["the policy"] * (evidence.policy != session.policy)
-    then, now = (
-        own[pair.dataset].model_dump(exclude=_ONLY_WORDS)
-        for own in (evidence.datasets, session.datasets)
-    )
-    moved += [f"the table's {key}" for key in then if then[key] != now[key]]
+    if audited.adapter != today.adapter:
+        moved.append("the adapter")
+    if evidence.policy != session.policy:
+        moved.append("the policy")
+    then = evidence.datasets[pair.dataset].model_dump(exclude=_ONLY_WORDS)
+    now = session.datasets[pair.dataset].model_dump(exclude=_ONLY_WORDS)
+    if then["key_id"] != now["key_id"]:
+        moved.append("the workspace's key, or whether the table is public")
+    elif now["unconfirmed"]:
+        moved.append("the card, which says that its domain came from the private rows")
+    else:
+        moved += [f"the table's {key}" for key in then if then[key] != now[key]]
     if moved:
         raise Refusal(f"This has changed since the audits: {'; '.join(moved)}. Run them again.")
 
 
-def require_public_domain(session: Session, pair: Pair) -> None:
-    if session.datasets[pair.dataset].unconfirmed:
+def require_no_later_failure(root: Path, evidence: Evidence, pair: Pair) -> None:
+    if failures := failures_since(root, evidence.run.started, pair):
+        last = failures[-1]
         raise Refusal(
-            f"The labels and bounds in the card of {pair.dataset} came from the private rows, and "
-            "a release gives them away. Check that they are public, then remove unconfirmed."
+            f"A later run in this workspace did not pass {last.audit} for {last.synthesizer} on "
+            f"{last.dataset}. Run the audits again, and release from their report."
         )
 
 
-def require_fresh_traces(
+def require_first(earlier: list[Entry], epsilon: float) -> None:
+    if earlier:
+        total = epsilon + sum(entry.epsilon for entry in earlier)
+        tables = ", ".join(dict.fromkeys(entry.dataset for entry in earlier))
+        raise Refusal(
+            f"This would be release {len(earlier) + 1} from this workspace, after those of "
+            f"{tables}, and make ε={total:g} in all. If that is allowed, add --again. Tables with "
+            "no person in common can each name a population in their cards."
+        )
+
+
+def require_noise_as_audited(
     session: Session, evidence: Evidence, pair: Pair, progress: Progress
 ) -> None:
-    """No hash covers a settings file or a variable that an adapter reads. A new trace sees them."""
-    for finding in evidence.findings:
-        is_trace = finding.pair == pair and any(trial.trace for trial in finding.trials)
-        claim = procedure(finding.claim, finding.revision)
-        if not (is_trace and claim and finding.verdict is Verdict.PASS):
+    """Repeats the trace and the unseeded fits, with no stored trial.
+
+    No hash covers a settings file or a variable that an adapter reads, and these would see it.
+    """
+    for audited in evidence.findings:
+        claim = claim_behind(audited)
+        if claim is None or audited.pair != pair or not _looks_at_noise(audited):
             continue
         with (
             tempfile.TemporaryDirectory() as empty_store,
             closing(Runner(Path(empty_store), session.site, progress)) as runner,
         ):
-            bench = session.bench(pair, finding.profile, runner=runner)
-            today = run_claim(claim, bench, finding.arguments)
-        if today.verdict is not Verdict.PASS:
+            bench = session.bench(pair, audited.profile, runner=runner)
+            today = run_claim(claim, bench, audited.arguments)
+        if today.verdict is Verdict.ERROR:
+            raise Refusal(f"{audited.audit} could not be repeated. {today.summary}")
+        counts_rows = today.measures.get("uses_row_count"), audited.measures.get("uses_row_count")
+        if today.verdict is not Verdict.PASS or counts_rows == (True, False):
             raise Refusal(
-                f"{finding.audit} no longer passes, so something that the adapter reads has "
-                f"changed. Put such settings in its card's [params]. {today.summary}"
+                f"{audited.audit} no longer passes as it did, so something that the adapter reads "
+                f"has changed. Put such settings in its card's [params]. {today.summary}"
             )
+
+
+def _looks_at_noise(finding: Finding) -> bool:
+    is_privacy_pass = finding.topic == "privacy" and finding.verdict is Verdict.PASS
+    return is_privacy_pass and any(trial.trace or trial.seed is None for trial in finding.trials)

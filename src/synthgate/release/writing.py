@@ -4,19 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import InputError
 from ..measures.own import as_users_frame
 from ..model.table import Table
 from ..report.exports import as_cell
-
-
-def require_writable(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{path} must end in .csv or .parquet.")
-    if not path.parent.is_dir():
-        raise InputError(f"The folder {path.parent} does not exist. Make it first.")
-    if path.exists():
-        raise InputError(f"{path} exists. Remove it, or choose another name.")
 
 
 def content_of(table: Table, path: Path) -> bytes:

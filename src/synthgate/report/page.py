@@ -15,7 +15,7 @@ from ..claims.catalogue import declarations
 from ..model.claim import Listing
 from ..model.evidence import Evidence
 from ..model.finding import Finding, Verdict
-from . import comparison, history, overview, standing, viability
+from . import history, overview, standing, viability
 from .measured import measured
 from .wording import DECISIONS, NEXT_STEPS, STATES, plainly, terms_in, words
 
@@ -41,7 +41,6 @@ def render(
         omissions=overview.omissions(evidence),
         command=overview.command,
         next_steps=NEXT_STEPS,
-        by_recovery={} if evidence.rankings else comparison.rankings(findings),
         boundaries=viability.boundaries(findings),
         # matplotlib is slow to import, and a run's first report has nothing to draw.
         figures=import_module(".figures", __package__) if findings or timelines else None,

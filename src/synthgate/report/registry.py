@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 
-from ..model.evidence import Evidence, TableDecision
+from ..decision.guarantee import recorded_guarantee
+from ..model.evidence import Evidence
+from ..model.guarantee import Guarantee
 from ..model.records import JsonObject
 
 _UNSTATED = "Not stated"
@@ -17,25 +19,25 @@ def render_registry(evidence: Evidence) -> str:
             "status": "Draft",
             "registry_authors": [evidence.run.owner or _UNSTATED],
             "tier": 3,
-            "deployment": _deployment(evidence, synthesizer, dataset, decided),
+            "deployment": _deployment(evidence, synthesizer, dataset, guarantee),
         }
         for synthesizer, overall in evidence.decisions.items()
-        for dataset, decided in overall.datasets.items()
-        if decided.epsilon and decided.delta is not None and dataset in evidence.datasets
+        for dataset in overall.datasets
+        if evidence.policy.is_stated
+        and (guarantee := recorded_guarantee(evidence, synthesizer, dataset))
     ]
     return json.dumps(records, indent=1, ensure_ascii=False) + "\n"
 
 
-def _deployment(evidence: Evidence, name: str, dataset: str, decided: TableDecision) -> JsonObject:
+def _deployment(evidence: Evidence, name: str, dataset: str, guarantee: Guarantee) -> JsonObject:
+    decided = evidence.decisions[name].datasets[dataset]
     stated, card, table = (
         evidence.privacy[name],
         evidence.synthesizers[name],
         evidence.datasets[dataset],
     )
     domain = f"{len(table.columns)} columns, with labels and bounds {stated.domain[dataset]}"
-    unit = f"Adjacency: {stated.adjacency}. {stated.per_person.get(dataset, '')}"
     basis = f"synthgate's decision is {decided.decision}. Evidence: {evidence.integrity.content}."
-    is_pure = card.dp_variant == "pure" or not decided.delta
     return {
         "name": f"Synthetic {dataset}",
         "data_curator": stated.owner or _UNSTATED,
@@ -45,17 +47,14 @@ def _deployment(evidence: Evidence, name: str, dataset: str, decided: TableDecis
         "data_product_region": _UNSTATED,
         "publication_date": evidence.run.started[:10],
         "dp_flavor": {
-            "name": "Pure DP" if is_pure else "Approximate DP",
+            "name": "Approximate DP" if guarantee.delta else "Pure DP",
             "data_domain": domain,
-            "unprotected_quantities": "; ".join(evidence.outside_epsilon(name, dataset)),
+            "unprotected_quantities": "; ".join(guarantee.outside_epsilon),
         },
         "privacy_loss": {
-            "privacy_unit": "one row" if table.unit_problem else table.unit,
-            "privacy_unit_description": unit.strip(),
-            "privacy_parameters": {
-                "epsilon": decided.epsilon,
-                "delta": 0 if is_pure else decided.delta,
-            },
+            "privacy_unit": guarantee.unit,
+            "privacy_unit_description": guarantee.statement,
+            "privacy_parameters": {"epsilon": guarantee.epsilon, "delta": guarantee.delta},
         },
         "model": {"model_name": "Central", "is_many_release": False, "is_interactive": False},
         "accounting": {"post_processing": "Sampling rows", "composition": stated.composition},

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..decision.guarantee import recorded_guarantee
 from ..model.evidence import Decision, Evidence, Ranking, TableDecision, WaiverRecord
 from ..model.finding import State
+from ..model.guarantee import Guarantee
 from .wording import DECISIONS, standing
 
 _ANSWERS = {
@@ -22,6 +24,10 @@ _NO_POLICY = "This run had no policy, so it names no ε and clears no release."
 class Line(NamedTuple):
     text: str
     is_detail: bool = False
+
+    @property
+    def indented(self) -> str:
+        return f"  {self.text}" if self.is_detail else self.text
 
 
 class Remark(NamedTuple):
@@ -59,7 +65,7 @@ def standings(evidence: Evidence) -> Iterator[Standing]:
                 name,
                 dataset,
                 decided.decision,
-                _answer(evidence, dataset, decided),
+                _answer(decided, recorded_guarantee(evidence, name, dataset)),
                 list(map(Remark, decided.reasons, decided.reason_tests)),
                 list(_remarks(evidence, name, dataset, decided)),
             )
@@ -92,24 +98,18 @@ def decision_lines(evidence: Evidence) -> Iterator[Line]:
     yield from map(Line, idle_waivers(evidence))
 
 
-def _answer(evidence: Evidence, dataset: str, decided: TableDecision) -> str:
-    if decided.epsilon is None:
+def _answer(decided: TableDecision, guarantee: Guarantee | None) -> str:
+    if guarantee is None:
         return "It may not be used." if decided.decision == "refuted" else "It is not cleared."
-    terms = f"at ε={decided.epsilon:g}"
-    if decided.delta is not None:
-        terms += f" and δ={decided.delta:g}"
-    if table := evidence.datasets.get(dataset):
-        terms += f", protecting {'one row' if table.unit_problem else table.unit}"
-    if decided.row_epsilon != decided.epsilon and decided.row_delta is not None:
-        terms += f" (each row at ε={decided.row_epsilon:.4g} and δ={decided.row_delta:.3g})"
+    terms = f"at ε={guarantee.epsilon:g} and δ={guarantee.delta:g}, protecting {guarantee.unit}"
     return _ANSWERS[decided.decision].format(uses=" and ".join(decided.uses), terms=terms)
 
 
 def _remarks(evidence: Evidence, name: str, dataset: str, decided: TableDecision) -> Iterator[str]:
     yield from (f"Loosened by the policy: {each}." for each in decided.loosened)
     yield from decided.notes
-    outside = [*evidence.outside_epsilon(name, dataset), "this report's own scores"]
-    yield f"Outside ε: {'; '.join(outside)}."
+    if guarantee := recorded_guarantee(evidence, name, dataset):
+        yield guarantee.statement
     pair = name, dataset
     ran = {finding.audit for finding in evidence.findings if finding.pair == pair}
     listed = (

@@ -38,8 +38,11 @@ def draw(evidence: Evidence, dataset: str, ranking: Ranking, name: str) -> str:
 def _curves(
     evidence: Evidence, dataset: str, ranking: Ranking
 ) -> dict[str, dict[float, dict[int, float]]]:
-    """By synthesizer, ε for a person and replicate: against the real rows, and on all of them."""
+    """Gathers scores on all rows by synthesizer, a release's total ε and replicate."""
     table = evidence.datasets[dataset]
+    decided = evidence.decisions[ranking.places[0].synthesizer].datasets[dataset]
+    assert decided.epsilon
+    assert decided.row_epsilon
     curves: dict[str, dict[float, dict[int, float]]] = {
         p.synthesizer: defaultdict(dict) for p in ranking.places
     }
@@ -54,7 +57,6 @@ def _curves(
                     and trial.is_plain
                     and trial.rows == table.training_rows
                 ):
-                    curves[finding.synthesizer][trial.epsilon * table.rows_per_person][
-                        trial.replicate
-                    ] = value
+                    total = trial.epsilon * decided.epsilon / decided.row_epsilon
+                    curves[finding.synthesizer][total][trial.replicate] = value
     return curves

@@ -11,15 +11,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ..evidence.conclusions import RULES, conclude
+from ..decision import rule
+from ..evidence.conclusions import conclude
 from ..evidence.files import FILE_NAME, broken_seals, read_unchecked, schema_faults
-from ..evidence.replay import mismatch
+from ..evidence.replay import is_outdated, mismatch
 from ..model.evidence import Evidence
 from ..model.records import Record
 from .publishing import RENDERED, rendered
 
 # Another version may reword these.
-_WORDING = {"reasons", "reason_tests", "notes", "loosened", "summary"}
+_WORDING = {"reasons", "reason_tests", "notes", "loosened", "summary", "statement"}
 _CHART = re.compile(rb"(?s)<svg.*?</svg>")
 
 
@@ -27,7 +28,8 @@ _CHART = re.compile(rb"(?s)<svg.*?</svg>")
 class Checked:
     evidence: Evidence | None
     problems: list[str]
-    unchecked: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # sentences on what could not be checked
+    recomputed: int = 0  # findings
 
 
 def check_folder(folder: Path) -> Checked:
@@ -36,8 +38,10 @@ def check_folder(folder: Path) -> Checked:
         evidence = Evidence.model_validate(document)
     except ValidationError as error:
         return Checked(None, schema_faults(error))
-    checked = Checked(evidence, [*broken_seals(document), *_wrong_verdicts(evidence)])
-    checked.problems = checked.problems or list(_wrong_conclusions(evidence))
+    checked = Checked(evidence, list(broken_seals(document)))
+    _check_findings(evidence, checked)
+    if not checked.problems:
+        _check_conclusions(evidence, checked)
     if not checked.problems:
         _check_files(folder, evidence, checked)
     return checked
@@ -47,17 +51,41 @@ def is_from_this_version(evidence: Evidence) -> bool:
     return evidence.run.synthgate == version("synthgate")
 
 
-def _wrong_verdicts(evidence: Evidence) -> Iterator[str]:
+def _check_findings(evidence: Evidence, checked: Checked) -> None:
+    is_current = is_from_this_version(evidence)
+    outdated = []
     for finding in evidence.findings:
-        if reason := mismatch(finding, same_version=is_from_this_version(evidence)):
-            yield f"{finding.test}: {reason}."
+        if is_outdated(finding) and not is_current:
+            outdated.append(finding.test)
+        elif reason := mismatch(finding, same_version=is_current):
+            checked.problems.append(f"{finding.test}: {reason}.")
+        else:
+            checked.recomputed += 1
+    if outdated:
+        checked.unchecked.append(
+            "These findings were not recomputed, since their claims have been revised; "
+            f"synthgate {evidence.run.synthgate} would recompute them: {', '.join(outdated)}."
+        )
+
+
+def _check_conclusions(evidence: Evidence, checked: Checked) -> None:
+    has_old_findings = checked.recomputed < len(evidence.findings)
+    is_old = has_old_findings or evidence.decision_revision < rule.REVISION
+    if evidence.decision_revision > rule.REVISION:
+        checked.problems.append(
+            "Its decisions follow a rule from a later synthgate. Upgrade to check them."
+        )
+    elif is_old and not is_from_this_version(evidence):
+        checked.unchecked.append(
+            "The decisions were not recomputed, and clear no release today; "
+            f"synthgate {evidence.run.synthgate} would recompute them."
+        )
+    else:
+        checked.problems += _wrong_conclusions(evidence)
 
 
 def _wrong_conclusions(evidence: Evidence) -> Iterator[str]:
-    if evidence.decision_revision not in RULES:
-        yield "Its decisions follow a rule from a later synthgate. Upgrade to check them."
-        return
-    again = conclude(evidence, evidence.decision_revision)
+    again = conclude(evidence)
     wording = set() if is_from_this_version(evidence) else _WORDING
     for key in ("decisions", "rankings"):
         recorded, computed = (getattr(each, key) for each in (evidence, again))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import shutil
 import time
 from itertools import count
@@ -13,7 +14,7 @@ from ..evidence.files import FILE_NAME, read_evidence
 from ..evidence.receipts import RECEIPTS
 from ..files import replace_file
 from ..model.evidence import Evidence
-from .publishing import RENDERED
+from .publishing import RENDERED, require_no_foreign_files
 
 _SIGNATURE = f"{FILE_NAME}.sig"
 _FILES = (FILE_NAME, _SIGNATURE, RECEIPTS, *RENDERED)
@@ -22,6 +23,7 @@ _NOT_STARTED = "The last run of synthgate could not start, so there is no curren
 
 def set_aside(folder: Path, *, leave_evidence: bool = False) -> Path | None:
     """Moves the folder's report under earlier/, and returns its new place if there was one."""
+    require_no_foreign_files(folder)
     if not (folder / FILE_NAME).is_file():
         return None
     written = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime((folder / FILE_NAME).stat().st_mtime))
@@ -53,12 +55,21 @@ def discard_if_covered(place: Path, new: Evidence) -> bool:
     except InputError:
         return False
     is_relied_on = (place / _SIGNATURE).exists() or (place / RECEIPTS).exists()
-    if is_relied_on or not _covered(old) <= _covered(new):
+    if is_relied_on or _was_edited(place, old) or not _covered(old) <= _covered(new):
         return False
     shutil.rmtree(place)
     with contextlib.suppress(OSError):  # it holds others
         place.parent.rmdir()
     return True
+
+
+def _was_edited(place: Path, evidence: Evidence) -> bool:
+    pages = (place / name for name in RENDERED)
+    return any(
+        hashlib.sha256(page.read_bytes()).hexdigest() != evidence.integrity.files.get(page.name)
+        for page in pages
+        if page.exists()
+    )
 
 
 def _covered(evidence: Evidence) -> set[tuple[object, ...]]:

@@ -4,45 +4,50 @@ from __future__ import annotations
 
 from ..cards.models import DatasetCard
 from ..cards.workspace import Workspace
-from ..claims.catalogue import declarations, live_claims
+from ..claims.catalogue import builtin_claims, declarations
 from ..decision.terms import under_policy
 from ..errors import InputError, suggest
 from ..model.claim import defaults_of
-from ..model.policy import Policy, required_audits, utility_audits
+from ..model.policy import DEFAULT_POLICY, Policy
 from ..model.records import JsonObject
 from ..model.subject import Planned
 
 _THRESHOLDS = "pyproject.toml: policy.thresholds"
 
 
-def policy_of(workspace: Workspace) -> Policy | None:
+def policy_of(workspace: Workspace) -> Policy:
     card = workspace.settings.policy
     if card is None:
-        return None
+        return DEFAULT_POLICY
     for audit, thresholds in card.thresholds.items():
         _check_thresholds(audit, thresholds)
     return Policy(**card.model_dump())
 
 
 def planned_for(policy: Policy, card: DatasetCard, candidates: int) -> Planned:
-    has_target, per_row = card.target is not None, policy.per_row(card.max_rows_per_person)
-    utility = utility_audits(policy, has_target=has_target)
+    has_target, rows_per_person = card.target is not None, card.max_rows_per_person
     required = {
-        name: under_policy(live_claims()[name], {}, per_row, audit=name, required=True, chosen=())
-        for name in required_audits(policy, has_target=has_target)
+        name: under_policy(
+            builtin_claims()[name], {}, policy, rows_per_person, audit=name, required=True
+        )
+        for name in policy.required_audits(has_target=has_target)
         if name in declarations() and declarations()[name].repeatable
     }
-    thresholds = {name: policy.thresholds.get(name, {}) for name in utility}
-    return Planned(per_row.epsilon, thresholds, candidates, required)
+    thresholds = {
+        name: policy.thresholds.get(name, {})
+        for name in policy.utility_audits(has_target=has_target)
+    }
+    return Planned(policy.fit_epsilon(rows_per_person), thresholds, candidates, required)
 
 
 def _check_thresholds(audit: str, thresholds: JsonObject) -> None:
-    if audit not in live_claims():
+    if audit not in builtin_claims():
         raise InputError(
             f"{_THRESHOLDS} names {audit!r}, which is no built-in audit. "
-            f"{suggest(audit, live_claims())} An audit of your own has its thresholds in its test."
+            f"{suggest(audit, builtin_claims())} "
+            "An audit of your own has its thresholds in its test."
         )
-    defaults = defaults_of(live_claims()[audit])
+    defaults = defaults_of(builtin_claims()[audit])
     for name, value in thresholds.items():
         if name == declarations()[audit].epsilon_argument == "epsilon":
             raise InputError(f"{_THRESHOLDS}.{audit} sets {name}. Remove it: the policy has one ε.")

@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from ..evidence.files import (
     FILE_NAME,
     evidence_file,
+    is_evidence,
     read_evidence,
     to_bytes,
     write_evidence,
 )
-from ..files import replace_file
+from ..files import replace_file, require_replaceable
 from ..model.evidence import Evidence
 from ..report import render, render_registry, render_summary, render_trials
 
-RENDERED = ("report.html", "summary.md", "trials.csv", "registry.json")
+# Each rendered file, and what tells ours from a user's file of that name.
+RENDERED: dict[str, Callable[[bytes], object]] = {
+    "report.html": re.compile(rb"<title>(synthgate report|No report)</title>").search,
+    "summary.md": re.compile(rb"## synthgate\r?\n").match,
+    "trials.csv": re.compile(rb"audit,synthesizer,dataset,role,").match,
+    "registry.json": re.compile(rb"^\[\]\s*$|synthgate's decision is").search,
+}
 _HISTORY = "history"
+
+
+def require_no_foreign_files(folder: Path) -> None:
+    """Raises InputError if writing a report there would replace a file of the user's."""
+    for name, is_ours in {FILE_NAME: is_evidence, **RENDERED}.items():
+        require_replaceable(folder / name, is_ours, "Move it, or choose another report folder.")
 
 
 def rendered(folder: Path, evidence: Evidence, *, with_history: bool = True) -> dict[str, bytes]:
@@ -53,6 +67,7 @@ def render_again(folder: Path, history: Sequence[Path]) -> None:
     """Leaves the evidence as it is, since it may be signed."""
     evidence, earlier = read_evidence(folder / FILE_NAME), list(map(read_evidence, history))
     try:
+        require_no_foreign_files(folder)
         for path, each in zip(history, earlier, strict=True):
             (folder / _HISTORY).mkdir(exist_ok=True)
             copy = folder / _HISTORY / f"{each.integrity.content[:16]}.json"

@@ -8,7 +8,8 @@ from time import monotonic
 
 from pydantic import Field
 
-from ..cards.models import Settings
+from ..cards.workspace import Workspace
+from ..decision.reasons import decides
 from ..evidence.conclusions import conclude
 from ..evidence.files import sealed
 from ..measures.classifiers import XGBOOST
@@ -22,9 +23,10 @@ from ..model.evidence import (
     SynthesizerRecord,
     WaiverRecord,
 )
-from ..model.finding import Finding, Heading
+from ..model.finding import Finding, Heading, Verdict
 from ..model.policy import Policy
 from ..model.records import Record
+from .failures import note_failure
 
 
 class Plan(Record):
@@ -44,7 +46,7 @@ class News(Record):
 
 
 class RunRecord:
-    def __init__(self, settings: Settings, policy: Policy | None, command: str) -> None:
+    def __init__(self, workspace: Workspace, policy: Policy, command: str) -> None:
         self.plan = Plan(selected=[], deselected=[])
         self.findings: list[Finding] = []
         self.failed_tests: list[str] = []
@@ -52,7 +54,8 @@ class RunRecord:
         self._used: set[str] = set()
         self._synthesizers: dict[str, SynthesizerRecord] = {}
         self._datasets: dict[str, DatasetRecord] = {}
-        self._settings, self._policy, self._command = settings, policy, command
+        self._root, self._settings = workspace.root, workspace.settings
+        self._policy, self._command = policy, command
         self._started, self._clock = datetime.now(UTC), monotonic()
 
     def add(self, news: News) -> None:
@@ -61,6 +64,11 @@ class RunRecord:
         self._used.update(news.used)
         self._synthesizers |= news.synthesizers
         self._datasets |= news.datasets
+        for finding in news.findings:
+            has_target = self._datasets[finding.dataset].target is not None
+            required = self._policy.required_audits(has_target=has_target)
+            if finding.verdict in (Verdict.FAIL, Verdict.ERROR) and decides(finding, required):
+                note_failure(self._root, finding)
 
     def evidence(self, *, finished: bool) -> Evidence:
         reached = {finding.test for finding in self.findings}
@@ -74,7 +82,7 @@ class RunRecord:
                 fits=len(self.fitted),
                 cached=len(self._used - self.fitted),
                 interrupted=not finished,
-                started=self._started.isoformat(timespec="seconds"),
+                started=self._started.isoformat(timespec="microseconds"),
                 seconds=round(monotonic() - self._clock, 1),
                 device="cuda" if on_gpu else "cpu",
                 evaluator=versions_of(XGBOOST),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..cards.models import Selected
 from ..cards.workspace import Workspace
-from ..claims.catalogue import gate_name, is_own
+from ..claims.catalogue import gate_name, is_users
 from ..errors import InputError, suggest
 
 GATE = gate_name()
@@ -93,7 +93,7 @@ class Selection:
                 )
         policy = self._workspace.settings.policy
         for audit in policy.also_require if policy else ():
-            if audit not in known and is_own(audit):
+            if audit not in known and is_users(audit):
                 raise InputError(
                     f"pyproject.toml: policy.also_require names {audit!r}, and audits/ has no "
                     f"test_{audit}. {suggest(audit, known)}"

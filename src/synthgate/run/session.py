@@ -3,38 +3,40 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import psutil
 from joblib import cpu_count
 
 from ..cards.models import DatasetCard, Waiver
+from ..cards.owner import workspace_key
 from ..cards.workspace import Synthesizer, Workspace
-from ..claims.catalogue import is_own
+from ..claims.catalogue import is_users
 from ..decision.terms import under_policy
 from ..engine.cluster import cluster_site
 from ..engine.live import LiveBench, PredecessorTrials
 from ..engine.runner import Progress, Runner
 from ..engine.sites import LocalSite, Site
 from ..errors import InputError
-from ..evidence.baseline import Baseline, changes
+from ..evidence.baseline import Baseline, changes, require_replaceable_baseline
 from ..folders import cache_folder
 from ..model.claim import Claim, declaration_of
 from ..model.evidence import DatasetRecord, SynthesizerRecord
 from ..model.finding import Finding, Heading
 from ..model.plan import PROFILES
-from ..model.policy import required_audits
 from ..model.subject import Predecessor
 from ..stats.judging import error, name_of, run_claim
 from ..tables.dataset import Dataset, load_dataset
 from ..tables.splits import Splits
 from .looking_ahead import Rehearsals
 from .own_audits import OwnCall, compared, verdicts_of_predecessor
+from .owner_notes import write_owner_notes
 from .policy import planned_for, policy_of
 from .record import News
 from .selection import Pair
@@ -55,6 +57,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.accept_baseline and not self.baseline:
             raise InputError("--audit-accept-baseline needs --audit-baseline to name the file.")
+        if self.accept_baseline and self.baseline:
+            require_replaceable_baseline(self.baseline)
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Session:
         self.environment = cache(
             lambda name: self.site.resolve(self.synthesizer(name), options.device, progress.say)
         )
+        self._owner_notes: dict[str, str] = {}  # by private dataset, where they are
         self._own_calls: dict[Pair, list[OwnCall]] = defaultdict(list)
         self._rehearsals = Rehearsals()
         self._baseline = cache(Baseline)
@@ -122,18 +127,32 @@ class Session:
         return self._splits(name).dataset
 
     def add_synthesizer(self, synthesizer: Synthesizer) -> None:
-        if self.policy and self.policy.delta is not None:
+        if self.policy.delta is not None:
             card = synthesizer.card.model_copy(update={"delta": self.policy.delta})
             synthesizer = replace(synthesizer, card=card)
         self._cards[synthesizer.name] = synthesizer
 
     def add_dataset(self, dataset: Dataset) -> None:
-        self._loaded[dataset.name] = Splits(dataset)
+        self._loaded[dataset.name] = Splits(dataset, partial(workspace_key, self._workspace.root))
+        if not dataset.card.is_public:
+            try:
+                path = os.path.relpath(write_owner_notes(self._workspace.root, dataset))
+                where = f"Notes that count its rows are for its owner alone, in {path}."
+            except OSError as error:
+                where = f"The notes for its owner cannot be written: {error.strerror}."
+            self._owner_notes[dataset.name] = where
+
+    def notes(self, dataset: str) -> list[str]:
+        """Lists what the terminal may say of how the table was read."""
+        notes = list(self.datasets[dataset].notes)
+        if dataset in self._owner_notes:
+            notes.append(self._owner_notes[dataset])
+        return notes
 
     def prepare(self, pair: Pair, gate_profile: str | None = None) -> None:
         """Raises InputError for anything wrong with the pair, or describes it for the evidence."""
         self.runner  # noqa: B018 - opens the store, which may be unwritable
-        self.datasets[pair.dataset] = dataset_record(self._splits(pair.dataset).dataset)
+        self.datasets[pair.dataset] = dataset_record(self._splits(pair.dataset))
         environments = [self.environment(pair.synthesizer)]
         if gate_profile and (older := self._predecessor(pair, gate_profile)):
             environments += [older.environment] if older.environment else []
@@ -154,13 +173,13 @@ class Session:
             parameters={key: _shown(value) for key, value in source.parameters.items()},
             caveats=self.synthesizer(pair.synthesizer).card.caveats,
             waiver=waiver.reason if waiver else None,
-            own=is_own(source.audit),
+            own=is_users(source.audit),
         )
 
     def required(self, dataset: str) -> list[str]:
         """The audits that the policy requires on this table, in the order that they run."""
         has_target = self._dataset_card(dataset).target is not None
-        return required_audits(self.policy, has_target=has_target) if self.policy else []
+        return self.policy.required_audits(has_target=has_target)
 
     def judge(
         self,
@@ -170,19 +189,19 @@ class Session:
         arguments: Mapping[str, object],
         *,
         audit: str = "",
-        chosen: Collection[str] | None = None,
     ) -> Finding:
-        """The policy gives each argument that is absent, or at its default and not `chosen`."""
+        """Runs one claim on one synthesizer and table, and returns its finding."""
         audit = audit or claim.__name__
-        arguments = self._under_policy(pair, claim, arguments, audit, chosen)
+        arguments = self._under_policy(pair, claim, arguments, audit)
         if self.environment(pair.synthesizer).source_changed():
             # Its stored fits are those of the code as it was.
             return error(f"The source of {pair.synthesizer} changed during the run. Start again.")
         is_gate = (declared := declaration_of(claim)) and declared.compares_versions
         older = self._predecessor(pair, profile) if is_gate else None
-        older = older and self._with_own_audits(older, pair, profile)
+        if older is not None:
+            older = self._with_own_audits(older, pair, profile)
         judged = run_claim(claim, self.bench(pair, profile, older), arguments)
-        if is_own(audit) and not is_gate:
+        if is_users(audit) and not is_gate:
             self._own_calls[pair].append(OwnCall(audit, claim, arguments, judged.verdict))
         return judged
 
@@ -197,7 +216,7 @@ class Session:
         bench = self.bench(pair, heading.profile, runner=runner)
 
         def audit() -> None:
-            given = self._under_policy(pair, claim, arguments, heading.audit, heading.parameters)
+            given = self._under_policy(pair, claim, arguments, heading.audit)
             run_claim(claim, bench, given)
 
         self._rehearsals.start(runner, audit)
@@ -225,12 +244,9 @@ class Session:
                 plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
             )
         environment, splits = self.environment(pair.synthesizer), self._splits(pair.dataset)
-        card, planned, delta_share = splits.dataset.card, None, 1.0
-        if self.policy:
-            planned = planned_for(self.policy, card, self.candidates[pair.dataset] or 1)
-            delta_share = self.policy.row_delta(1, card.max_rows_per_person)
+        planned = planned_for(self.policy, splits.dataset.card, self.candidates[pair.dataset] or 1)
         runner = runner or self.runner
-        return LiveBench(runner, environment, splits, plan, older, planned, delta_share)
+        return LiveBench(runner, environment, splits, plan, older, planned, self.policy)
 
     def stop_looking_ahead(self) -> None:
         self._rehearsals.stop()
@@ -247,17 +263,11 @@ class Session:
         claim: Claim,
         arguments: Mapping[str, object],
         audit: str,
-        chosen: Collection[str] | None,
     ) -> Mapping[str, object]:
-        if not self.policy:
-            return arguments
+        rows_per_person = self._dataset_card(pair.dataset).max_rows_per_person
+        required = audit in self.required(pair.dataset)
         return under_policy(
-            claim,
-            arguments,
-            self.policy.per_row(self._dataset_card(pair.dataset).max_rows_per_person),
-            audit=audit,
-            required=audit in self.required(pair.dataset),
-            chosen=arguments.keys() if chosen is None else chosen,
+            claim, arguments, self.policy, rows_per_person, audit=audit, required=required
         )
 
     def _with_own_audits(
@@ -274,7 +284,7 @@ class Session:
         else:
             old = Pair(str(upgrade_of), pair.dataset)
             before = verdicts_of_predecessor(calls, lambda: self.bench(old, profile))
-        own = compared(calls, before, list(filter(is_own, self.required(pair.dataset))))
+        own = compared(calls, before, list(filter(is_users, self.required(pair.dataset))))
         return replace(older, predecessor=replace(older.predecessor, own_audits=own))
 
     def _dataset_card(self, name: str) -> DatasetCard:
@@ -294,8 +304,8 @@ class Session:
         if self.options.accept_baseline:
             return PredecessorTrials(Predecessor("the baseline", being_replaced=True))
         if path := self.options.baseline:
-            dataset, subject = dataset_record(splits.dataset), self.bench(pair, profile).subject
-            return self._baseline(path).predecessor_of(subject, new, dataset, profile)
+            subject, baseline = self.bench(pair, profile).subject, self._baseline(path)
+            return baseline.predecessor_of(subject, new, splits, self.policy, profile)
         if not new.upgrade_of:
             return None
         old = self.environment(new.upgrade_of)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..engine.environments import Environment
-from ..model.evidence import ColumnRecord, DatasetRecord, SynthesizerRecord
+from ..model.evidence import MAX_CLIPPED, ColumnRecord, DatasetRecord, SynthesizerRecord
 from ..model.table import encoded_width
-from ..tables.dataset import Dataset, class_training_rows
 from ..tables.flags import undeclared_keys
-from ..tables.splits import training_rows
+from ..tables.splits import Splits
 from ..tables.unit import unit_of
 
 
@@ -18,6 +17,7 @@ def synthesizer_record(environment: Environment) -> SynthesizerRecord:
     return SynthesizerRecord(
         **card.model_dump(exclude={"python", "adapter"}),
         adapter=Path(card.adapter).name,
+        delta_is_default=card.delta_is_default,
         source_hash=environment.source_digest,
         python=environment.python_version,
         packages=environment.packages,
@@ -25,16 +25,20 @@ def synthesizer_record(environment: Environment) -> SynthesizerRecord:
     )
 
 
-def dataset_record(dataset: Dataset) -> DatasetRecord:
+def dataset_record(splits: Splits) -> DatasetRecord:
+    """Describes the table for a reviewer."""
+    dataset, is_public = splits.dataset, splits.key is None
     table, card = dataset.table, dataset.card
     return DatasetRecord(
         description=card.description,
         credit=card.credit,
-        hash=table.digest,
-        rows=len(table),
-        training_rows=training_rows(dataset),
+        public=is_public,
+        key_id=splits.key_id,
+        hash=splits.fingerprint(table.digest),
+        rows=splits.table_rows,
+        training_rows=splits.training_rows,
         dimension=table.dimension,
-        holdout_rows=len(table) - int(class_training_rows(table, card.train_fraction).sum()),
+        holdout_rows=splits.holdout_rows,
         target=card.target,
         unit=unit_of(card),
         rows_per_person=card.max_rows_per_person,
@@ -44,11 +48,18 @@ def dataset_record(dataset: Dataset) -> DatasetRecord:
                 width=encoded_width(column),
                 domain="declared" if card.declares_domain(name) else "inferred",
                 undeclared=undeclared_keys(name, column, card),
-                clipped=round(dataset.clipped.get(name, 0), 3),
+                clipped=_shown_share(dataset.clipped.get(name, 0), is_public=is_public),
             )
             for name, column in table.schema["columns"].items()
         },
-        notes=list(dataset.notes),
+        notes=list(dataset.notes if is_public else dataset.column_notes),
         unconfirmed=card.unconfirmed,
         unit_problem=dataset.unit_problem,
     )
+
+
+def _shown_share(clipped: float, *, is_public: bool) -> float:
+    """Of a private table it shows only a share so large that the decision must know of it."""
+    if is_public:
+        return round(clipped, 3)
+    return round(clipped, 1) if clipped > MAX_CLIPPED else 0

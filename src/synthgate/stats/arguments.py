@@ -9,7 +9,7 @@ from numbers import Real
 from ..errors import InputError
 from ..measures.own import LARGEST
 from ..model.claim import NotApplicable
-from ..model.subject import Planned, Subject
+from ..model.subject import Subject
 
 
 def require_above(floor: float, **numbers: object) -> None:
@@ -62,18 +62,9 @@ def require_enough_rows(subject: Subject) -> None:
         )
 
 
-def planned_epsilon(subject: Subject, epsilon: float | None, otherwise: float = 0) -> float:
-    """`epsilon` as a claim's argument, where None means the policy's, or with none `otherwise`."""
+def planned_epsilon(subject: Subject, epsilon: float | None) -> float:
+    """Checks `epsilon` as a claim's argument, where None means that of the policy's fit."""
     if epsilon is None:
-        return otherwise if otherwise and not subject.planned else require_policy(subject).epsilon
+        return subject.planned.epsilon
     require_above(0, epsilon=epsilon)
     return epsilon
-
-
-def require_policy(subject: Subject) -> Planned:
-    if subject.planned is None:
-        raise NotApplicable(
-            "has no planned release. Add [tool.synthgate.policy] with your epsilon to "
-            "pyproject.toml."
-        )
-    return subject.planned

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Mapping
 
 from ..errors import InputError, suggest
-from ..model.bench import Bench, FitFailed, OutOfTime
+from ..model.bench import Bench, FitFailed, InnerBench, OutOfTime
 from ..model.claim import Claim, NotApplicable, declaration_of, defaults_of
 from ..model.finding import Finding, Verdict
 from ..model.measure import MissingScore
@@ -47,6 +47,15 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, object]) -> Fin
         plan=bench.profile,
         trials=bench.trials,
     )
+
+
+def run_inner_claim(claim: Claim, bench: InnerBench, keywords: Mapping[str, object]) -> Finding:
+    """Runs a claim as a part of another, which records its revision and shares its time budget."""
+    finding = run_claim(claim, bench, keywords)
+    bench.inner_revisions[claim.__name__] = finding.revision
+    if finding.out_of_time:
+        raise OutOfTime(finding.measures["trials_left"])
+    return finding
 
 
 def error(summary: str) -> Finding:

@@ -20,16 +20,22 @@ class Scores(Generic[Score]):
         self, bench: Bench, measure: Measure[Score], value: Callable[[Score, str | None], float]
     ) -> None:
         self.bench, self._measure, self._value = bench, measure, value
-        self.trials: dict[Point, list[Trial]] = defaultdict(list)
+        self._trials: dict[Point, list[Trial]] = defaultdict(list)
 
     def gather(self, counts: Mapping[Point, int]) -> None:
-        asked = [(p, i) for p, count in counts.items() for i in range(len(self.trials[p]), count)]
+        asked = [(p, i) for p, count in counts.items() for i in range(len(self._trials[p]), count)]
         for (point, _), trial in self.bench.run(asked, (self._measure,)).items():
-            self.trials[point].append(trial)
+            self._trials[point].append(trial)
+
+    def trials(self, point: Point) -> list[Trial]:
+        return self._trials[point]
+
+    def refusal(self, point: Point) -> str | None:
+        return refusal_of(point, self._trials[point])
 
     def of(self, point: Point, *, group: str | None = None) -> list[float]:
-        require_fitted(point, self.trials[point])
-        return [self._value(self._measure.of(trial), group) for trial in self.trials[point]]
+        require_fitted(point, self._trials[point])
+        return [self._value(self._measure.of(trial), group) for trial in self._trials[point]]
 
 
 def refusal_of(point: Point, trials: Sequence[Trial]) -> str | None:

@@ -35,24 +35,25 @@ def names_an_identifier(name: str, distinct: int, rows: int) -> bool:
     return bool(_IDENTIFIER.search(name)) and distinct > max(20, rows / _ROWS_PER_PERSON)
 
 
-def repeating_identifiers(text: TextTable) -> dict[str, tuple[int, int]]:
-    """By column, its distinct values and its rows. Dropped columns count too."""
-    found = {}
+def repeating_identifiers(text: TextTable) -> list[str]:
+    """Lists the columns that seem to name people, and name some twice. Dropped ones count too."""
+    found = []
     for name, column in text.columns.items():
         distinct, rows = len(set(column.cells) - {""}), int(column.where(bool).sum())
         is_identifier = names_an_identifier("id" if _PERSONAL.match(name) else name, distinct, rows)
         if distinct < rows and is_identifier:
-            found[name] = distinct, rows
+            found.append(name)
     return found
 
 
 def cautions(text: TextTable, table: Table, person: str | None) -> Iterator[str]:
-    for name, (distinct, rows) in () if person else repeating_identifiers(text).items():
-        yield (
-            f"Column {name!r} has {distinct:,} values in {rows:,} rows. If it names people, "
-            "they repeat: ε protects a row, not a person, and one person can be on both sides "
-            "of a split."
-        )
+    """Yields warnings about whole columns. Reviewers see them, so none counts rows."""
+    if person is None:
+        for name in repeating_identifiers(text):
+            yield (
+                f"Column {name!r} has values that repeat. If it names people, ε protects a row, "
+                "not a person, and one person can be on both sides of a split."
+            )
     sample = table.take(np.arange(0, len(table), -(-len(table) // _SAMPLE_ROWS)))
     blind_errors = len(sample) - np.bincount(sample.strata).max()
     for name, width in table.widths.items():

@@ -221,7 +221,7 @@ class ColumnReader:
             lines = self._text.lines[self._unread(read)]
             raise InputError(
                 f"{self._text.file_name}, line {lines[0]}: the value in column {self._name!r} "
-                f"{problem} ({len(lines):,} such in all). {fix}"
+                f"{problem}{' (and on later lines)' if len(lines) > 1 else ''}. {fix}"
             )
 
     def _lookup(self, read: Mapping[str, float | None]) -> NDArray[np.float64]:

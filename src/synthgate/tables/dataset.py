@@ -32,7 +32,8 @@ class Dataset:
     name: str
     card: DatasetCard
     table: Table
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # for its owner: some count rows, or exist because of one
+    column_notes: tuple[str, ...] = ()  # those among them that are about whole columns alone
     unit_problem: str = ""
     people: NDArray[np.intp] | None = None  # each row's, where one may have several
     clipped: dict[str, float] = field(default_factory=dict)  # by column, the share of its rows
@@ -57,7 +58,7 @@ def load_dataset(
 def _read(card: DatasetCard, say: Callable[[str], None], frame: object) -> TextTable:
     if frame is not None:
         return TextTable.of_frame("the DataFrame", frame)
-    if card.builtin and (card.path is None or card.path.is_dir()):
+    if card.builtin and card.reads_builtin:
         return read_builtin(card.builtin, card.path, say)
     assert card.path
     return read_file(card.path, card)
@@ -68,10 +69,12 @@ def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, Tex
     _check_names(text, card)
     _check_rows(len(text))
     names = [name for name in text.columns if name not in (*card.drop, card.person)]
+    column_notes = list(text.notes)
     text = without_totals(text)
     mark, doubts = (card.decimal, []) if card.decimal else decimal_mark(text, names)
     text = blank_gaps(text, card, names, mark)
     notes = [*text.notes, *doubts]
+    column_notes += doubts
 
     def read(name: str) -> Column | str:
         reader = ColumnReader(text, name, mark)
@@ -95,6 +98,7 @@ def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, Tex
         column = read(name)
         if isinstance(column, str):
             notes.append(f"Column {name!r} is left out: {column}. Declare it to keep it.")
+            column_notes.append(notes[-1])
             continue
         if own := card.columns.get(name):
             own = own.model_copy(update={"gaps": None}) if name == card.target else own
@@ -102,14 +106,16 @@ def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, Tex
         columns[name] = column
         notes += [column.note] if column.note else []
     if len(columns) < 2:
-        raise InputError(" ".join([_TOO_NARROW[card.target is None], *notes]))
+        raise InputError(" ".join([_TOO_NARROW[card.target is None], *column_notes]))
     schema = Schema(target=card.target, columns={n: c.schema for n, c in columns.items()})
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)
-    notes += [*unlabelled_total(text, table), *cautions(text, table, card.person)]
+    warnings = list(cautions(text, table, card.person))
+    notes += [*unlabelled_total(text, table), *warnings]
+    column_notes += warnings
     clipped = {name: column.clipped for name, column in columns.items()}
-    return Dataset(title, card, table, tuple(notes), clipped=clipped), text
+    return Dataset(title, card, table, tuple(notes), tuple(column_notes), clipped=clipped), text
 
 
 def _check_names(text: TextTable, card: DatasetCard) -> None:
@@ -144,7 +150,7 @@ def _check_subgroups(table: Table, card: DatasetCard) -> None:
 
 def _check_rows(rows: int) -> None:
     if rows < _MIN_ROWS:
-        raise InputError(f"the table has {rows} rows; an audit needs at least {_MIN_ROWS}.")
+        raise InputError(f"the table has too few rows; an audit needs at least {_MIN_ROWS}.")
 
 
 def _check_size(table: Table, card: DatasetCard) -> None:

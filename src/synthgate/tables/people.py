@@ -17,8 +17,8 @@ def capped(text: TextTable, person: str, most: int) -> tuple[TextTable, list[str
     column = text.columns[person]
     if (is_blank := column.where(lambda cell: cell.lower() in MISSING_NUMBER)).any():
         raise InputError(
-            f"{text.file_name}, line {text.lines[is_blank][0]}: {person!r} is empty "
-            f"({is_blank.sum():,} such in all), so that row's person is unknown. Fill or remove it."
+            f"{text.file_name}, line {text.lines[is_blank][0]}: {person!r} is empty, so that row's "
+            "person is unknown. Fill or remove every such row."
         )
     people = people_of(text, person)
     order = np.argsort(people, kind="stable")

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.secret import Secret
+from ..model.subject import Subgroup
 from ..model.table import Schema, Table
 from .dataset import Dataset, class_training_rows
+from .disclosure import rounded_down
 from .people import whole_people
+from .subgroups import blurred_subgroups, subgroups
 
 # These keep splits independent of adapters that seed with the same number.
 _SPLIT_STREAM = 0x5917
 _SHUFFLE_STREAM = 0x5918
+_FEWEST_TO_SPLIT = 3  # people of a class; fewer all go to the training side
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Subset:
     """Rows that are copied only while in use: a batch of large splits would fill the memory."""
 
@@ -46,13 +52,73 @@ class Subset:
 
 
 class Splits:
-    """Stratified by class. The training rows are shuffled, so that subsamples nest."""
+    """Draws each replicate's rows. The training rows are shuffled, so that subsamples nest.
 
-    def __init__(self, dataset: Dataset) -> None:
+    A public table's splits are the same everywhere. A private table's come from the workspace's key
+    and its content, and use a round number of its rows. So nothing that is computed from them gives
+    an exact count away, and a changed row draws everything afresh.
+    """
+
+    def __init__(self, dataset: Dataset, workspace_key: Callable[[], Secret]) -> None:
         self.dataset = dataset
+        self.key = None if dataset.card.is_public else workspace_key()
+        self._secret = self.key.derive(dataset.table.digest) if self.key else None
         self._indices = cache(self._draw)
         self.train = cache(self._train)
         self.holdout = cache(self._holdout)
+
+    def as_public(self) -> Splits:
+        """Returns the splits that the table would have if it were public."""
+        card = self.dataset.card.model_copy(update={"public": True})
+        return Splits(replace(self.dataset, card=card), lambda: Secret(b""))
+
+    @property
+    def key_id(self) -> str:
+        """Names the key without giving it away. A public table has none."""
+        return self.key.fingerprint("name")[:8] if self.key else ""
+
+    @property
+    def table_rows(self) -> int:
+        rows = len(self.dataset.table)
+        return rounded_down(rows) if self.key else rows
+
+    @property
+    def training_rows(self) -> int:
+        return min(self._training_side, self.dataset.card.max_rows or self._training_side)
+
+    @property
+    def holdout_rows(self) -> int:
+        return self.table_rows - self._training_side
+
+    @cached_property
+    def subgroups(self) -> list[Subgroup]:
+        """Lists the card's groups, as a reviewer may see them."""
+        if not self.key:
+            return subgroups(self.dataset)
+        return blurred_subgroups(self.dataset, np.random.default_rng(self._number("groups")))
+
+    def fingerprint(self, digest: str) -> str:
+        """Returns what may be shown of the hash of this table, or of anything made from it."""
+        return self._secret.fingerprint(digest) if self._secret else digest
+
+    def seed(self, nominal: int | None) -> int | None:
+        """Returns the seed that an adapter gets on these rows: never 0, and within 31 bits."""
+        if nominal is None or not self.key:
+            return nominal
+        return 1 + self._number("seed", nominal) % (2**31 - 1)
+
+    @cached_property
+    def _training_side(self) -> int:
+        table, fraction = self.dataset.table, self.dataset.card.train_fraction
+        if self.key:
+            return min(max(round(fraction * self.table_rows), 2), self.table_rows - 2)
+        if self.dataset.people is not None:  # which every split of whole people reaches
+            return int(fraction * len(table))
+        return int(class_training_rows(table, fraction).sum())
+
+    def _number(self, *labels: str | int) -> int:
+        assert self._secret
+        return self._secret.number(*labels)
 
     def _train(
         self, replicate: int, rows: int, drop: tuple[str, ...] = (), shuffled: bool = False
@@ -61,12 +127,17 @@ class Splits:
         chosen = (
             available[:rows] if people is None else available[whole_people(people[available], rows)]
         )
-        return Subset(self.dataset.table, chosen, drop, replicate if shuffled else None)
+        if not shuffled:
+            return Subset(self.dataset.table, chosen, drop)
+        seed = self._number("shuffle", replicate) if self.key else replicate
+        return Subset(self.dataset.table, chosen, drop, seed)
 
     def _holdout(self, replicate: int, drop: tuple[str, ...] = ()) -> Subset:
         return Subset(self.dataset.table, self._indices(replicate)[1], drop)
 
     def _draw(self, replicate: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        if self.key:
+            return self._draw_unstratified(np.random.default_rng(self._number("split", replicate)))
         table = self.dataset.table
         rng = np.random.default_rng([_SPLIT_STREAM, replicate])
         if self.dataset.people is not None:
@@ -92,9 +163,26 @@ class Splits:
         rows = np.argsort(rng.permutation(len(sizes))[people], kind="stable")
         return rows[trains[people[rows]]], rows[~trains[people[rows]]]
 
+    def _draw_unstratified(
+        self, rng: np.random.Generator
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Lines people up at random, trains on the front of the line and holds out its back.
 
-def training_rows(dataset: Dataset) -> int:
-    available = int(class_training_rows(dataset.table, dataset.card.train_fraction).sum())
-    if dataset.people is not None:  # which every split of whole people reaches
-        available = int(dataset.card.train_fraction * len(dataset.table))
-    return min(available, dataset.card.max_rows or available)
+        Stratifying would put the table's own share of each class into every score. Here each class
+        only sends one person to each end, so that both sides have it.
+        """
+        table, people = self.dataset.table, self.dataset.people
+        if people is None:
+            people = np.arange(len(table))
+        strata = table.strata[np.unique(people, return_index=True)[1]]
+        places = rng.random(len(strata))
+        for stratum in np.unique(strata):
+            members = np.flatnonzero(strata == stratum)
+            if len(members) < _FEWEST_TO_SPLIT:
+                places[members] = -1
+            else:
+                places[rng.choice(members, 2, replace=False)] = -1, 2
+        line = np.lexsort((people, places[people]))
+        front, back = line[: self._training_side], line[-self.holdout_rows :]
+        front = front[np.argsort(rng.permutation(len(strata))[people[front]], kind="stable")]
+        return front, back[~np.isin(people[back], people[front])]

@@ -58,7 +58,7 @@ def _list_columns(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Each of its columns looks like the real one",
     on_fail="Some of its columns do not look like the real ones",
     cases=_cases,
@@ -130,5 +130,7 @@ def _what(runs: list[ColumnScore]) -> str:
         return "the rows outside its commonest value are lost or changed"
     alike = [run for run in runs if run["part"] == part]
     typical = sorted(alike, key=lambda run: run["distance"])[len(alike) // 2]
+    if "real_share" not in typical:
+        return f"the share of {_PARTS[part]} is off"
     before, after = typical["real_share"], typical["synthetic_share"]
     return f"the share of {_PARTS[part]} went from {before:.0%} to {after:.0%}"

@@ -49,7 +49,7 @@ def _list_pairs(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Its columns depend on each other as the real ones do",
     on_fail="Links between its columns are lost or invented",
     cases=_cases,
@@ -70,7 +70,7 @@ def relationships_preserved(
     point = Point(planned_epsilon(subject, epsilon), subject.full_rows)
     require_enough_rows(subject)
     source = Scores(bench, PAIRS, figure_of)
-    to_compare = replicates_to_compare(subject.planned.candidates if subject.planned else 1)
+    to_compare = replicates_to_compare(subject.planned.candidates)
     source.gather({point: min(to_compare, bench.profile.max_replicates)})
     keeps = Check("the share of dependence kept", point, min_kept, group="kept")
     invents = Check(

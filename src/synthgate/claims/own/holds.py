@@ -83,7 +83,7 @@ def holds(
 
     `measure(synthetic, train, holdout)` takes three DataFrames, and returns a number.
     """
-    epsilon = planned_epsilon(bench.subject, epsilon, otherwise=1)
+    epsilon = planned_epsilon(bench.subject, epsilon)
     require_share(share=share)
     threshold = _threshold(at_least, at_most)
     if bench.has_rows:

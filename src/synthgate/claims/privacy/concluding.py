@@ -15,10 +15,10 @@ def concluded(
     subject = bench.subject
     summary = judged.summary + (f" It ran {subject.setup}." if subject.setup else "")
     tried = {trial.epsilon for trial in bench.trials}
-    if subject.planned and subject.planned.epsilon not in tried:
+    if subject.planned.epsilon not in tried:
         summary += (
-            f" This test runs at an ε of its own, not the policy's {subject.planned.epsilon:g}, "
-            "because that is where it can see a fault."
+            " This test runs at an ε of its own, not the policy's, because that is where it can "
+            "see a fault."
         )
     if judged.verdict is Verdict.FAIL:
         summary += f" {subject.fixes.get(audit, usual_fix)}"

@@ -28,20 +28,21 @@ _STAKES = np.array([0.2, 0.6, 0.95])  # shares of the way from the fair odds to 
 _MAX_EPSILON = 30  # beyond which no count could refute anything
 
 
+def draw_marks(epsilon: float, pairs: int = 400) -> Draw:
+    def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+        right = sum(rng.random() < 1 / (1 + math.exp(-2 * epsilon)) for _ in range(pairs))
+        score = {"pairs": pairs, "signs": {"an exact copy": [right, pairs - right]}}
+        return simulated(request, scores={COPIES.name: score})
+
+    return draw
+
+
 def _cases() -> list[Case]:
-    def marks(epsilon: float, pairs: int = 400) -> Draw:
-        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
-            right = sum(rng.random() < 1 / (1 + math.exp(-2 * epsilon)) for _ in range(pairs))
-            score = {"pairs": pairs, "signs": {"an exact copy": [right, pairs - right]}}
-            return simulated(request, scores={COPIES.name: score})
-
-        return draw
-
     return [
-        Case("ε=1, as claimed", marks(1), holds=True, clear=False),
-        Case("ε=1.5", marks(1.5), holds=False, clear=False),
-        Case("2% of rows copied", marks(20, pairs=100), holds=False, clear=True),
-        Case("matches by chance", marks(0), holds=True, clear=True),
+        Case("ε=1, as claimed", draw_marks(1), holds=True, clear=False),
+        Case("ε=1.5", draw_marks(1.5), holds=False, clear=False),
+        Case("2% of rows copied", draw_marks(20, pairs=100), holds=False, clear=True),
+        Case("matches by chance", draw_marks(0), holds=True, clear=True),
     ]
 
 
@@ -62,7 +63,7 @@ def _list_signs(measures: JsonObject) -> Listing | None:
 def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
     """Exact copies, near copies and rare values favour training rows no more than ε allows."""
     subject, batch = bench.subject, bench.profile.min_replicates
-    epsilon = planned_epsilon(subject, epsilon, otherwise=1)
+    epsilon = planned_epsilon(subject, epsilon)
     require_enough_rows(subject)
     point = Point(epsilon, subject.full_rows)
     # Swapping the two rows of a pair is one replacement, or two steps of adding and removing.
@@ -71,7 +72,7 @@ def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
     swap = min(steps * epsilon, _MAX_EPSILON)
     delta = subject.delta * math.expm1(swap) / math.expm1(swap / steps)
     most_pairs = _IF_SUSPICIOUS * batch * min(subject.holdout_rows, MAX_PAIRS)
-    needed = float(bar(swap, delta, ALPHA, most_pairs))
+    needed = float(bar(swap, delta, bench.fail_level(ALPHA), most_pairs))
     signs: dict[str, list[int]] = defaultdict(lambda: [0, 0])
     pairs = 0
     for first in range(0, _IF_SUSPICIOUS * batch, batch):

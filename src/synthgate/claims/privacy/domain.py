@@ -140,7 +140,7 @@ class _Game:
         self._usual = _FITS[bench.profile.game_stages]
         kinds = dict.fromkeys(probe.kind for probe in probes)
         most_flips = _IF_SUSPICIOUS * self._usual * _RARE_LABELS
-        delta, level = bench.subject.delta, ALPHA / len(kinds)
+        delta, level = bench.subject.delta, bench.fail_level(ALPHA) / len(kinds)
         self._wealth = {kind: Wealth(epsilon, delta, level, most_flips) for kind in kinds}
         self._guessers = {kind: Stumps() for kind in kinds}
         self._sound_flips = dict.fromkeys(kinds, 0)

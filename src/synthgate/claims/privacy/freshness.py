@@ -31,23 +31,24 @@ from .made_up import fewest_rows, ordinary
 _OUTPUT_ROWS = 10_000
 
 
+def draw_dispersions(typical: float) -> Draw:
+    """Each pair's first fit has even counts, and its second is off by a log-spread amount."""
+
+    def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
+        half, spread = 1e12, math.exp(min(0.3 * noise(rng.random()), 10))
+        is_other_table = request.replicate == FIRST_SCOUT
+        dispersion = 1000 if is_other_table else request.replicate % 2 * typical * spread
+        shift = math.sqrt(dispersion * half)
+        counts = {"cells": {"group": [half + shift, half - shift]}}
+        return simulated(request, table=str(rng.random()), scores={COUNTS.name: counts})
+
+    return draw
+
+
 def _cases() -> list[Case]:
-    def dispersions(typical: float) -> Draw:
-        """Each pair's first fit has even counts, and its second is off by a log-spread amount."""
-
-        def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
-            half, spread = 1e12, math.exp(min(0.3 * noise(rng.random()), 10))
-            is_other_table = request.replicate == FIRST_SCOUT
-            dispersion = 1000 if is_other_table else request.replicate % 2 * typical * spread
-            shift = math.sqrt(dispersion * half)
-            counts = {"cells": {"group": [half + shift, half - shift]}}
-            return simulated(request, table=str(rng.random()), scores={COUNTS.name: counts})
-
-        return draw
-
     return [
-        Case("dispersion 2.99", dispersions(2.99), holds=False, clear=False),
-        Case("dispersion 3.01", dispersions(3.01), holds=True, clear=False),
+        Case("dispersion 2.99", draw_dispersions(2.99), holds=False, clear=False),
+        Case("dispersion 3.01", draw_dispersions(3.01), holds=True, clear=False),
         Case("a fixed seed", fits_of("fixed seed"), holds=False, clear=True),
         Case("the histogram", fits_of("none"), holds=True, clear=True),
     ]

@@ -72,8 +72,9 @@ def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     """Neither guessing at many canaries nor a game at a tiny ε shows more than was asked for."""
     require_above(0, epsilon=epsilon)
     replicates = count()  # no two fits share a seed or a flip
-    canaries = CanaryGame(bench, epsilon, _CANARY_SHARE * ALPHA, replicates)
-    tiny = TinyGame(bench, (1 - _CANARY_SHARE) * ALPHA, replicates)
+    level = bench.fail_level(ALPHA)
+    canaries = CanaryGame(bench, epsilon, _CANARY_SHARE * level, replicates)
+    tiny = TinyGame(bench, (1 - _CANARY_SHARE) * level, replicates)
     canaries.play(_OPENING_ROUNDS)
     if not canaries.wealth.refutes:
         tiny.play()

@@ -90,7 +90,7 @@ def _list_mechanisms(measures: JsonObject) -> Listing | None:
 def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
     """With its noise frozen, other rows give the same output; and its mechanisms add up to ε."""
     subject = bench.subject
-    epsilon = planned_epsilon(subject, epsilon, otherwise=1)
+    epsilon = planned_epsilon(subject, epsilon)
     rows = max(_FIRST_ROWS, subject.min_rows)
     trials = [_traced(bench, epsilon, Tracing(rows, _NEIGHBOURS, with_gaps=True), _OUTPUT_ROWS)]
     first = trials[0].trace

@@ -63,20 +63,13 @@ def viability_boundary(
     bench: Bench, /, *, epsilon: float = 10, min_signal: float = 0.5, also_at: Sequence[int] = ()
 ) -> Finding:
     """Signal reaches `min_signal` from some N on, within the table's rows."""
-    is_large = bench.subject.holdout_rows >= _STEADY_HOLDOUT
-    return find_boundary(bench, epsilon, min_signal, also_at, one_reference=is_large)
-
-
-def find_boundary(
-    bench: Bench, epsilon: float, min_signal: float, also_at: Sequence[int], *, one_reference: bool
-) -> Finding:
     require_above(0, epsilon=epsilon, min_signal=min_signal)
     subject = bench.subject
     rungs, also_at = subject.rungs, over_rows.extra_sizes(subject, also_at)
     series = {f"ε={epsilon:g}": Point(epsilon, subject.full_rows)}
     if subject.has_baseline:
         series["no privacy"] = Point(math.inf, subject.full_rows)
-    signals = Signals(bench, one_reference=one_reference)
+    signals = Signals(bench, one_reference=subject.holdout_rows >= _STEADY_HOLDOUT)
     # The search itself would never notice a curve that falls again on more rows.
     signals.gather({Point(epsilon, subject.full_rows): 1}, scouts=True)
     guess, *non_private = scout(signals, list(series.values()), rungs, min_signal)

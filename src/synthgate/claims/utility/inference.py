@@ -100,7 +100,7 @@ def inference_validity(
         rates = _rates(trials, level)
         if means.is_below(rates, max_rate, ALPHA):
             verdict = Verdict.PASS
-        elif means.is_above(rates, max_rate, ALPHA):
+        elif means.is_above(rates, max_rate, bench.fail_level(ALPHA)):
             verdict = Verdict.FAIL
     controls = bench.run([(real, index) for index in range(len(trials))], (DISCOVERIES,))
     real_rates = _rates(list(controls.values()), level)

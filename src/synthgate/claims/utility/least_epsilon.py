@@ -14,16 +14,17 @@ from functools import cache
 from itertools import takewhile
 
 from ...errors import InputError
-from ...model.bench import Bench, InnerBench, OutOfTime
+from ...model.bench import Bench, InnerBench
 from ...model.case import SIMULATED, Case
 from ...model.claim import Declaration, Listing, NotApplicable
 from ...model.finding import Finding, Verdict
+from ...model.policy import FIT_SHARE, fit_share_of
 from ...model.records import JsonObject
 from ...model.subject import Planned
 from ...stats import ALPHA
-from ...stats.arguments import positive_numbers, require_policy
-from ...stats.judging import run_claim
-from ..catalogue import declarations, procedure
+from ...stats.arguments import positive_numbers
+from ...stats.judging import run_inner_claim
+from ..catalogue import builtin_claims
 from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE, flat
 from ..simulation.draws import Truth
 from .prediction import draw_predictions, useful_for_prediction
@@ -35,7 +36,7 @@ _FAILING_SHARE = 0.5
 
 
 def _cases() -> list[Case]:
-    subject = replace(SIMULATED, planned=Planned(1, {useful_for_prediction.__name__: {}}))
+    subject = replace(SIMULATED, planned=Planned(FIT_SHARE, {useful_for_prediction.__name__: {}}))
 
     def case(name: str, truth: Truth, least: float, *, clear: bool) -> Case:
         def misstated(measures: JsonObject) -> tuple[bool, bool]:
@@ -46,7 +47,7 @@ def _cases() -> list[Case]:
         return Case(name, draw, least < math.inf, clear, subject, misstated=misstated)
 
     def step(below: float, above: float) -> Truth:
-        return lambda point: above if (point.epsilon or 0) >= 1 else below
+        return lambda point: above if (point.epsilon or 0) >= FIT_SHARE else below
 
     return [
         case("flat just under", flat(0.499), math.inf, clear=False),
@@ -68,7 +69,7 @@ def _list_steps(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Some ε makes its data useful enough",
     on_fail="No ε that was tried makes its data useful enough",
     cases=_cases,
@@ -78,9 +79,9 @@ def _list_steps(measures: JsonObject) -> Listing | None:
 )
 def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -> Finding:
     """The policy's utility requirements hold from some ε on, among `epsilons`."""
-    subject, planned = bench.subject, require_policy(bench.subject)
-    rows = subject.rows_per_person  # its ε values are for a person, as the policy's is
-    wanted = round(planned.epsilon * rows, 9)
+    subject, planned = bench.subject, bench.subject.planned
+    rows = subject.rows_per_person  # its ε values are a release's total, as the policy's is
+    wanted = round(planned.epsilon * rows / FIT_SHARE, 9)
     given = [*_LADDER, wanted] if epsilons is None else epsilons
     if not (ladder := positive_numbers("epsilons", given)):
         raise InputError("epsilons must list at least one value.")
@@ -88,7 +89,8 @@ def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -
 
     @cache
     def verdict_at(epsilon: float) -> Verdict:
-        steps[epsilon] = _requirements(bench, planned, epsilon / rows, is_top=epsilon == ladder[-1])
+        fit_epsilon = fit_share_of(epsilon, rows)
+        steps[epsilon] = _requirements(bench, planned, fit_epsilon, is_top=epsilon == ladder[-1])
         return steps[epsilon].verdict
 
     holding = list(takewhile(lambda epsilon: verdict_at(epsilon) is Verdict.PASS, ladder[::-1]))
@@ -123,17 +125,12 @@ def _requirements(bench: Bench, planned: Planned, epsilon: float, *, is_top: boo
     alone = replace(bench.subject, planned=replace(planned, candidates=1))
     findings = []
     for name, thresholds in planned.utility.items():
-        claim = procedure(name, bench.inner_revision(name, declarations()[name].revision))
-        if claim is None:
-            raise InputError(f"its {name} is from a later synthgate. Upgrade.")
         inner = InnerBench(bench, alone)
         inner.level_shares = 1, _FAILING_SHARE / len(planned.utility)
         if not is_top:
             limit = min(bench.profile.max_replicates, _STEP_LIMIT)
             inner.profile = replace(bench.profile, max_replicates=limit)
-        judged = run_claim(claim, inner, thresholds | {"epsilon": epsilon})
-        if judged.out_of_time:
-            raise OutOfTime(judged.measures["trials_left"])
+        judged = run_inner_claim(builtin_claims()[name], inner, thresholds | {"epsilon": epsilon})
         if judged.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
             return judged
         findings.append(judged)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import random
-from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
 
 from ...measures.classifiers import XGBOOST
 from ...model.bench import Bench, Request
-from ...model.case import SIMULATED, Case, Draw, Noise
+from ...model.case import Case, Draw, Noise
 from ...model.claim import Declaration
 from ...model.finding import Finding, Verdict
 from ...model.measure import Measure, Tables
 from ...model.plan import Point
-from ...model.subject import Planned
 from ...model.trial import Trial
 from ...stats import describing as describe
 from ...stats.arguments import planned_epsilon, require_above
@@ -30,18 +28,21 @@ _LOST = "lost classes"
 
 
 class Classes(TypedDict):
-    absent: list[int]  # by their place in the schema: those in the real rows and not the synthetic
+    absent: list[int]  # by their place in the schema: those that the synthetic rows lack
     common: int  # how many of those sampling alone does not explain
 
 
 def _absent_classes(tables: Tables) -> Classes:
-    assert tables.train is not None
-    real, counts = np.unique(tables.train.strata, return_counts=True)
-    absent = ~np.isin(real, tables.synthetic.strata)
-    return {"absent": real[absent].tolist(), "common": int((counts[absent] >= _COMMON_ROWS).sum())}
+    """Goes by the schema's classes. Going by the real rows would show a class of one person."""
+    train, synthetic = tables.train, tables.synthetic
+    assert train is not None
+    target = train.schema["columns"][str(train.schema["target"])]
+    counts = np.bincount(train.strata, minlength=len(target.get("categories", ())))
+    absent = np.setdiff1d(np.arange(len(counts)), synthetic.strata)
+    return {"absent": absent.tolist(), "common": int((counts[absent] >= _COMMON_ROWS).sum())}
 
 
-CLASSES = Measure("classes", 1, _absent_classes, reads_train=True)
+CLASSES = Measure("classes", 2, _absent_classes, reads_train=True)
 
 
 def draw_predictions(truth: Truth, scale: float, loses_a_class: float = 0) -> Draw:
@@ -56,9 +57,8 @@ def draw_predictions(truth: Truth, scale: float, loses_a_class: float = 0) -> Dr
 
 
 def _cases() -> list[Case]:
-    subject = replace(SIMULATED, planned=Planned(1, {}))
     return [
-        Case(name, draw, holds, clear, subject)
+        Case(name, draw, holds, clear)
         for name, draw, holds, clear in [
             ("just under", draw_predictions(flat(0.499), CLOSE_SCALE), False, False),
             ("a class lost in 51%", draw_predictions(flat(0.9), CLEAR_SCALE, 0.51), False, False),
@@ -72,7 +72,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Models trained on its data predict real outcomes",
     on_fail="Models trained on its data predict real outcomes too poorly",
     cases=_cases,
@@ -87,7 +87,7 @@ def useful_for_prediction(
     point = Point(planned_epsilon(subject, epsilon), subject.full_rows)
     signals = _SignalsAndClasses(bench)
     # The ranking needs more replicates than a clear verdict does.
-    to_compare = replicates_to_compare(subject.planned.candidates if subject.planned else 1)
+    to_compare = replicates_to_compare(subject.planned.candidates)
     signals.gather({point: min(to_compare, bench.profile.max_replicates)})
     keeps = Check(f"signal at {point}", point, min_signal)
     emits = Check("classes that the output lacks", point, 0, group=_LOST, at_most=True)
@@ -103,8 +103,8 @@ def useful_for_prediction(
     )
     if never:
         summary += (
-            f" No run emits {len(never)} of the real rows' classes, so no model could predict "
-            "them. If they are too rare to protect, merge them in the card."
+            f" No run emits {len(never)} of the card's classes, so no model could predict them. "
+            "If they are too rare to protect, or do not occur, merge or remove them in the card."
         )
     elif lost.verdict is not Verdict.PASS and any(lost.values):
         summary += f" {sum(map(bool, lost.values))} of {len(lost.values)} runs lack a whole class."

@@ -30,14 +30,11 @@ FRACTIONS = Measure("fractions", 1, _fractions)
     on_pass="It returns the table that was asked for",
     on_fail="It returns a malformed table",
     cases=None,
+    counts_at_any_epsilon=True,
     repeats_exactly=False,  # another Hypothesis draws other tables
 )
 def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
-    return judge_contract(bench, epsilon, checks_whole_numbers=True)
-
-
-def judge_contract(bench: Bench, epsilon: float, *, checks_whole_numbers: bool) -> Finding:
     from .drawn_tables import draw_samples  # only this claim needs Hypothesis
 
     require_above(0, epsilon=epsilon)
@@ -52,8 +49,7 @@ def judge_contract(bench: Bench, epsilon: float, *, checks_whole_numbers: bool) 
         return Finding(verdict=Verdict.FAIL, summary=summary, measures=measures)
 
     try:
-        asked = (FRACTIONS,) if checks_whole_numbers else ()
-        trials = bench.ask([Request.on(s, epsilon, i, asked) for i, s in enumerate(samples)])
+        trials = bench.ask([Request.on(s, epsilon, i, (FRACTIONS,)) for i, s in enumerate(samples)])
     except FitFailed as failure:
         if failure.trial.status != "invalid":
             raise
@@ -61,8 +57,9 @@ def judge_contract(bench: Bench, epsilon: float, *, checks_whole_numbers: bool) 
     for sample, trial in zip(samples, trials, strict=True):
         for name, count in trial.outside_bounds.items():
             return broken(f"{sample.description}: column {name!r} has {count} values out of bounds")
-        for name, count in FRACTIONS.of(trial).items() if asked and trial.status == "ok" else ():
-            return broken(f"{sample.description}: column {name!r} has {count} fractions")
+        if trial.status == "ok":
+            for name, count in FRACTIONS.of(trial).items():
+                return broken(f"{sample.description}: column {name!r} has {count} fractions")
     for sample, trial in zip(samples, trials, strict=True):
         if trial.status == "refused":
             raise NotApplicable(f"refuses {sample.description} at ε={epsilon:g}: {trial.message}.")

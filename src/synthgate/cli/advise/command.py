@@ -8,9 +8,11 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ...cards.models import DatasetCard
+from ...cards.owner import workspace_key
 from ...cards.parsing import parse
 from ...cards.workspace import Workspace, read_dataset_card
 from ...errors import InputError
@@ -95,7 +97,11 @@ def _measure(dataset: Dataset, options: Namespace, progress: ProgressDisplay) ->
         progress.begin("trying remedies")
         try:
             return try_remedies(
-                session.runner, Splits(dataset), environments, options.epsilon, options.budget
+                session.runner,
+                Splits(dataset, partial(workspace_key, Path.cwd())),
+                environments,
+                options.epsilon,
+                options.budget,
             )
         finally:
             progress.end()

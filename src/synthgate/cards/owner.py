@@ -1,0 +1,45 @@
+"""What in a workspace is for its owner alone: the key, and the folder `private/`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+from pathlib import Path
+
+from ..errors import InputError
+from ..files import create_file, keep_from_git
+from ..model.secret import Secret
+
+KEY_FILE, KEY_VARIABLE = ".synthgate-key", "SYNTHGATE_KEY"
+PRIVATE = "private"
+
+
+def workspace_key(root: Path) -> Secret:
+    """Returns the variable's key, or else the file's, which it makes on first use."""
+    if given := os.environ.get(KEY_VARIABLE, "").strip():
+        return Secret(os.fsencode(given))
+    path = root / KEY_FILE
+    try:
+        if not path.exists():
+            keep_from_git(path)
+            with contextlib.suppress(FileExistsError):  # another run was first
+                create_file(path, f"{secrets.token_hex(32)}\n".encode(), mode=0o600)
+        key = path.read_bytes().strip()
+    except OSError as error:
+        raise InputError(
+            f"A private table needs the workspace's key, and {path} cannot be made or read: "
+            f"{error.strerror}. Give the key in {KEY_VARIABLE}."
+        ) from None
+    if not key:
+        raise InputError(f"{path} is empty. Restore it, or remove it to get a new key.")
+    return Secret(key)
+
+
+def private_folder(root: Path) -> Path:
+    """Returns `private/`, once it is closed to other users and to git."""
+    folder = root / PRIVATE
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o700)
+    keep_from_git(folder / "*")
+    return folder

@@ -1,0 +1,29 @@
+"""How much a reviewer learns of a private table's counts: two digits, and blurred for groups."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..model.evidence import DatasetRecord
+
+_BLUR = 10  # rows
+
+
+def rounded_down(count: int) -> int:
+    return count - count % _step(count)
+
+
+def most_rows(table: DatasetRecord) -> int:
+    """Returns the largest number of rows that the record can stand for."""
+    return table.rows + _step(table.rows) - 1 if table.key_id else table.rows
+
+
+def blurred(count: int, rng: np.random.Generator) -> int:
+    """Rounds after adding noise. Rounding alone would show the one person who tips a count over."""
+    noisy = max(count + rng.uniform(-_BLUR, _BLUR), 0)
+    step = _step(int(noisy))
+    return step * round(noisy / step)
+
+
+def _step(count: int) -> int:
+    return int(10 ** max(len(str(count)) - 2, 1))

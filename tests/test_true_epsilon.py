@@ -1,0 +1,101 @@
+"""The ε that a release states covers all that it does with the rows."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from synthgate import claims
+from synthgate.model.guarantee import ROW_COUNT, Guarantee
+from synthgate.model.policy import Policy, delta_for
+from synthgate.model.table import Table
+from synthgate.release.drawing import draw
+
+SCHEMA = {"target": None, "columns": {"serial": {"kind": "numeric", "bounds": [0, 1000]}}}
+TABLE = Table(SCHEMA, np.arange(1000.0)[:, None])
+
+
+def trace_release(project, params=""):
+    planted = Path(__file__).parent / "planted/whole_release.py"
+    shutil.copy(planted, project.root / "synthesizers")
+    card = f'adapter = "whole_release.py"\ndp_variant = "pure"\nnoise.complete = true\n{params}'
+    project.write("synthesizers/release.toml", card)
+    return project.judge("release", claims.noise_trace, epsilon=1)
+
+
+@pytest.mark.parametrize("params", ["", "params.max_rows = 200"])
+def test_the_whole_release_has_no_bypass_and_at_most_the_policys_epsilon(project, params):
+    finding = trace_release(project, params)
+    measures = finding.measures
+    assert (finding.verdict, measures["outcome"]) == ("pass", "explained"), finding.summary
+    assert not measures["uses_row_count"]
+    assert 0.5 < measures["epsilon_traced"] <= 1
+    counts = [each for each in measures["mechanisms"] if each["scale"] == pytest.approx(20)]
+    assert [count["epsilon"] for count in counts] == [pytest.approx(0.05)]
+
+
+def test_the_trace_would_see_a_release_of_exactly_as_many_rows(project):
+    assert trace_release(project, "params.is_exact = true").measures["uses_row_count"]
+
+
+def drawn(times, **settings):
+    """Each release's training rows, and the number of rows asked of its fit."""
+    seen = []
+
+    def fit(train, rows):
+        seen.append((train.values[:, 0], rows))
+
+    for _ in range(times):
+        draw(TABLE, fit, **{"count_epsilon": 0.05, "max_rows": None, "rows": None} | settings)
+    return seen
+
+
+def test_the_number_of_rows_has_the_noise_that_its_epsilon_needs():
+    fits = drawn(600)
+    assert {len(train) for train, _ in fits} == {1000}
+    # The noise takes no seed. Its mean size is 20, and these limits are six standard errors off.
+    assert 15 < np.mean([abs(rows - 1000) for _, rows in fits]) < 25
+    assert drawn(1, rows=77)[0][1] == 77
+    assert min(rows for _, rows in drawn(40, count_epsilon=1e-5)) == 1
+
+
+def test_max_rows_takes_each_row_by_a_draw_of_its_own():
+    fits = drawn(300, max_rows=500, count_epsilon=100)
+    sizes = [len(train) for train, _ in fits]
+    assert {rows for _, rows in fits} == {500}
+    # A sample of a fixed size has no spread, and a binomial one has 15.8.
+    assert (abs(np.mean(sizes) - 500) < 6, 11 < np.std(sizes) < 21) == (True, True)
+
+
+@pytest.mark.parametrize("rows_per_person", [1, 3])
+def test_the_count_and_the_fit_add_up_to_the_policys_epsilon(rows_per_person):
+    policy = Policy(epsilon=2)
+    fit, count = policy.fit_epsilon(rows_per_person), policy.count_epsilon(rows_per_person)
+    assert (fit * rows_per_person, count * rows_per_person) == pytest.approx((1.9, 0.1))
+    row_delta = policy.row_delta(1e-6, rows_per_person)
+    assert 0.5e-6 < row_delta * math.expm1(fit * rows_per_person) / math.expm1(fit) <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("adjacency", "unprotected", "for_replacing", "words"),
+    [
+        ("add-remove", [], (None, None), "for adding or removing one row."),
+        ("add-remove", [ROW_COUNT], (2, 1e-6 * (1 + math.e)), "replacing one row: ε=2"),
+        ("replace", [], (1, 1e-6), "ε=1 and δ=1e-06 for replacing one row."),
+    ],
+)
+def test_the_guarantee_names_its_neighbours(adjacency, unprotected, for_replacing, words):
+    stated = Guarantee.of(1, 1e-6, "one row", adjacency, unprotected)
+    assert (stated.replace_epsilon, stated.replace_delta) == pytest.approx(for_replacing)
+    assert stated.uses_row_count == (ROW_COUNT in stated.statement) == bool(for_replacing[0])
+    assert words in stated.statement
+
+
+@pytest.mark.parametrize(
+    ("rows", "delta"), [(50, 1e-5), (99_000, 1e-5), (100_000, 1e-6), (2_500_000, 1e-7)]
+)
+def test_the_default_delta_is_below_one_over_the_rows(rows, delta):
+    assert delta_for(rows, 1e-5, is_default=True) == delta
+    assert delta_for(rows, 1e-5, is_default=False) == 1e-5
