@@ -16,8 +16,9 @@ from hypothesis import settings
 from synthgate.cards.workspace import Workspace
 from synthgate.claims.catalogue import declarations
 from synthgate.cli.init import write_workspace
+from synthgate.run.options import Options
 from synthgate.run.selection import Pair
-from synthgate.run.session import Options, Session
+from synthgate.run.session import Session
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -156,7 +157,7 @@ class Project:
         """One claim in a new session, without pytest. Sets `fits` to the number that it ran."""
         session = self.session(timeout)
         judged = session.judge(Pair(synthesizer, dataset), profile, claim, arguments)
-        self.fits = len(session.runner.fitted)
+        self.fits = len(session.compute.runner.fitted)
         return judged
 
 

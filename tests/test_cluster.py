@@ -131,7 +131,7 @@ def test_a_spent_budget_cancels_the_fit_while_the_run_goes_on(project, start, ga
     with ThreadPoolExecutor() as threads:
         judging = threads.submit(project.judge, "mine", **ONE_POINT)
         fits = waiting_at(gate, 1)
-        project.sessions[-1].runner.deadline = 0
+        project.sessions[-1].compute.runner.deadline = 0
         assert judging.result().measures["out_of_time"]
     assert not survivors(set(fits.values()))
 
@@ -235,7 +235,7 @@ def test_gpus_are_resources_and_rows_can_travel_over_tls(
 
     assert finding.verdict is Verdict.PASS
     assert most_at_once(finding.details["trials"]) == {0: 2}
-    assert project.sessions[-1].site.describe().endswith("over TLS")
+    assert project.sessions[-1].compute.site.describe().endswith("over TLS")
 
 
 def test_without_dask_the_option_names_the_extra(project, monkeypatch):

@@ -131,7 +131,7 @@ def test_adapters_honour_edges(project, stays, name):
     )
     bench = project.session().bench(Pair(name, "stays"), "quick")
     (trial,) = bench.run([(Point(50, 1200), 0)], (COLUMNS,)).values()
-    _, x, amount, lab = project.sessions[-1].runner.store.read_table(trial.key).T
+    _, x, amount, lab = project.sessions[-1].compute.runner.store.read_table(trial.key).T
     assert ((amount < 0.01).mean() > 0.75, 0.15 < np.isnan(lab).mean() < 0.45) == (True, True)
     assert set(x) == set(range(12))
     assert COLUMNS.of(trial)["columns"]["amount"]["total_variation"] < 0.2

@@ -190,7 +190,7 @@ def test_a_misspelt_spend_is_named_and_no_array_is_kept_under_another_key(projec
 def test_a_stored_fit_that_may_have_lost_a_spend_is_not_reused(project):
     write_spender(project, '{"preprocessing_epsilon": np.array(5.0)}')
     trials = project.judge("mine", claims.budget_respected).details["trials"]
-    store = project.sessions[-1].runner.store
+    store = project.sessions[-1].compute.runner.store
     for trial in trials:  # as 0.2.0 stored them
         fit = store.read("fits", trial["key"])
         del fit["info_revision"], fit["info"]["preprocessing_epsilon"]

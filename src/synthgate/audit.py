@@ -18,11 +18,13 @@ from .model.claim import Claim
 from .model.finding import Finding
 from .model.plan import PROFILES
 from .run.earlier import discard_if_covered, set_aside
+from .run.headings import AuditSource, heading_of
+from .run.options import Options
 from .run.progress import ProgressDisplay
 from .run.publishing import publish, rendered
 from .run.record import RunRecord
 from .run.selection import Pair
-from .run.session import AuditSource, Options, Session
+from .run.session import Session
 from .stats.judging import name_of
 from .tables.dataset import load_dataset
 
@@ -70,7 +72,7 @@ class Audit:
         except BaseException:
             self.close()
             raise
-        for note in self._session.notes(self._pair.dataset):
+        for note in self._session.inputs.notes(self._pair.dataset):
             self._progress.say(f"Note: {note}")
 
     def judge(self, claim: Claim, /, **arguments: Any) -> Finding:
@@ -90,8 +92,9 @@ class Audit:
         caller = Path(inspect.stack(0)[1].filename)
         source = AuditSource(name, f"{name}[{self._pair}-{number}]", caller, subject)
         waiver = self._workspace.waiver_for(name, *self._pair, judged.arguments)
-        heading = self._session.heading(source, self._pair, self._profile, waiver)
-        self._record.add(self._session.news([judged.under(heading)]))
+        synthesizer = self._session.inputs.synthesizer(self._pair.synthesizer)
+        heading = heading_of(source, synthesizer, self._pair.dataset, self._profile, waiver)
+        self._record.add(self._session.update([judged.under(heading)]))
         return judged
 
     def report(self, folder: str | PathLike[str] | None = None) -> Path:
@@ -130,7 +133,7 @@ class Audit:
         if not callable(synthesizer):
             raise InputError("The synthesizer must be a card's name or an adapter function.")
         own = synthesizer_from(synthesizer)
-        self._session.add_synthesizer(own)
+        self._session.inputs.add_synthesizer(own)
         return own.name
 
     def _add_dataset(self, dataset: object, card: dict[str, Any]) -> str:
@@ -142,5 +145,5 @@ class Audit:
         if not hasattr(dataset, "iloc") or getattr(dataset, "ndim", 0) != 2:
             raise InputError("The table must be a pandas DataFrame or a dataset card's name.")
         keys = parse(DatasetCard, card | {"path": _FRAME}, Path("Audit()"))
-        self._session.add_dataset(load_dataset(_FRAME, keys, frame=dataset))
+        self._session.inputs.add_dataset(load_dataset(_FRAME, keys, frame=dataset))
         return _FRAME

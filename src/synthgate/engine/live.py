@@ -77,10 +77,10 @@ class LiveBench(Bench):
         subject = subject_of(environment, splits, policy)
         subject = replace(subject, predecessor=predecessor, planned=planned or Planned())
         super().__init__(subject, profile)
-        self._policy = policy
+        self.policy = policy
         self._runner = runner
-        self._environment = environment
-        self._splits = splits
+        self.environment = environment
+        self.splits = splits
         self._older = older
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
@@ -93,7 +93,7 @@ class LiveBench(Bench):
         return trials
 
     def _job(self, request: Request) -> Job:
-        point, sample, splits = request.point, request.sample, self._splits
+        point, sample, splits = request.point, request.sample, self.splits
         train: Rows
         if traced := request.tracing:
             schema = splits.dataset.table.schema
@@ -111,7 +111,7 @@ class LiveBench(Bench):
         groups = subgroup_columns(splits.dataset)
         if point.epsilon is None:
             return Job(train, holdout, request.measures, groups)
-        environment = self._environment
+        environment = self.environment
         if point.previous:
             assert self._older
             assert self._older.environment
@@ -119,7 +119,7 @@ class LiveBench(Bench):
         card = environment.synthesizer.card
         arguments: JsonObject = card.params_for(point.size) | {
             "epsilon": float(point.epsilon),
-            "delta": _row_delta(card, splits, self._policy),
+            "delta": _row_delta(card, splits, self.policy),
             "rows": sample.rows if sample else point.rows,
             "seed": splits.seed(request.seed) if request.has_real_rows else request.seed,
         }
@@ -151,7 +151,7 @@ class LiveBench(Bench):
         if job.environment and trial.status == "ok":
             spent = spending(trial.info, trial.epsilon, job.arguments["delta"])
             trial = trial.changed(**spent.given())
-        return trial if is_made_up else for_reviewers(trial, job.measures, self._splits)
+        return trial if is_made_up else for_reviewers(trial, job.measures, self.splits)
 
 
 def _row_delta(card: SynthesizerCard, splits: Splits, policy: Policy) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..cards.owner import KEY_VARIABLE
 from ..claims.catalogue import declarations
 from ..engine.disclosing import for_reviewers
-from ..engine.live import PredecessorTrials
+from ..engine.live import LiveBench, PredecessorTrials
 from ..errors import InputError
 from ..files import require_replaceable
 from ..gate.beyond_curve import FEW_ROWS, OF_COLUMNS, OF_PAIRS, PREDICTION, few_rows
@@ -38,10 +38,9 @@ class Baseline:
         if self._evidence.run.interrupted:
             raise InputError(f"The baseline {path} is from a run that did not finish. {_RECORD}")
 
-    def predecessor_of(
-        self, subject: Subject, new: SynthesizerRecord, splits: Splits, policy: Policy, profile: str
-    ) -> PredecessorTrials:
+    def predecessor_of(self, bench: LiveBench, new: SynthesizerRecord) -> PredecessorTrials:
         """Returns what it recorded of this pair, or raises InputError if that is not comparable."""
+        subject, splits = bench.subject, bench.splits
         name, dataset, evidence = subject.synthesizer, subject.dataset, self._evidence
         if name not in evidence.synthesizers:
             name = new.upgrade_of or name
@@ -51,7 +50,7 @@ class Baseline:
         old, table = evidence.synthesizers[name], evidence.datasets[dataset]
         differences = [
             *_other_rows(table, splits),
-            *self._other_settings(findings, policy, profile),
+            *self._other_settings(findings, bench.policy, bench.profile.name),
             *_moved({"δ": (old.delta, new.delta)}),
         ]
         if differences:
@@ -89,11 +88,14 @@ class Baseline:
             settings[f"the scoring's {key}"] = self._evidence.run.evaluator.get(key), now
         return _moved(settings)
 
-    def own_verdicts(self, pair: tuple[str, str], upgrade_of: str | None) -> dict[str, str]:
-        """Of the user's own audits that a gate cannot repeat by itself."""
+    def user_verdicts(self, pair: tuple[str, str], upgrade_of: str | None) -> dict[str, str]:
+        """Returns the verdicts of the user's audits that a gate cannot repeat by itself."""
         name = pair[0] if pair[0] in self._evidence.synthesizers else upgrade_of
-        own = [f for f in self._evidence.findings if f.pair == (name, pair[1]) and f.own]
-        return worst_by_audit((f.audit, f.verdict) for f in own if not _is_repeatable(f))
+        return worst_by_audit(
+            (finding.audit, finding.verdict)
+            for finding in self._evidence.findings
+            if finding.pair == (name, pair[1]) and finding.own and not _is_repeatable(finding)
+        )
 
 
 def require_replaceable_baseline(path: Path) -> None:

@@ -28,7 +28,7 @@ class PastVerdict:
 
 
 @dataclass(frozen=True)
-class OwnVerdicts:
+class UserAudit:
     """Of a user's own audit, which a gate cannot run itself. None where it did not run."""
 
     audit: str
@@ -49,7 +49,7 @@ class Predecessor:
     being_replaced: bool = False
     recorded_beyond: dict[str, int] = field(default_factory=dict)  # replicates, by comparison
     epsilon: Number | None = None  # at which those were recorded
-    own_audits: tuple[OwnVerdicts, ...] = ()
+    own_audits: tuple[UserAudit, ...] = ()
     is_same_library: bool = False  # a built-in adapter, with the same packages and parameters
 
 

@@ -48,7 +48,7 @@ class AuditFixture:
         """Of a fit that failed, or else of a user's measure that did."""
         for trial in judged.trials:
             if trial.key and (trial.failed or any("problem" in s for s in trial.scores.values())):
-                log = self._session.runner.store.log_path(trial.key)
+                log = self._session.compute.runner.store.log_path(trial.key)
                 traceback = textwrap.indent(trial.traceback, "  ")
                 return f"\n{traceback}\n  Full output, which may hold private values: {log}"
         return ""

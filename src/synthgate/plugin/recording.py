@@ -20,7 +20,7 @@ from ..model.evidence import Evidence
 from ..model.finding import Finding
 from ..run.earlier import discard_if_covered, set_aside
 from ..run.publishing import publish, rendered
-from ..run.record import News, Plan, RunRecord
+from ..run.record import Plan, RunRecord, Update
 from ..run.selection import GATE
 from . import terminal
 from .report_folder import report_folder, withdraw_report
@@ -51,7 +51,7 @@ class Recorder:
         if self._runs_audits(session):
             self._recording = True
             self._record.plan = self._auditor.plan()
-            self._record.add(self._auditor.session.news([]))
+            self._record.add(self._auditor.session.update([]))
             try:
                 # If this run is killed, an earlier run's verdicts must not pass for its own.
                 self._write(finished=False)
@@ -72,9 +72,9 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if sent := getattr(report, "synthgate", None):
-            news = News.model_validate(sent)
-            took_fits = not self._record.fitted.issuperset(news.fitted)
-            self._record.add(news)
+            update = Update.model_validate(sent)
+            took_fits = not self._record.fitted.issuperset(update.fitted)
+            self._record.add(update)
             # Writing takes longer than a finding that comes from the store. Under xdist, the
             # first finding is also the first that the controller hears of any audit.
             if took_fits or not self._recording:
@@ -118,7 +118,7 @@ class Recorder:
             return
         if self._auditor.collected:  # under xdist, the workers did that
             self._record.plan = self._auditor.plan()
-        self._record.add(self._auditor.session.news([]))
+        self._record.add(self._auditor.session.update([]))
         try:
             evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
         except (OSError, InputError) as error:

@@ -19,11 +19,13 @@ from ..claims.catalogue import is_users
 from ..errors import InputError
 from ..model.evidence import LeftOut
 from ..model.finding import Finding, Heading, Verdict
+from ..run.headings import AuditSource, heading_of
+from ..run.options import Options
 from ..run.policy import policy_of
 from ..run.progress import ProgressDisplay
 from ..run.record import Plan
 from ..run.selection import GATE, Pair, Selection
-from ..run.session import AuditSource, Options, Session
+from ..run.session import Session
 from ..run.waivers import waiver_problems
 from ..stats.judging import error
 from .foreseeing import foreseen
@@ -173,7 +175,7 @@ class Auditor:
             item.user_properties.append(("summary", findings[-1].summary))
             report.user_properties = list(item.user_properties)
             records = [each.under(item.stash[_HEADING]) for each in findings]
-            report.__dict__["synthgate"] = self.session.news(records).to_json()
+            report.__dict__["synthgate"] = self.session.update(records).to_json()
         return report
 
     def plan(self) -> Plan:
@@ -182,11 +184,13 @@ class Auditor:
         )
 
     def selects_gpu_card(self) -> bool:
-        return any(self.session.synthesizer(name).card.gpu for name, _ in self._selection.pairs)
+        return any(
+            self.session.inputs.synthesizer(name).card.gpu for name, _ in self._selection.pairs
+        )
 
     def _marks(self, audit: str, pair: Pair) -> list[pytest.MarkDecorator]:
         marks = []
-        if self.session.synthesizer(pair.synthesizer).card.gpu:
+        if self.session.inputs.synthesizer(pair.synthesizer).card.gpu:
             marks.append(pytest.mark.gpu)
         if audit in self.session.required(pair.dataset):
             marks.append(pytest.mark.adoption)
@@ -206,7 +210,7 @@ class Auditor:
         self._current_pair = pair = first.pair
         self.session.stop_looking_ahead()
         pairs = list(dict.fromkeys(heading.pair for heading in self.planned))
-        self.session.allot_time(len(pairs) - pairs.index(pair))
+        self.session.compute.allot_time(len(pairs) - pairs.index(pair))
         for item in items:
             if _pair_of(item) == pair and (heading := item.stash[_HEADING]) is not first:
                 assert isinstance(item, pytest.Function)
@@ -232,7 +236,8 @@ class Auditor:
             )
         source = AuditSource(name, item.nodeid, item.path, item.function, parameters)
         profile = self._selection.pairs_for(name)[pair]
-        item.stash[_HEADING] = self.session.heading(source, pair, profile, waiver)
+        synthesizer = self.session.inputs.synthesizer(pair.synthesizer)
+        item.stash[_HEADING] = heading_of(source, synthesizer, pair.dataset, profile, waiver)
         self.planned.append(item.stash[_HEADING])
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:

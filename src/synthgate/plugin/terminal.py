@@ -23,7 +23,7 @@ _LABELS = {
 
 def setting_lines(planned: list[Heading], session: Session) -> Iterator[str]:
     profiles = " and ".join(dict.fromkeys(heading.profile for heading in planned))
-    yield f"{profiles} profile, {session.site.describe()}"
+    yield f"{profiles} profile, {session.compute.site.describe()}"
     for name, synthesizer in session.synthesizers.items():
         if synthesizer.device == "cuda":
             yield f"{name} runs on the GPU (CUDA)"
@@ -31,7 +31,7 @@ def setting_lines(planned: list[Heading], session: Session) -> Iterator[str]:
             why = "as asked" if session.options.device == "cpu" else "since no GPU was found"
             yield f"{name} runs on the CPU, {why}"
     for name in session.datasets:
-        yield from (f"{name}: {note}" for note in session.notes(name))
+        yield from (f"{name}: {note}" for note in session.inputs.notes(name))
 
 
 def label(finding: Finding, report: pytest.TestReport) -> tuple[str, Any]:

@@ -97,7 +97,7 @@ def require_noise_as_audited(
             continue
         with (
             tempfile.TemporaryDirectory() as empty_store,
-            closing(Runner(Path(empty_store), session.site, progress)) as runner,
+            closing(Runner(Path(empty_store), session.compute.site, progress)) as runner,
         ):
             bench = session.bench(pair, audited.profile, runner=runner)
             today = run_claim(claim, bench, audited.arguments)

@@ -20,8 +20,9 @@ from ..evidence.receipts import RECEIPTS, RELEASES, Receipt, read_receipt
 from ..model.evidence import Evidence, TableDecision
 from ..model.table import Table
 from ..model.trial import spending
+from ..run.options import Options
 from ..run.selection import Pair
-from ..run.session import Options, Session
+from ..run.session import Session
 from ..tables.limits import MAX_CELLS
 from . import conditions, ledger
 from .conditions import Refusal
@@ -63,7 +64,7 @@ def release(workspace: Workspace, order: Order, progress: Progress) -> Released:
     ):
         conditions.require_unchanged(session, evidence, pair)
         conditions.require_no_later_failure(root, evidence, pair)
-        dataset = session.dataset(pair.dataset)
+        dataset = session.inputs.dataset(pair.dataset)
         population = dataset.card.population
         listed = ledger.read(root, _receipts_at_hand(root, order.report))
         related = [entry for entry in listed if entry.may_be_about(population)]
@@ -114,7 +115,7 @@ def _fit(session: Session, pair: Pair, decided: TableDecision, train: Table, row
     }
     if card.gpu:
         arguments["device"] = environment.device
-    output = session.site.fit(environment, train, arguments, threading.Event())
+    output = session.compute.site.fit(environment, train, arguments, threading.Event())
     fit = withheld(output.fit, environment, train.schema)
     if output.values is None:
         raise Refusal(f"The fit gave no table: {fit.message}.")

@@ -35,7 +35,7 @@ class Plan(Record):
     waiver_problems: dict[int, str] = Field(default_factory=dict)  # by the waiver's place
 
 
-class News(Record):
+class Update(Record):
     """From a session, which under pytest-xdist is in another process."""
 
     findings: list[Finding]
@@ -58,13 +58,13 @@ class RunRecord:
         self._policy, self._command = policy, command
         self._started, self._clock = datetime.now(UTC), monotonic()
 
-    def add(self, news: News) -> None:
-        self.findings += news.findings
-        self.fitted.update(news.fitted)
-        self._used.update(news.used)
-        self._synthesizers |= news.synthesizers
-        self._datasets |= news.datasets
-        for finding in news.findings:
+    def add(self, update: Update) -> None:
+        self.findings += update.findings
+        self.fitted.update(update.fitted)
+        self._used.update(update.used)
+        self._synthesizers |= update.synthesizers
+        self._datasets |= update.datasets
+        for finding in update.findings:
             has_target = self._datasets[finding.dataset].target is not None
             required = self._policy.required_audits(has_target=has_target)
             if finding.verdict in (Verdict.FAIL, Verdict.ERROR) and decides(finding, required):

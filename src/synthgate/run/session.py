@@ -1,75 +1,31 @@
-"""One run's shared state: loaded cards, tables and environments, and the runner."""
+"""One run: it tests claims on pairs of synthesizer and table, under the workspace's policy."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
-from pathlib import Path
+from dataclasses import replace
 
-import psutil
-from joblib import cpu_count
-
-from ..cards.models import DatasetCard, Waiver
-from ..cards.owner import workspace_key
-from ..cards.workspace import Synthesizer, Workspace
+from ..cards.workspace import Workspace
 from ..claims.catalogue import is_users
 from ..decision.terms import under_policy
-from ..engine.cluster import cluster_site
+from ..engine.environments import Environment
 from ..engine.live import LiveBench, PredecessorTrials
 from ..engine.runner import Progress, Runner
-from ..engine.sites import LocalSite, Site
-from ..errors import InputError
-from ..evidence.baseline import Baseline, changes, require_replaceable_baseline
-from ..folders import cache_folder
 from ..model.claim import Claim, declaration_of
 from ..model.evidence import DatasetRecord, SynthesizerRecord
 from ..model.finding import Finding, Heading
-from ..model.plan import PROFILES
-from ..model.subject import Predecessor
-from ..stats.judging import error, name_of, run_claim
-from ..tables.dataset import Dataset, load_dataset
-from ..tables.splits import Splits
+from ..model.plan import PROFILES, Profile
+from ..stats.judging import error, run_claim
+from .compute import Compute
+from .inputs import Inputs
 from .looking_ahead import Rehearsals
-from .own_audits import OwnCall, compared, verdicts_of_predecessor
-from .owner_notes import write_owner_notes
+from .options import Options
 from .policy import planned_for, policy_of
-from .record import News
+from .predecessors import Predecessors, UserCall
+from .record import Update
 from .selection import Pair
 from .subjects import dataset_record, synthesizer_record
-
-
-@dataclass(frozen=True)
-class Options:
-    jobs: int | None = None
-    device: str = "auto"
-    timeout: float = 3600
-    memory: int | None = None
-    budget: float = float("inf")
-    baseline: Path | None = None
-    accept_baseline: bool = False
-    scheduler: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.accept_baseline and not self.baseline:
-            raise InputError("--audit-accept-baseline needs --audit-baseline to name the file.")
-        if self.accept_baseline and self.baseline:
-            require_replaceable_baseline(self.baseline)
-
-
-@dataclass(frozen=True)
-class AuditSource:
-    """The code that asks for a finding: a pytest test, or a call of `Audit.judge`."""
-
-    audit: str
-    test: str
-    file: Path
-    documented_by: object
-    parameters: Mapping[str, object] = field(default_factory=dict)
 
 
 class Session:
@@ -77,109 +33,27 @@ class Session:
         self, workspace: Workspace, options: Options, progress: Progress, sharers: int = 1
     ) -> None:
         """`sharers` is the number of sessions that divide this machine's cores."""
-        self._sharers = sharers
         self.options = options
-        self._progress = progress
         self.policy = policy_of(workspace)
+        self.inputs = Inputs(workspace, self.policy, progress.say)
+        self.compute = Compute(options, progress, sharers)
         self.candidates: Counter[str] = Counter()  # by dataset, the synthesizers that are audited
-        self._workspace, self._settings = workspace, workspace.settings
-        self._cards: dict[str, Synthesizer] = {}
-        self._loaded: dict[str, Splits] = {}
-        self.synthesizers: dict[str, SynthesizerRecord] = {}  # those that were prepared
+        # Those that `prepare` has described for the evidence.
+        self.synthesizers: dict[str, SynthesizerRecord] = {}
         self.datasets: dict[str, DatasetRecord] = {}
-        self.environment = cache(
-            lambda name: self.site.resolve(self.synthesizer(name), options.device, progress.say)
-        )
-        self._owner_notes: dict[str, str] = {}  # by private dataset, where they are
-        self._own_calls: dict[Pair, list[OwnCall]] = defaultdict(list)
+        self._settings, self._say = workspace.settings, progress.say
+        self._environments: dict[str, Environment] = {}
+        self._predecessors = Predecessors(options, self.bench)
         self._rehearsals = Rehearsals()
-        self._baseline = cache(Baseline)
-        self._predecessor = cache(self._find_predecessor)
-
-    @cached_property
-    def site(self) -> Site:
-        options = self.options
-        if options.scheduler:
-            return cluster_site(options.scheduler, options.jobs, options.timeout, options.memory)
-        slots = max(1, (options.jobs or cpu_count()) // self._sharers)
-        return LocalSite(slots, options.timeout, options.memory, psutil.virtual_memory().total)
-
-    @cached_property
-    def runner(self) -> Runner:
-        return Runner(cache_folder(), self.site, self._progress)
-
-    @cached_property
-    def _deadline(self) -> float:
-        """The clock starts with the first audit, after any environment has been built."""
-        return time.monotonic() + self.options.budget
-
-    def allot_time(self, sharers: int) -> None:
-        """Gives what comes next an equal share of the time that is left."""
-        now = time.monotonic()
-        self.runner.deadline = now + (self._deadline - now) / sharers
-
-    def synthesizer(self, name: str) -> Synthesizer:
-        if name not in self._cards:
-            self.add_synthesizer(self._workspace.synthesizer(name))
-        return self._cards[name]
-
-    def dataset(self, name: str) -> Dataset:
-        return self._splits(name).dataset
-
-    def add_synthesizer(self, synthesizer: Synthesizer) -> None:
-        if self.policy.delta is not None:
-            card = synthesizer.card.model_copy(update={"delta": self.policy.delta})
-            synthesizer = replace(synthesizer, card=card)
-        self._cards[synthesizer.name] = synthesizer
-
-    def add_dataset(self, dataset: Dataset) -> None:
-        self._loaded[dataset.name] = Splits(dataset, partial(workspace_key, self._workspace.root))
-        if not dataset.card.is_public:
-            try:
-                path = os.path.relpath(write_owner_notes(self._workspace.root, dataset))
-                where = f"Notes that count its rows are for its owner alone, in {path}."
-            except OSError as error:
-                where = f"The notes for its owner cannot be written: {error.strerror}."
-            self._owner_notes[dataset.name] = where
-
-    def notes(self, dataset: str) -> list[str]:
-        """Lists what the terminal may say of how the table was read."""
-        notes = list(self.datasets[dataset].notes)
-        if dataset in self._owner_notes:
-            notes.append(self._owner_notes[dataset])
-        return notes
 
     def prepare(self, pair: Pair, gate_profile: str | None = None) -> None:
-        """Raises InputError for anything wrong with the pair, or describes it for the evidence."""
-        self.runner  # noqa: B018 - opens the store, which may be unwritable
-        self.datasets[pair.dataset] = dataset_record(self._splits(pair.dataset))
-        environments = [self.environment(pair.synthesizer)]
-        if gate_profile and (older := self._predecessor(pair, gate_profile)):
-            environments += [older.environment] if older.environment else []
-        self.synthesizers |= {e.synthesizer.name: synthesizer_record(e) for e in environments}
-
-    def heading(
-        self, source: AuditSource, pair: Pair, profile: str, waiver: Waiver | None
-    ) -> Heading:
-        code = source.file.read_bytes() if source.file.is_file() else b""  # as in a notebook
-        return Heading(
-            audit=source.audit,
-            synthesizer=pair.synthesizer,
-            dataset=pair.dataset,
-            profile=profile,
-            test=source.test,
-            audit_file_hash=hashlib.sha256(code).hexdigest(),
-            statement=(source.documented_by.__doc__ or "").strip().partition("\n")[0],
-            parameters={key: _shown(value) for key, value in source.parameters.items()},
-            caveats=self.synthesizer(pair.synthesizer).card.caveats,
-            waiver=waiver.reason if waiver else None,
-            own=is_users(source.audit),
-        )
-
-    def required(self, dataset: str) -> list[str]:
-        """The audits that the policy requires on this table, in the order that they run."""
-        has_target = self._dataset_card(dataset).target is not None
-        return self.policy.required_audits(has_target=has_target)
+        """Describes the pair for the evidence, or raises InputError for anything wrong with it."""
+        bench = self.bench(pair, self._settings.profile)
+        self.datasets[pair.dataset] = dataset_record(bench.splits)
+        self.synthesizers[pair.synthesizer] = synthesizer_record(bench.environment)
+        older = self._predecessors.find(pair, gate_profile) if gate_profile else None
+        if older and older.environment:
+            self.synthesizers[older.predecessor.name] = synthesizer_record(older.environment)
 
     def judge(
         self,
@@ -196,39 +70,42 @@ class Session:
         if self.environment(pair.synthesizer).source_changed():
             # Its stored fits are those of the code as it was.
             return error(f"The source of {pair.synthesizer} changed during the run. Start again.")
-        is_gate = (declared := declaration_of(claim)) and declared.compares_versions
-        older = self._predecessor(pair, profile) if is_gate else None
-        if older is not None:
-            older = self._with_own_audits(older, pair, profile)
-        judged = run_claim(claim, self.bench(pair, profile, older), arguments)
-        if is_users(audit) and not is_gate:
-            self._own_calls[pair].append(OwnCall(audit, claim, arguments, judged.verdict))
-        return judged
+        declared = declaration_of(claim)
+        if declared and declared.compares_versions:
+            older = self._predecessors.for_gate(pair, profile, self.required(pair.dataset))
+            return run_claim(claim, self.bench(pair, profile, older), arguments)
+        finding = run_claim(claim, self.bench(pair, profile), arguments)
+        if is_users(audit):
+            self._predecessors.note(pair, UserCall(audit, claim, arguments, finding.verdict))
+        return finding
 
     def look_ahead(self, heading: Heading, claim: Claim, arguments: Mapping[str, object]) -> None:
         """Starts on a later audit's fits. Users' own functions run only in their tests."""
         declared, pair = declaration_of(claim), Pair(*heading.pair)
         if not declared or not declared.repeats_exactly or declared.compares_versions:
             return
-        if any(map(callable, arguments.values())) or self.runner.slots() < 2 or self._sharers > 1:
+        if any(map(callable, arguments.values())) or not self.compute.has_spare_slots:
             return
-        runner = self.runner.ahead()
+        runner = self.compute.runner.ahead()
         bench = self.bench(pair, heading.profile, runner=runner)
+        given = self._under_policy(pair, claim, arguments, heading.audit)
+        self._rehearsals.start(runner, lambda: run_claim(claim, bench, given))
 
-        def audit() -> None:
-            given = self._under_policy(pair, claim, arguments, heading.audit)
-            run_claim(claim, bench, given)
+    def stop_looking_ahead(self) -> None:
+        self._rehearsals.stop()
 
-        self._rehearsals.start(runner, audit)
+    def required(self, dataset: str) -> list[str]:
+        """Lists the audits that the policy requires on this table, in the order that they run."""
+        has_target = self.inputs.dataset_card(dataset).target is not None
+        return self.policy.required_audits(has_target=has_target)
 
-    def news(self, findings: list[Finding]) -> News:
-        return News(
-            findings=findings,
-            fitted=sorted(self.runner.fitted.copy()),  # rehearsals add to it meanwhile
-            used=sorted(self.runner.used),
-            synthesizers=self.synthesizers,
-            datasets=self.datasets,
-        )
+    def environment(self, synthesizer: str) -> Environment:
+        """Finds or builds what the synthesizer's fits run in."""
+        if synthesizer not in self._environments:
+            self._environments[synthesizer] = self.compute.site.resolve(
+                self.inputs.synthesizer(synthesizer), self.options.device, self._say
+            )
+        return self._environments[synthesizer]
 
     def bench(
         self,
@@ -237,82 +114,42 @@ class Session:
         older: PredecessorTrials | None = None,
         runner: Runner | None = None,
     ) -> LiveBench:
-        plan = PROFILES[profile]
-        own = {Pair(e.synthesizer, e.dataset): e.max_replicates for e in self._settings.select}
-        if limit := own.get(pair) or self._settings.max_replicates:
-            plan = replace(
-                plan, min_replicates=min(limit, plan.min_replicates), max_replicates=limit
-            )
-        environment, splits = self.environment(pair.synthesizer), self._splits(pair.dataset)
+        # In this order, a fault in the store or the table shows before an environment is built.
+        runner = runner or self.compute.runner
+        splits = self.inputs.splits(pair.dataset)
+        environment = self.environment(pair.synthesizer)
         planned = planned_for(self.policy, splits.dataset.card, self.candidates[pair.dataset] or 1)
-        runner = runner or self.runner
-        return LiveBench(runner, environment, splits, plan, older, planned, self.policy)
+        limits = self._profile_for(pair, profile)
+        return LiveBench(runner, environment, splits, limits, older, planned, self.policy)
 
-    def stop_looking_ahead(self) -> None:
-        self._rehearsals.stop()
+    def update(self, findings: list[Finding]) -> Update:
+        return Update(
+            findings=findings,
+            fitted=sorted(self.compute.runner.fitted.copy()),  # rehearsals add to it meanwhile
+            used=sorted(self.compute.runner.used),
+            synthesizers=self.synthesizers,
+            datasets=self.datasets,
+        )
 
     def close(self) -> None:
         self.stop_looking_ahead()
-        for part in ("runner", "site"):
-            if part in vars(self):
-                getattr(self, part).close()
+        self.compute.close()
+
+    def _profile_for(self, pair: Pair, name: str) -> Profile:
+        """Returns the profile with any replicate limit that the workspace sets for the pair."""
+        profile = PROFILES[name]
+        by_pair = {Pair(e.synthesizer, e.dataset): e.max_replicates for e in self._settings.select}
+        limit = by_pair.get(pair) or self._settings.max_replicates
+        if limit is None:
+            return profile
+        fewest = min(limit, profile.min_replicates)
+        return replace(profile, min_replicates=fewest, max_replicates=limit)
 
     def _under_policy(
-        self,
-        pair: Pair,
-        claim: Claim,
-        arguments: Mapping[str, object],
-        audit: str,
+        self, pair: Pair, claim: Claim, arguments: Mapping[str, object], audit: str
     ) -> Mapping[str, object]:
-        rows_per_person = self._dataset_card(pair.dataset).max_rows_per_person
+        rows_per_person = self.inputs.dataset_card(pair.dataset).max_rows_per_person
         required = audit in self.required(pair.dataset)
         return under_policy(
             claim, arguments, self.policy, rows_per_person, audit=audit, required=required
         )
-
-    def _with_own_audits(
-        self, older: PredecessorTrials, pair: Pair, profile: str
-    ) -> PredecessorTrials:
-        calls, upgrade_of = (
-            self._own_calls[pair],
-            self.synthesizer(pair.synthesizer).card.upgrade_of,
-        )
-        if older.predecessor.being_replaced:
-            return older
-        if self.options.baseline:
-            before = self._baseline(self.options.baseline).own_verdicts(pair, upgrade_of)
-        else:
-            old = Pair(str(upgrade_of), pair.dataset)
-            before = verdicts_of_predecessor(calls, lambda: self.bench(old, profile))
-        own = compared(calls, before, list(filter(is_users, self.required(pair.dataset))))
-        return replace(older, predecessor=replace(older.predecessor, own_audits=own))
-
-    def _dataset_card(self, name: str) -> DatasetCard:
-        loaded = self._loaded.get(name)
-        return loaded.dataset.card if loaded else self._workspace.dataset_card(name)
-
-    def _splits(self, name: str) -> Splits:
-        if name not in self._loaded:
-            card = self._workspace.dataset_card(name)
-            self.add_dataset(load_dataset(name, card, self._progress.say))
-        return self._loaded[name]
-
-    def _find_predecessor(self, pair: Pair, profile: str) -> PredecessorTrials | None:
-        """A baseline comes before `upgrade_of`, since its point is not to need the old version."""
-        new = synthesizer_record(self.environment(pair.synthesizer))
-        splits = self._splits(pair.dataset)
-        if self.options.accept_baseline:
-            return PredecessorTrials(Predecessor("the baseline", being_replaced=True))
-        if path := self.options.baseline:
-            subject, baseline = self.bench(pair, profile).subject, self._baseline(path)
-            return baseline.predecessor_of(subject, new, splits, self.policy, profile)
-        if not new.upgrade_of:
-            return None
-        old = self.environment(new.upgrade_of)
-        subject = self.bench(Pair(new.upgrade_of, pair.dataset), profile).subject
-        moved = changes(synthesizer_record(old), new)
-        return PredecessorTrials(Predecessor(new.upgrade_of, moved, subject), old)
-
-
-def _shown(parameter: object) -> str:
-    return name_of(parameter) if callable(parameter) else str(parameter)

@@ -52,7 +52,7 @@ def dataset_record(splits: Splits) -> DatasetRecord:
             )
             for name, column in table.schema["columns"].items()
         },
-        notes=list(dataset.notes if is_public else dataset.column_notes),
+        notes=list(dataset.notes_for_reviewers),
         unconfirmed=card.unconfirmed,
         unit_problem=dataset.unit_problem,
     )

@@ -38,6 +38,10 @@ class Dataset:
     people: NDArray[np.intp] | None = None  # each row's, where one may have several
     clipped: dict[str, float] = field(default_factory=dict)  # by column, the share of its rows
 
+    @property
+    def notes_for_reviewers(self) -> tuple[str, ...]:
+        return self.notes if self.card.is_public else self.column_notes
+
 
 def load_dataset(
     name: str, card: DatasetCard, say: Callable[[str], None] = print, frame: object = None

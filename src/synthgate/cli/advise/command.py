@@ -17,8 +17,9 @@ from ...cards.parsing import parse
 from ...cards.workspace import Workspace, read_dataset_card
 from ...errors import InputError
 from ...model.records import JsonObject
+from ...run.options import Options
 from ...run.progress import ProgressDisplay
-from ...run.session import Options, Session
+from ...run.session import Session
 from ...tables.dataset import Dataset, load_dataset
 from ...tables.splits import Splits
 from .card import write_card
@@ -97,7 +98,7 @@ def _measure(dataset: Dataset, options: Namespace, progress: ProgressDisplay) ->
         progress.begin("trying remedies")
         try:
             return try_remedies(
-                session.runner,
+                session.compute.runner,
                 Splits(dataset, partial(workspace_key, Path.cwd())),
                 environments,
                 options.epsilon,

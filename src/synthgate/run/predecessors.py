@@ -1,0 +1,85 @@
+"""Finds what the gate compares a pair with: a baseline's records, or an older card."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from ..claims.catalogue import is_users
+from ..engine.live import LiveBench, PredecessorTrials
+from ..evidence.baseline import Baseline, changes, worst_by_audit
+from ..model.claim import Claim
+from ..model.finding import Verdict
+from ..model.subject import Predecessor, UserAudit
+from ..stats.judging import run_claim
+from .options import Options
+from .selection import Pair
+from .subjects import synthesizer_record
+
+
+class UserCall(NamedTuple):
+    """A claim that one of the user's audits required. The gate has no other way to that code."""
+
+    audit: str
+    claim: Claim
+    arguments: Mapping[str, object]
+    verdict: Verdict
+
+
+class Predecessors:
+    def __init__(self, options: Options, bench_for: Callable[[Pair, str], LiveBench]) -> None:
+        """`bench_for` takes a pair and a profile."""
+        self._options, self._bench_for = options, bench_for
+        self._user_calls: dict[Pair, list[UserCall]] = defaultdict(list)
+        self._baseline = cache(Baseline)
+        self.find = cache(self._find)
+
+    def note(self, pair: Pair, call: UserCall) -> None:
+        self._user_calls[pair].append(call)
+
+    def for_gate(
+        self, pair: Pair, profile: str, required: Collection[str]
+    ) -> PredecessorTrials | None:
+        """Returns the predecessor, with both versions' verdicts in the user's audits so far."""
+        older = self.find(pair, profile)
+        if older is None or older.predecessor.being_replaced:
+            return older
+        before = self._user_verdicts_before(pair, profile)
+        now = worst_by_audit((call.audit, call.verdict) for call in self._user_calls[pair])
+        names = dict.fromkeys([*now, *before, *filter(is_users, required)])
+        audits = tuple(UserAudit(n, before.get(n), now.get(n), n in required) for n in names)
+        return replace(older, predecessor=replace(older.predecessor, own_audits=audits))
+
+    def _find(self, pair: Pair, profile: str) -> PredecessorTrials | None:
+        if self._options.accept_baseline:
+            return PredecessorTrials(Predecessor("the baseline", being_replaced=True))
+        bench = self._bench_for(pair, profile)
+        candidate = synthesizer_record(bench.environment)
+        # A baseline comes before `upgrade_of`, since its point is not to need the old version.
+        if self._options.baseline:
+            return self._baseline(self._options.baseline).predecessor_of(bench, candidate)
+        if not candidate.upgrade_of:
+            return None
+        old = self._bench_for(Pair(candidate.upgrade_of, pair.dataset), profile)
+        moved = changes(synthesizer_record(old.environment), candidate)
+        return PredecessorTrials(
+            Predecessor(candidate.upgrade_of, moved, old.subject), old.environment
+        )
+
+    def _user_verdicts_before(self, pair: Pair, profile: str) -> dict[str, str]:
+        upgrade_of = self._bench_for(pair, profile).environment.synthesizer.card.upgrade_of
+        if self._options.baseline:
+            return self._baseline(self._options.baseline).user_verdicts(pair, upgrade_of)
+        old = Pair(str(upgrade_of), pair.dataset)
+        # What still passes cannot have got worse.
+        doubted = [call for call in self._user_calls[pair] if call.verdict is not Verdict.PASS]
+        return worst_by_audit(
+            (
+                call.audit,
+                run_claim(call.claim, self._bench_for(old, profile), call.arguments).verdict,
+            )
+            for call in doubted
+        )
