@@ -86,16 +86,16 @@ class Audit:
         name, number = name_of(subject), len(self._record.findings) + 1
         self._progress.begin(claim.__name__)
         try:
-            judged = self._session.judge(self._pair, self._profile, claim, arguments, audit=name)
+            finding = self._session.judge(self._pair, self._profile, claim, arguments, audit=name)
         finally:
             self._progress.end()
         caller = Path(inspect.stack(0)[1].filename)
         source = AuditSource(name, f"{name}[{self._pair}-{number}]", caller, subject)
-        waiver = self._workspace.waiver_for(name, *self._pair, judged.arguments)
+        waiver = self._workspace.waiver_for(name, *self._pair, finding.arguments)
         synthesizer = self._session.inputs.synthesizer(self._pair.synthesizer)
         heading = heading_of(source, synthesizer, self._pair.dataset, self._profile, waiver)
-        self._record.add(self._session.update([judged.under(heading)]))
-        return judged
+        self._record.add(self._session.update([finding.under(heading)]))
+        return finding
 
     def report(self, folder: str | PathLike[str] | None = None) -> Path:
         """Writes the evidence and the report of every finding so far. Returns the page's path.
@@ -132,9 +132,9 @@ class Audit:
             return synthesizer
         if not callable(synthesizer):
             raise InputError("The synthesizer must be a card's name or an adapter function.")
-        own = synthesizer_from(synthesizer)
-        self._session.inputs.add_synthesizer(own)
-        return own.name
+        wrapped = synthesizer_from(synthesizer)
+        self._session.inputs.add_synthesizer(wrapped)
+        return wrapped.name
 
     def _add_dataset(self, dataset: object, card: dict[str, Any]) -> str:
         if isinstance(dataset, str):

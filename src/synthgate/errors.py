@@ -13,7 +13,7 @@ class InputError(Exception):
 
 @contextmanager
 def near_private_values(doing: str) -> Iterator[None]:
-    """An unforeseen exception may quote a cell, and its traceback's variables hold whole tables."""
+    """Hides an unforeseen exception's text and variables, which may hold cells and whole tables."""
     try:
         yield
     except (InputError, OSError, MemoryError):
@@ -28,7 +28,7 @@ def near_private_values(doing: str) -> Iterator[None]:
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that points from a wrong name to the right one."""
+    """Returns a sentence that points from a wrong name to the right one."""
     known = sorted(choices)
     by_lower_case = {choice.lower(): choice for choice in known}
     if close := get_close_matches(name.lower(), by_lower_case, n=1):

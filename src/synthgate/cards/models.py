@@ -46,7 +46,9 @@ class ColumnCard(Keys):
     @model_validator(mode="before")
     @classmethod
     def _dates_as_days(cls, keys: Any) -> Any:
-        for key in ("bounds", "edges") if isinstance(keys, dict) else ():
+        if not isinstance(keys, dict):
+            return keys
+        for key in ("bounds", "edges"):
             ends = keys.get(key)
             if isinstance(ends, list) and ends and all(isinstance(end, date) for end in ends):
                 days = [end.toordinal() - date(1970, 1, 1).toordinal() for end in ends]

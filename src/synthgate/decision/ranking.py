@@ -18,7 +18,9 @@ def rankings(
     ranked = {}
     for dataset in seen.datasets:
         tables = {
-            n: own.datasets[dataset] for n, own in decisions.items() if dataset in own.datasets
+            name: overall.datasets[dataset]
+            for name, overall in decisions.items()
+            if dataset in overall.datasets
         }
         if len(tables) > 1 and (ranking := _rank(seen, dataset, tables)):
             ranked[dataset] = ranking
@@ -27,8 +29,10 @@ def rankings(
 
 def _rank(seen: Observations, dataset: str, tables: Mapping[str, TableDecision]) -> Ranking | None:
     first = next(iter(tables.values()))
-    scored = (_values(seen, dataset, audit, first.row_epsilon) for audit in first.required)
-    by, values = next((each for each in scored if each[1]), ("", {}))
+    for audit in first.required:  # the first that has figures to rank by
+        by, values = _values(seen, dataset, audit, first.row_epsilon)
+        if values:
+            break
     if first.epsilon is None or not values:
         return None
     places = [
@@ -50,7 +54,7 @@ def _rank(seen: Observations, dataset: str, tables: Mapping[str, TableDecision])
 def _values(
     seen: Observations, dataset: str, audit: str, epsilon: float | None
 ) -> tuple[str, dict[str, list[float]]]:
-    """What the audit ranks by, if it does, and each synthesizer's replicates of that."""
+    """Returns what the audit ranks by, if it does, and each synthesizer's replicates of that."""
     by, values = "", {}
     for finding in seen.findings:
         declared = declaration_of(claim_behind(finding))
@@ -70,7 +74,8 @@ def _advice(cleared: list[Place], places: list[Place], tables: Mapping[str, Tabl
         return "None is recommended, since none has passed all that the policy requires."
     best, *others = cleared
     is_waived = tables[best.synthesizer].decision == "waived"
-    advice = f"{best.synthesizer} is recommended{', but only under waivers' * is_waived}."
+    condition = ", but only under waivers" if is_waived else ""
+    advice = f"{best.synthesizer} is recommended{condition}."
     if passed_over := [place.synthesizer for place in places if place.median > best.median]:
         advice += f" Not cleared for release, though scoring higher: {', '.join(passed_over)}."
     if level := [p.synthesizer for p in others if p.synthesizer not in best.ahead_of]:
@@ -86,6 +91,9 @@ def _differences(places: list[Place]) -> str:
         for other in places[index + 1 :]
         if other.synthesizer not in one.ahead_of and one.synthesizer not in other.ahead_of
     ]
-    sentences = [f"Shown: {'; '.join(shown)}."] if shown else []
-    sentences += [f"No difference is shown between {'; '.join(unshown)}."] if unshown else []
+    sentences = []
+    if shown:
+        sentences.append(f"Shown: {'; '.join(shown)}.")
+    if unshown:
+        sentences.append(f"No difference is shown between {'; '.join(unshown)}.")
     return " ".join(sentences)

@@ -15,11 +15,11 @@ from ..stats.judging import run_claim
 
 
 def ranking(bench: Bench, /) -> Finding:
-    """The subject's sizes stand for the synthesizers."""
+    """Ranks the subject's sizes, which stand for synthesizers."""
     values = {}
     for name in bench.subject.sizes:
-        own = InnerBench(bench, bench.subject, size=name)
-        values[name] = run_claim(useful_for_prediction, own, {}).measures["values"]
+        inner = InnerBench(bench, bench.subject, size=name)
+        values[name] = run_claim(useful_for_prediction, inner, {}).measures["values"]
     beaten = beaten_by_each(values)
     verdict = Verdict.PASS if any(beaten.values()) else Verdict.INCONCLUSIVE
     return Finding(verdict=verdict, summary="", measures=beaten)

@@ -111,9 +111,9 @@ class PlannedRelease:
             yield f"These audits fail, and the policy does not require them: {', '.join(failed)}."
         left_out = (entry for entry in self._seen.deselected if entry.pair == self._pair)
         optional = (entry for entry in left_out if entry.audit not in self.required)
-        if own := dict.fromkeys(entry.audit for entry in optional if entry.own):
+        if user_audits := dict.fromkeys(entry.audit for entry in optional if entry.own):
             yield (
-                f"These audits of your own were left out: {', '.join(own)}. Name them in "
+                f"These audits of your own were left out: {', '.join(user_audits)}. Name them in "
                 "also_require to make them count."
             )
 
@@ -139,7 +139,7 @@ class PlannedRelease:
             yield Reason(needed)
 
     def _not_run(self) -> Iterator[Reason]:
-        """Every case of a required test must run, or the failing one could be left out."""
+        """Names required audits that did not run in every case: the failing one could be missing."""
         left_out = {entry.audit for entry in self._seen.deselected if entry.pair == self._pair}
         unreached = [e.audit for e in self.deciding if e.state is State.NOT_RUN]
         ran = {finding.audit for finding in self._findings}
@@ -171,7 +171,7 @@ class PlannedRelease:
                 yield Reason(f"{audit} does not count: {departures[0][0]}.", named[0].test)
 
     def _spent_on_real_rows(self) -> Iterator[Reason]:
-        """The audit of the budget sees small made-up tables, and the release is of the real one.
+        """Names an overspend on the real table, since the budget's audit sees only made-up ones.
 
         A waiver of that audit covers no more than it showed.
         """
@@ -194,7 +194,7 @@ class PlannedRelease:
                 return
 
     def _privacy_elsewhere(self) -> Iterator[Reason]:
-        """A leak is a fault of the synthesizer, whichever table showed it."""
+        """Names leaks on other tables. A leak is a fault of the synthesizer, wherever it showed."""
         waived_here = {finding.audit for finding in self._findings if finding.state is State.WAIVED}
         for other in self._seen.findings:
             is_elsewhere = other.synthesizer == self._pair[0] and other.pair != self._pair

@@ -13,7 +13,7 @@ _WORST_FIRST: tuple[Decision, ...] = ("refuted", "incomplete", "waived", "suppor
 
 
 def decide(seen: Observations) -> dict[str, SynthesizerDecision]:
-    return {name: _sum_up(seen, name, own) for name, own in seen.by_synthesizer().items()}
+    return {name: _sum_up(seen, name, entries) for name, entries in seen.by_synthesizer().items()}
 
 
 def _sum_up(seen: Observations, synthesizer: str, entries: list[Heading]) -> SynthesizerDecision:

@@ -84,7 +84,7 @@ def loosened(finding: Finding, policy: Policy) -> Iterator[str]:
 
 
 def _is_as_strict(declared: Declaration, name: str, value: object, bar: object) -> bool:
-    """An argument with no known direction must be left as it is."""
+    """Tells whether `value` asks as much as `bar`. With no known direction they must be equal."""
     direction = declared.stricter.get(name) or {"min_": "higher", "max_": "lower"}.get(name[:4])
     if direction and isinstance(value, Real) and isinstance(bar, Real):
         return bool(bar <= value if direction == "higher" else value <= bar)

@@ -10,7 +10,7 @@ from ..model.finding import Finding
 
 
 def time_needed(findings: Sequence[Finding]) -> str:
-    """Of one synthesizer on one table. It is a floor: undecided audits ask for further batches."""
+    """Says how much more time one pair needs at least. Undecided audits may ask for more."""
     cut = [finding for finding in findings if finding.out_of_time]
     if not cut:
         return ""

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from itertools import count
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..cards.owner import KEY_VARIABLE
 from ..claims.catalogue import declarations
-from ..engine.disclosing import for_reviewers
 from ..engine.live import LiveBench, PredecessorTrials
 from ..errors import InputError
 from ..files import require_replaceable
-from ..gate.beyond_curve import FEW_ROWS, OF_COLUMNS, OF_PAIRS, PREDICTION, few_rows
 from ..measures.classifiers import XGBOOST
-from ..measures.columns import COLUMNS
 from ..measures.libraries import versions_of
-from ..measures.pairs import PAIRS
 from ..model.evidence import DatasetRecord, SynthesizerRecord
 from ..model.finding import Finding, State, Verdict
 from ..model.policy import Policy
-from ..model.subject import PastVerdict, Predecessor, Subject
-from ..model.trial import Trial
+from ..model.subject import PastVerdict, Predecessor
 from ..tables.splits import Splits
 from .files import evidence_file, is_evidence, read_evidence
+from .recorded_trials import (
+    as_keyed,
+    comparable_trials,
+    replicates_beyond_curve,
+    replicates_of_curve,
+)
 
 _RECORD = "Record a new one with --audit-accept-baseline."
+_UNKEYED = "the splits, since the baseline has no key; it holds a plain hash, so record it again"
 _DECLARATIONS = ("dp_variant", "adjacency", "unprotected", "noise", "min_rows", "caveats")
 
 
@@ -58,19 +58,18 @@ class Baseline:
                 f"{self._path} is no baseline for {subject}, since it is from "
                 f"other data or settings: {'; '.join(differences)}. Undo that. Or else: {_RECORD}"
             )
-        trials = _plain_trials(findings)
-        if not table.key_id:
-            trials = _as_keyed(trials, table, splits)
+        trials, changed = comparable_trials(findings), changes(old, new)
+        if splits.key and not table.key_id:
+            trials, changed = as_keyed(trials, table.training_rows, splits), (_UNKEYED, *changed)
         epsilon = subject.planned.epsilon
         if evidence.policy.is_stated:  # an older version gave the fit all of the policy's ε
             epsilon = evidence.decisions[name].datasets[dataset].row_epsilon or epsilon
-        on_all_rows = [t for t in trials if t.rows == subject.full_rows and _has_prediction(t)]
         predecessor = Predecessor(
             f"the baseline of {evidence.run.started[:10]}",
-            changes(old, new),
-            recorded=_replicates(on_all_rows),
+            changed,
+            recorded=tuple(replicates_of_curve(trials, subject).items()),
             verdicts=_verdicts(findings),
-            recorded_beyond=_beyond_the_curve(trials, subject, epsilon),
+            recorded_beyond=replicates_beyond_curve(trials, subject, epsilon),
             epsilon=epsilon,
             is_same_library=_is_same_library(old, new),
         )
@@ -109,41 +108,25 @@ def _other_rows(table: DatasetRecord, splits: Splits) -> list[str]:
         return [f"the workspace's key (set {KEY_VARIABLE} to the one that recorded it)"]
     # A baseline with no key has the hash and the splits that a public table gets.
     alike = splits if table.key_id else splits.as_public()
-    same = {
-        "the table's rows or domain": table.hash == alike.fingerprint(alike.dataset.table.digest),
-        "the number of training rows": table.training_rows == alike.training_rows,
-        "the rows kept for a person": table.rows_per_person
-        == alike.dataset.card.max_rows_per_person,
-        # Tables of people had a held-out count of their own.
-        "the number of held-out rows": table.holdout_rows == alike.holdout_rows
-        or table.rows_per_person > 1,
-    }
-    return [what for what, is_same in same.items() if not is_same]
-
-
-def _as_keyed(trials: list[Trial], table: DatasetRecord, splits: Splits) -> list[Trial]:
-    """Readies trials that were recorded with no key to stand in a private table's evidence."""
-    if splits.key is None:
-        return trials
-    return [
-        for_reviewers(trial, (XGBOOST, COLUMNS, PAIRS), splits).changed(
-            rows=splits.training_rows if trial.rows == table.training_rows else trial.rows,
-            key=None,
-            info={},
-            steps=None,
-        )
-        for trial in (_with_only_compared_scores(trial) for trial in trials)
-        if trial.rows == table.training_rows or trial.rows < splits.training_rows
-    ]
-
-
-def _with_only_compared_scores(trial: Trial) -> Trial:
-    names = (COLUMNS.name, PAIRS.name)
-    return trial.changed(scores={n: s for n, s in trial.scores.items() if n in names})
+    differences = []
+    if table.hash != alike.fingerprint(alike.dataset.table.digest):
+        differences.append("the table's rows or domain")
+    if table.training_rows != alike.training_rows:
+        differences.append("the number of training rows")
+    if table.rows_per_person != alike.dataset.card.max_rows_per_person:
+        differences.append("the rows kept for a person")
+    # Whole people give no fixed number.
+    if table.rows_per_person == 1 and table.holdout_rows != alike.holdout_rows:
+        differences.append("the number of held-out rows")
+    return differences
 
 
 def worst_by_audit(verdicts: Iterable[tuple[str, Verdict]]) -> dict[str, str]:
-    return {audit: v.value for audit, v in sorted(verdicts, key=lambda each: -State(each[1]).rank)}
+    worst: dict[str, str] = {}
+    for audit, verdict in verdicts:
+        if audit not in worst or State(verdict).rank < State(worst[audit]).rank:
+            worst[audit] = verdict.value
+    return worst
 
 
 def _is_same_library(old: SynthesizerRecord, new: SynthesizerRecord) -> bool:
@@ -152,8 +135,8 @@ def _is_same_library(old: SynthesizerRecord, new: SynthesizerRecord) -> bool:
 
 
 def _verdicts(findings: list[Finding]) -> tuple[PastVerdict, ...]:
-    """Those of its audits, and those that the gate recorded where their tests did not run."""
-    own = [
+    """Lists those of its audits, and those that the gate recorded where their tests did not run."""
+    of_audits = [
         PastVerdict(f.claim_name, f.arguments, f.verdict.value)
         for f in findings
         if _is_repeatable(f)
@@ -166,30 +149,16 @@ def _verdicts(findings: list[Finding]) -> tuple[PastVerdict, ...]:
 
     def is_new(past: PastVerdict) -> bool:
         return not any(
-            p.claim == past.claim and p.arguments | past.arguments == p.arguments for p in own
+            other.claim == past.claim and past.arguments.items() <= other.arguments.items()
+            for other in of_audits
         )
 
-    return (*own, *filter(is_new, recorded))
+    return (*of_audits, *filter(is_new, recorded))
 
 
 def _is_repeatable(finding: Finding) -> bool:
     declared = declarations().get(finding.claim or "")
     return bool(finding.revision and declared and declared.repeatable)
-
-
-def _beyond_the_curve(trials: list[Trial], subject: Subject, epsilon: float) -> dict[str, int]:
-    """Counts the replicates that each comparison at the policy's ε can use."""
-
-    def count(rows: int | None, is_scored: Callable[[Trial], bool]) -> int:
-        usable = [t for t in trials if t.rows == rows and (t.status != "ok" or is_scored(t))]
-        return dict(_replicates(usable)).get(epsilon, 0)
-
-    return {
-        PREDICTION: count(subject.full_rows, _has_prediction),
-        FEW_ROWS: count(few_rows(subject), _has_prediction),
-        OF_COLUMNS: count(subject.full_rows, lambda trial: COLUMNS.name in trial.scores),
-        OF_PAIRS: count(subject.full_rows, lambda trial: PAIRS.name in trial.scores),
-    }
 
 
 def changes(old: SynthesizerRecord, new: SynthesizerRecord) -> tuple[str, ...]:
@@ -216,35 +185,3 @@ def _moved(values: Mapping[str, tuple[object, object]]) -> list[str]:
         return value[:12] if isinstance(value, str) and len(value) == 64 else str(value)
 
     return [f"{name} {shown(a)} → {shown(b)}" for name, (a, b) in values.items() if a != b]
-
-
-def _plain_trials(findings: list[Finding]) -> list[Trial]:
-    """Each fit once, with every score that any finding has for it and that is still current."""
-    merged: dict[object, Trial] = {}
-    for finding in findings:
-        outdated = {
-            m.name for m in (COLUMNS, PAIRS) if finding.measure_revisions.get(m.name) != m.revision
-        }
-        for trial in finding.trials:
-            if trial.role == "private" and trial.is_plain and not trial.transient:
-                known = merged.get(trial.identity, trial.changed(scores={}))
-                scores = known.scores | {n: s for n, s in trial.scores.items() if n not in outdated}
-                merged[trial.identity] = (trial if _has_prediction(trial) else known).changed(
-                    scores=scores
-                )
-    return [trial.changed(previous=True) for trial in merged.values()]
-
-
-def _has_prediction(trial: Trial) -> bool:
-    """A fit that only another measure scored is of no use to the curve."""
-    return trial.status != "ok" or trial.prediction is not None
-
-
-def _replicates(trials: list[Trial]) -> tuple[tuple[float, int], ...]:
-    """For each ε, how many are there from the first on."""
-    present = defaultdict(set)
-    for trial in trials:
-        present[trial.epsilon or 0].add(trial.replicate)
-    return tuple(
-        (e, next(i for i in count() if i not in own)) for e, own in sorted(present.items())
-    )

@@ -31,7 +31,7 @@ def conclude(seen: Observations) -> Conclusions:
 
 
 def _statement(seen: Observations, name: str) -> PrivacyStatement:
-    """A run that was stopped early may not have described the synthesizer yet."""
+    # A run that was stopped early may not have described the synthesizer yet.
     card = seen.synthesizers.get(name)
     named = (entry.dataset for entry in seen.audits if entry.synthesizer == name)
     datasets = {dataset: seen.datasets[dataset] for dataset in named if dataset in seen.datasets}
@@ -39,9 +39,9 @@ def _statement(seen: Observations, name: str) -> PrivacyStatement:
     if _reads_flags(datasets.values()):
         unprotected.append("which columns hold gaps or whole numbers")
     return PrivacyStatement(
-        dp_variant=(card and card.dp_variant) or "not declared",
+        dp_variant=card.dp_variant if card and card.dp_variant else "not declared",
         trust_model="central: whoever runs the synthesizer sees the real rows",
-        adjacency=(card and card.adjacency) or "not declared",
+        adjacency=card.adjacency if card and card.adjacency else "not declared",
         unit_of_privacy={dataset: record.unit for dataset, record in datasets.items()},
         budgets=_budgets(seen, name, card.delta) if card else [],
         per_person=_per_person(seen, name, datasets),
@@ -57,8 +57,10 @@ def _statement(seen: Observations, name: str) -> PrivacyStatement:
 def _budgets(seen: Observations, name: str, delta: float) -> list[Budget]:
     fits: dict[tuple[float, float], dict[object, Trial]] = defaultdict(dict)  # each counted once
     for finding in seen.findings:
+        if finding.synthesizer != name:
+            continue
         asked = finding.subject.delta if finding.subject else delta
-        for trial in finding.trials if finding.synthesizer == name else ():
+        for trial in finding.trials:
             if trial.epsilon and trial.status == "ok" and not trial.previous:
                 fits[trial.epsilon, asked][trial.key or id(trial)] = trial
     return [

@@ -37,7 +37,7 @@ def trial_checksum(trial: JsonObject) -> str:
 
 
 def broken_seals(document: JsonObject) -> Iterator[str]:
-    """Of the JSON as it was written, with any keys that this version does not know."""
+    """Checks the hashes of the JSON as written, with any keys that this version does not know."""
     for number, finding in enumerate(document["findings"], start=1):
         for index, trial in enumerate(finding.get("trials", ()), start=1):
             if trial.get("checksum") != trial_checksum(trial):
@@ -81,7 +81,7 @@ def evidence_file(path: Path) -> Path:
 
 
 def read_evidence(path: Path) -> Evidence:
-    """`path` is the file or its folder. One that was changed after its run is refused."""
+    """Reads the file, or the one in that folder. It refuses one that was changed after its run."""
     path = evidence_file(path)
     document = read_unchecked(path)
     try:
@@ -103,7 +103,7 @@ def write_evidence(path: Path, evidence: Evidence) -> None:
 
 
 def _laid_out(value: object, depth: int = 0) -> str:
-    """Indented down to one trial a line. json's own indenting is ten times slower."""
+    """Indents JSON down to one trial a line. json's own indenting is ten times slower."""
     if depth == _TRIAL_DEPTH or not value or not isinstance(value, dict | list):
         return _to_json(value)
     if isinstance(value, dict):

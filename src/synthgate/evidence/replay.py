@@ -78,7 +78,7 @@ def mismatch(finding: Finding, *, same_version: bool) -> str | None:
 
 
 def agrees(recorded: object, computed: object) -> bool:
-    """Later versions may compute more keys, and other machines may round differently."""
+    """Compares figures, allowing for keys that later versions add and for other rounding."""
     if isinstance(recorded, dict) and isinstance(computed, dict):
         return all(key in computed and agrees(v, computed[key]) for key, v in recorded.items())
     if isinstance(recorded, list) and isinstance(computed, list):

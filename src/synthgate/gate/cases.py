@@ -66,7 +66,7 @@ def _case(
     new: _Fidelity = _GOOD,
     is_barely_private: bool = False,
 ) -> Case:
-    """Signal starts at `signal` and rises with ε. The candidate has `loss` less, or `at_top`."""
+    """Plants a signal that rises with ε. The candidate has `loss` less, or at ε = 4 `at_top`."""
 
     def signal_at(point: Point) -> float:
         rising = signal + 0.05 * (point.epsilon or 0)

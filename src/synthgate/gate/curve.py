@@ -29,9 +29,9 @@ class PairedCurves:
 
     def gather(self, counts: Mapping[Point, int]) -> None:
         whole = counts.get(_WHOLE_CURVE, 0)
-        own = {point: max(whole, counts.get(point, 0)) for point in self.points}
-        self.signals.gather(own)  # first, so that a new crash is never hidden by an old one
-        self.signals.gather({before(point): count for point, count in own.items()})
+        wanted = {point: max(whole, counts.get(point, 0)) for point in self.points}
+        self.signals.gather(wanted)  # first, so that a new crash is never hidden by an old one
+        self.signals.gather({before(point): count for point, count in wanted.items()})
 
     def of(self, point: Point, *, group: str | None = None) -> list[float]:
         if point == _WHOLE_CURVE:
@@ -42,7 +42,7 @@ class PairedCurves:
     def compare(
         self, old: Predecessor, margin: float, point_margin: float, changes: Changes
     ) -> Assessment | None:
-        """Its first reading is of the whole curve. None if it now refuses every ε that it took."""
+        """Tests the whole curve, then each ε. Returns None if the candidate newly refuses all."""
         signals, limit = self.signals, replicate_limit(self.bench, old, self._asked)
         self.gather(dict.fromkeys(self._asked, min(limit, self.bench.profile.min_replicates)))
         for point in self._asked:

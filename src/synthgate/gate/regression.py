@@ -95,10 +95,12 @@ def no_regression(
         for name in verdicts
     }
     try:
-        judged = _compare(bench, old, curves, beyond, margin, margins, further)
+        finding = _compare(bench, old, curves, beyond, margin, margins, further)
     except FitFailed as failure:
-        judged = _explain(bench, old, failure)
-    return judged.changed(measures=judged.measures | {"previous": old.name, "changes": old.changes})
+        finding = _explain(bench, old, failure)
+    return finding.changed(
+        measures=finding.measures | {"previous": old.name, "changes": old.changes}
+    )
 
 
 def _curves(bench: Bench, grid: list[float]) -> PairedCurves | None:
@@ -143,11 +145,11 @@ def _compare(
     changes.add_user_audits(old)
     if not (assessed or changes.worse):
         raise NotApplicable(f"has nothing that {old.name} recorded too. Record a new baseline.")
-    judged = _conclude(bench, old, assessed, changes)
+    finding = _conclude(bench, old, assessed, changes)
     if not (curves and over_curve):
-        return judged
+        return finding
     figures = {"change": over_curve.readings[0].estimate, "reference": curves.signals.reference()}
-    return judged.changed(measures=figures | judged.measures, curves=[curves.drawn(old)])
+    return finding.changed(measures=figures | finding.measures, curves=[curves.drawn(old)])
 
 
 def _conclude(
@@ -195,14 +197,14 @@ def _conclude(
 
 
 def _telling(passed: Assessment) -> Reading:
-    """The first reading sums up a curve. Where there is none, the largest rise says most."""
+    """Picks the reading to cite for a pass: that of the whole curve, or else the largest rise."""
     first = passed.readings[0]
     rises = [reading for reading in passed.readings if reading.check.at_most]
     return max(rises, key=lambda reading: reading.estimate) if first.check.at_most else first
 
 
 def _explain(bench: Bench, old: Predecessor, failure: FitFailed) -> Finding:
-    """A fit that fails is a regression only if the same fit used to work."""
+    """Returns a fail if the fit worked in the predecessor, and otherwise raises."""
     trial = failure.trial
     if trial.transient or trial.role != "private":
         raise failure

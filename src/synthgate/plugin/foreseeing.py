@@ -16,7 +16,7 @@ _SYNTAX = (ast.keyword, ast.expr_context, ast.unaryop)
 
 
 def foreseen(item: pytest.Function) -> tuple[Claim, dict[str, Any]] | None:
-    """The claim and its arguments, if the test is one `audit.require` of plain values."""
+    """Returns the claim and its arguments, if the test is one `audit.require` of plain values."""
     parameters = item.callspec.params
     is_skippable = any(mark.name in ("skip", "skipif") for mark in item.iter_markers())
     if is_skippable or item.cls or not _only_requires(item.function):

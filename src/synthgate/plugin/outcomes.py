@@ -31,22 +31,22 @@ class AuditFixture:
     def require(self, claim: Claim, /, **arguments: Any) -> Finding:
         """Tests the claim. Returns its finding if it passes, and otherwise ends the test."""
         __tracebackhide__ = True
-        judged = self._session.judge(self._pair, self._profile, claim, arguments, audit=self._name)
-        self._findings.append(judged)
-        if judged.verdict is Verdict.PASS:
-            return judged
-        message = f"{judged.verdict.upper()} {self._name}: {judged.summary}"
-        if judged.verdict is Verdict.FAIL:
+        finding = self._session.judge(self._pair, self._profile, claim, arguments, audit=self._name)
+        self._findings.append(finding)
+        if finding.verdict is Verdict.PASS:
+            return finding
+        message = f"{finding.verdict.upper()} {self._name}: {finding.summary}"
+        if finding.verdict is Verdict.FAIL:
             raise ClaimRefuted(message, pytrace=False)
-        if judged.verdict is Verdict.NOT_APPLICABLE:
-            pytest.skip(judged.summary)
-        if judged.verdict is Verdict.INCONCLUSIVE and self._lenient and not judged.out_of_time:
+        if finding.verdict is Verdict.NOT_APPLICABLE:
+            pytest.skip(finding.summary)
+        if finding.verdict is Verdict.INCONCLUSIVE and self._lenient and not finding.out_of_time:
             pytest.skip(message)
-        pytest.fail(message + self._crash_details(judged), pytrace=False)
+        pytest.fail(message + self._crash_details(finding), pytrace=False)
 
-    def _crash_details(self, judged: Finding) -> str:
-        """Of a fit that failed, or else of a user's measure that did."""
-        for trial in judged.trials:
+    def _crash_details(self, finding: Finding) -> str:
+        """Returns the traceback and log of a fit that failed, or of a user's measure that did."""
+        for trial in finding.trials:
             if trial.key and (trial.failed or any("problem" in s for s in trial.scores.values())):
                 log = self._session.compute.runner.store.log_path(trial.key)
                 traceback = textwrap.indent(trial.traceback, "  ")

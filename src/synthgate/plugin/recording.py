@@ -121,37 +121,36 @@ class Recorder:
         self._record.add(self._auditor.session.update([]))
         try:
             evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
-        except (OSError, InputError) as error:
-            self._problem = str(error)
-            if isinstance(error, OSError):
-                self._problem = (
-                    f"{self._folder} cannot be written: {error.strerror}. Free some space and run "
-                    "again; finished trials are reused."
-                )
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-            return
+        except InputError as error:
+            self._fail(session, str(error))
+        except OSError as error:
+            fix = "Free some space and run again; finished trials are reused."
+            self._fail(session, f"{self._folder} cannot be written: {error.strerror}. {fix}")
+        else:
+            self._conclude(session, evidence)
+
+    def _conclude(self, session: pytest.Session, evidence: Evidence) -> None:
+        """Tidies up after a written report, and turns red a run that shows less than was asked."""
         if self._earlier and not discard_if_covered(self._earlier, evidence):
             place = os.path.relpath(self._earlier)
             self._remarks.append(f"This run does not repeat all of the last one, kept in {place}.")
         if any(finding.out_of_time for finding in evidence.findings):
-            self._problem = "The time budget cut this run short."
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            self._fail(session, "The time budget cut this run short.")
         options = self._auditor.session.options
+        is_green = session.exitstatus == pytest.ExitCode.OK
         if options.accept_baseline and options.baseline:
-            succeeded = self._accept(evidence, options.baseline)
-        else:
-            succeeded = any(
-                finding.verdict in ("pass", "fail") for finding in self._record.findings
-            )
-        if not succeeded and session.exitstatus == pytest.ExitCode.OK:
-            self._problem = (
-                self._problem or "No audit reached a pass or a fail, so this run is no evidence."
-            )
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        is_uncleared = self._auditor.asks_for_adoption and not evidence.clears_all
-        if is_uncleared and session.exitstatus == pytest.ExitCode.OK:
-            self._problem = "Not every decision is supported or waived."
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            try:
+                _accept(evidence, options.baseline)
+            except InputError as error:
+                self._fail(session, str(error))
+        elif is_green and not any(f.verdict in ("pass", "fail") for f in evidence.findings):
+            self._fail(session, "No audit reached a pass or a fail, so this run is no evidence.")
+        if self._auditor.asks_for_adoption and is_green and not evidence.clears_all:
+            self._fail(session, "Not every decision is supported or waived.")
+
+    def _fail(self, session: pytest.Session, problem: str) -> None:
+        self._problem = problem
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._recording and self._evidence:
@@ -164,7 +163,7 @@ class Recorder:
             terminalreporter.write_line(f"ERROR: {self._problem}", red=True)
 
     def pytest_unconfigure(self) -> None:
-        """After a usage error, pytest prints no summary."""
+        """Prints the remarks that are left, since after a usage error there is no summary."""
         for remark in filter(None, self._remarks):
             print(remark, file=sys.stderr)
 
@@ -176,7 +175,7 @@ class Recorder:
             )
 
     def _stopped_early(self, session: pytest.Session) -> bool:
-        """As with -x. What it did not reach could have counted against any pair."""
+        """Tells whether -x or the like left out audits, which could have counted against a pair."""
         reached = {finding.test for finding in self._record.findings}
         unreached = any(heading.test not in reached for heading in self._record.plan.selected)
         return bool(session.shouldfail) and unreached
@@ -193,20 +192,18 @@ class Recorder:
             self._files = rendered(self._folder, evidence, with_history=finished)
         return publish(self._folder, evidence, self._files)
 
-    def _accept(self, evidence: Evidence, path: Path) -> bool:
-        gates = [finding for finding in self._record.findings if finding.audit == GATE]
-        cut_short = evidence.run.interrupted or any(f.out_of_time for f in evidence.findings)
-        if cut_short or evidence.not_run or any(g.verdict != "not_applicable" for g in gates):
-            self._problem = f"{path} is left as it was, since this run is incomplete."
-            return False
-        try:
-            require_replaceable_baseline(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_evidence(evidence_file(path), evidence)
-        except InputError as error:
-            self._problem = str(error)
-            return False
-        except OSError as error:
-            self._problem = f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
-            return False
-        return True
+
+def _accept(evidence: Evidence, path: Path) -> None:
+    """Writes the evidence as the new baseline, or raises InputError."""
+    gates = [finding for finding in evidence.findings if finding.audit == GATE]
+    cut_short = evidence.run.interrupted or any(f.out_of_time for f in evidence.findings)
+    if cut_short or evidence.not_run or any(gate.verdict != "not_applicable" for gate in gates):
+        raise InputError(f"{path} is left as it was, since this run is incomplete.")
+    try:
+        require_replaceable_baseline(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_evidence(evidence_file(path), evidence)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror}. Copy {FILE_NAME} there."
+        ) from None

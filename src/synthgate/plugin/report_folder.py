@@ -31,7 +31,7 @@ def withdraw_report(config: pytest.Config, root: Path) -> str:
 
 
 def _asks_for_audits(config: pytest.Config, root: Path) -> bool:
-    """The project's other tests have nothing to do with its report."""
+    """Tells a run of audits from one of the project's other tests, which leaves the report be."""
     if config.option.collectonly or config.option.help or hasattr(config, "workerinput"):
         return False
     start = config.invocation_params.dir

@@ -104,7 +104,7 @@ class Auditor:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_pycollect_makeitem(self) -> Generator[None, Any, Any]:
-        """A command that names one case drops the others, and no other hook hears of them."""
+        """Notes every case. A command that names one drops the others before any later hook."""
         made = yield
         if isinstance(made, list):
             self._cases += [item for item in made if _pair_of(item)]
@@ -197,7 +197,7 @@ class Auditor:
         return marks
 
     def _place(self, item: pytest.Item) -> tuple[int, int]:
-        """Plain tests first. Then pair by pair, with what the policy requires in its order."""
+        """Orders the tests: plain ones, then pair by pair with the policy's audits first."""
         if not (pair := _pair_of(item)):
             return -1, 0
         order = [*self.session.required(pair.dataset), _name_of(item)]
@@ -303,5 +303,5 @@ def _name_of(item: pytest.Item) -> str:
 
 
 def _explains(findings: list[Finding]) -> bool:
-    """Whether the last finding is why the test did not pass."""
+    """Tells whether the last finding is why the test did not pass."""
     return bool(findings) and findings[-1].verdict not in (Verdict.PASS, Verdict.NOT_APPLICABLE)

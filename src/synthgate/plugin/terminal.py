@@ -35,7 +35,7 @@ def setting_lines(planned: list[Heading], session: Session) -> Iterator[str]:
 
 
 def label(finding: Finding, report: pytest.TestReport) -> tuple[str, Any]:
-    """A letter, and a word with its colour."""
+    """Returns the letter that pytest shows for a finding, and the word with its colour."""
     letter, word, colour = _LABELS[finding.verdict]
     if finding.state is State.WAIVED:
         letter, word, colour = "x", "FAIL (waived)", "yellow"

@@ -30,5 +30,5 @@ def content_of(table: Table, path: Path) -> bytes:
 
 
 def _needs_mark(table: Table) -> bool:
-    """Without a byte-order mark, a spreadsheet garbles all but ASCII."""
+    """Tells whether a spreadsheet would garble the text without a byte-order mark."""
     return not str(table.schema).isascii()

@@ -104,7 +104,7 @@ def _without(keys: set[str], value: object) -> object:
 
 
 def _check_files(folder: Path, evidence: Evidence, checked: Checked) -> None:
-    """Each is rendered again, since whoever edits a page can edit its recorded hash too."""
+    """Renders each page again and compares, since whoever edits one can edit its hash too."""
     present = {name: (folder / name).read_bytes() for name in RENDERED if (folder / name).is_file()}
     fresh = rendered(folder, evidence) if present else {}
     for name, content in present.items():

@@ -39,7 +39,7 @@ def set_aside(folder: Path, *, leave_evidence: bool = False) -> Path | None:
 
 
 def withdraw(folder: Path, *, leave_evidence: bool) -> Path | None:
-    """For a run that could not start: leaves pages that say so."""
+    """Sets the report aside, and leaves pages that say that a run could not start."""
     if place := set_aside(folder, leave_evidence=leave_evidence):
         notice = f"{_NOT_STARTED} The one before it is in earlier/{place.name}."
         page = f'<!doctype html><html lang="en"><title>No report</title><p>{notice}</p></html>'

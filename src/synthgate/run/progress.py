@@ -21,7 +21,7 @@ class ProgressDisplay:
         self._printed = True
 
     def begin(self, title: str) -> None:
-        """On a terminal, pytest has left its cursor after the test's name."""
+        """Starts on another audit. On a terminal, pytest has left its cursor after its name."""
         self._title = title
         self._jobs = self._jobs_done = self._work = self._work_done = 0
         self._started = self._logged = time.monotonic()

@@ -38,7 +38,8 @@ def require_no_foreign_files(folder: Path) -> None:
 
 def rendered(folder: Path, evidence: Evidence, *, with_history: bool = True) -> dict[str, bytes]:
     earlier, unread = [], []
-    for path in sorted((folder / _HISTORY).glob("*.json")) if with_history else ():
+    history = sorted((folder / _HISTORY).glob("*.json")) if with_history else []
+    for path in history:
         try:
             earlier.append(read_evidence(path))
         except InputError:
@@ -64,7 +65,7 @@ def publish(folder: Path, evidence: Evidence, files: dict[str, bytes]) -> Eviden
 
 
 def render_again(folder: Path, history: Sequence[Path]) -> None:
-    """Leaves the evidence as it is, since it may be signed."""
+    """Writes the pages anew. It leaves the evidence as it is, since that may be signed."""
     evidence, earlier = read_evidence(folder / FILE_NAME), list(map(read_evidence, history))
     try:
         require_no_foreign_files(folder)

@@ -109,7 +109,7 @@ class RunRecord:
         return sealed(seen, conclude(seen))
 
     def _devices(self, synthesizer: str) -> list[str]:
-        """The GPUs' models, and "CPU", that its own trials ran on."""
+        """Lists the GPUs' models, and "CPU", that the synthesizer's trials ran on."""
         trials = (t for f in self.findings if f.synthesizer == synthesizer for t in f.trials)
         return sorted(
             {

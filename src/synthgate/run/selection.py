@@ -54,7 +54,7 @@ class Selection:
         self.pairs = list(dict.fromkeys(Pair(e.synthesizer, e.dataset) for e in self._entries))
 
     def pairs_for(self, audit: str) -> dict[Pair, str]:
-        """The audit's pairs, each with the name of its profile."""
+        """Returns the audit's pairs, each with the name of its profile."""
         return {
             Pair(entry.synthesizer, entry.dataset): (
                 self._profile or entry.profile or self._workspace.settings.profile
@@ -66,11 +66,11 @@ class Selection:
         }
 
     def _is_gated(self, synthesizer: str) -> bool:
-        """Asking for a gate selects it, or it would pass by never running."""
+        # Asking for a gate selects it, or it would pass by never running.
         return self._has_baseline or bool(self._workspace.synthesizer(synthesizer).card.upgrade_of)
 
     def definitions(self) -> Counter[str]:
-        """How many tests under audits/ have each audit's name."""
+        """Counts the tests under audits/ that have each audit's name."""
         files = (self._workspace.root / "audits").rglob("*.py")
         return Counter(name.decode() for f in files for name in _TEST_NAME.findall(f.read_bytes()))
 
@@ -78,7 +78,7 @@ class Selection:
         return set(self.definitions())
 
     def check(self, collected: Iterable[str]) -> None:
-        """A misspelt audit would otherwise never run, and never be missed."""
+        """Raises InputError for a misspelt audit, which would never run and never be missed."""
         if not self.pairs:
             raise InputError(
                 "Nothing is selected. Give --audit-synthesizer and --audit-dataset, or add "
@@ -92,7 +92,8 @@ class Selection:
                     f"test_{audit}. {suggest(audit, known)}"
                 )
         policy = self._workspace.settings.policy
-        for audit in policy.also_require if policy else ():
+        also_required = policy.also_require if policy else []
+        for audit in also_required:
             if audit not in known and is_users(audit):
                 raise InputError(
                     f"pyproject.toml: policy.also_require names {audit!r}, and audits/ has no "

@@ -59,7 +59,7 @@ def dataset_record(splits: Splits) -> DatasetRecord:
 
 
 def _shown_share(clipped: float, *, is_public: bool) -> float:
-    """Of a private table it shows only a share so large that the decision must know of it."""
+    """Rounds the share. A private table's counts as 0, unless the decision must know of it."""
     if is_public:
         return round(clipped, 3)
     return round(clipped, 1) if clipped > MAX_CLIPPED else 0

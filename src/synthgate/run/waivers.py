@@ -13,7 +13,7 @@ Cases = Mapping[tuple[str, str, str], Sequence[Mapping[str, object]]]
 
 
 def waiver_problems(workspace: Workspace, audits: Collection[str], cases: Cases) -> dict[int, str]:
-    """By the waiver's place in the settings."""
+    """Says what is wrong with each idle waiver, by its place in the settings."""
     problems = (_problem(each, workspace, audits, cases) for each in workspace.settings.waivers)
     return {place: problem for place, problem in enumerate(problems) if problem}
 
@@ -26,7 +26,7 @@ def _problem(waiver: Waiver, workspace: Workspace, audits: Collection[str], case
     ]:
         if name not in known:
             return f"There is no {kind} {name!r}. {suggest(name, known)}"
-    own = cases.get((waiver.audit, waiver.synthesizer, waiver.dataset))
-    if own and not any(map(waiver.covers, own)):
+    parameters = cases.get((waiver.audit, waiver.synthesizer, waiver.dataset))
+    if parameters and not any(map(waiver.covers, parameters)):
         return f"No case of test_{waiver.audit} has its arguments. Correct them, or remove them."
     return ""

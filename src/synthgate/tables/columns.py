@@ -49,7 +49,7 @@ class ColumnReader:
         self._present = [cell for cell in self._numbers if cell.lower() not in MISSING_NUMBER]
 
     def declared(self, card: ColumnCard) -> Column | str:
-        """The column, or why it is left out."""
+        """Returns the column, or why it is left out."""
         if card.kind == "date" or card.date_format:
             return self._dates(card)
         if card.categories is not None:
@@ -62,11 +62,11 @@ class ColumnReader:
         return _binned(values, card.cuts) if card.cuts else self._bounded(values, card.span)
 
     def inferred(self, *, is_target: bool) -> Column | str:
-        """The column, or why it is left out."""
+        """Returns the column, or why it is left out."""
         numbers = sorted({n for n in self._numbers.values() if n is not None and not math.isnan(n)})
         if not is_target and look_like_dates(self._present):
             return self._dates(ColumnCard(kind="date"))
-        rows = int(self._column.where(set(self._present).__contains__).sum())
+        rows = int(self._column.where(lambda cell: cell.lower() not in MISSING_NUMBER).sum())
         if not is_target and names_an_identifier(self._name, len(self._present), rows):
             return "it is named like an identifier"
         if self._holds_labels(numbers):
@@ -115,7 +115,7 @@ class ColumnReader:
         )
 
     def _own_labels(self) -> list[Label]:
-        """As numbers if all are numbers, so that 1 and 1.0 are one label."""
+        """Lists the labels in the cells, as numbers if all are, so that 1 and 1.0 are one."""
         numbers = {n for n in self._numbers.values() if n is not None and not math.isnan(n)}
         words = {cell.lower() for cell in self._numbers} - {""}
         if words <= {"false", "true"}:
@@ -158,7 +158,7 @@ class ColumnReader:
         return ""
 
     def _doubt(self, labels: list[Label]) -> str:
-        """A warning where the labels may not be what the user thinks."""
+        """Returns a warning if the labels may not be what the user thinks."""
         folded = {unicodedata.normalize("NFKC", str(x)).casefold().rstrip(".") for x in labels}
         if len(folded) < len(labels):
             return (

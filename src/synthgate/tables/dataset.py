@@ -24,7 +24,6 @@ from .totals import unlabelled_total, without_totals
 from .unit import unit_problem
 
 _MIN_ROWS = 30
-_TOO_NARROW = "no column is left beside the target.", "fewer than two columns are left."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class Dataset:
 def load_dataset(
     name: str, card: DatasetCard, say: Callable[[str], None] = print, frame: object = None
 ) -> Dataset:
-    """A DataFrame in `frame` takes the place of the card's file."""
+    """Reads and checks the card's file, or the DataFrame in `frame`."""
     try:
         with near_private_values("reading it"):
             text = _read(card, say, frame)
@@ -69,7 +68,7 @@ def _read(card: DatasetCard, say: Callable[[str], None], frame: object) -> TextT
 
 
 def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, TextTable]:
-    """Also gives the text of the rows that it kept."""
+    """Returns the coded dataset, and the text of the rows that it kept."""
     _check_names(text, card)
     _check_rows(len(text))
     names = [name for name in text.columns if name not in (*card.drop, card.person)]
@@ -104,13 +103,20 @@ def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, Tex
             notes.append(f"Column {name!r} is left out: {column}. Declare it to keep it.")
             column_notes.append(notes[-1])
             continue
-        if own := card.columns.get(name):
-            own = own.model_copy(update={"gaps": None}) if name == card.target else own
-            column = with_declared_flags(name, column, own)
+        if declared := card.columns.get(name):
+            if name == card.target:  # its rows with a gap have been left out
+                declared = declared.model_copy(update={"gaps": None})
+            column = with_declared_flags(name, column, declared)
         columns[name] = column
-        notes += [column.note] if column.note else []
+        if column.note:
+            notes.append(column.note)
     if len(columns) < 2:
-        raise InputError(" ".join([_TOO_NARROW[card.target is None], *column_notes]))
+        left = (
+            "no column is left beside the target"
+            if card.target
+            else "fewer than two columns are left"
+        )
+        raise InputError(" ".join([f"{left}.", *column_notes]))
     schema = Schema(target=card.target, columns={n: c.schema for n, c in columns.items()})
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
@@ -173,5 +179,5 @@ def _check_size(table: Table, card: DatasetCard) -> None:
 
 
 def class_training_rows(table: Table, train_fraction: float) -> np.typing.NDArray[np.intp]:
-    """How many rows of each class a split trains on."""
+    """Counts the rows of each class that a stratified split trains on."""
     return (np.bincount(table.strata) * train_fraction).round().astype(np.intp)

@@ -33,7 +33,7 @@ def capped(text: TextTable, person: str, most: int) -> tuple[TextTable, list[str
 
 
 def people_of(text: TextTable, person: str) -> NDArray[np.intp]:
-    """Each row's person, as a number."""
+    """Returns each row's person, as a number."""
     return text.columns[person].map(_one_spelling).codes.astype(np.intp)
 
 
@@ -44,7 +44,7 @@ def _one_spelling(identifier: str) -> str:
 
 
 def whole_people(people: NDArray[np.intp], rows: int) -> NDArray[np.intp]:
-    """The places of that many rows, from the first people that fit. Their rows lie together.
+    """Picks that many rows, from the first people that fit. Each person's rows lie together.
 
     Only if nobody is small enough to fill the rest is one person cut short.
     """

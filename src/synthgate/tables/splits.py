@@ -152,14 +152,15 @@ class Splits:
     def _draw_people(
         self, people: NDArray[np.intp], rng: np.random.Generator
     ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Each person goes to one side, stratified by the class of their first row."""
+        """Sends each person to one side, stratified by the class of their first row."""
         _, firsts, sizes = np.unique(people, return_index=True, return_counts=True)
         order, strata = rng.permutation(len(sizes)), self.dataset.table.strata[firsts]
         trains = np.zeros(len(sizes), dtype=bool)
         for stratum in np.unique(strata):
-            own = order[strata[order] == stratum]
-            before = sizes[own].cumsum() - sizes[own]
-            trains[own[before < self.dataset.card.train_fraction * sizes[own].sum()]] = True
+            members = order[strata[order] == stratum]
+            rows_before = sizes[members].cumsum() - sizes[members]
+            quota = self.dataset.card.train_fraction * sizes[members].sum()
+            trains[members[rows_before < quota]] = True
         rows = np.argsort(rng.permutation(len(sizes))[people], kind="stable")
         return rows[trains[people[rows]]], rows[~trains[people[rows]]]
 
