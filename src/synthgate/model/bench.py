@@ -84,12 +84,17 @@ class Request:
 
     def _setting_keys(self) -> JsonObject:
         point, epsilon = self.point, self.point.epsilon
-        role = "real" if epsilon is None else "baseline" if math.isinf(epsilon) else "private"
+        if epsilon is None:
+            role = "real"
+        elif math.isinf(epsilon):
+            role = "baseline"  # the non-private model, as the evidence spells it
+        else:
+            role = "private"
         optional = {
             "drop": point.drop,
             "shuffled": point.shuffled,
             "previous": point.previous,
-            "table_description": self.sample and self.sample.description,
+            "table_description": self.sample.description if self.sample else None,
         }
         return {
             "role": role,
@@ -142,9 +147,10 @@ class Bench(ABC):
         return dict(zip(asked, trials, strict=True))
 
     def ask(self, requests: Sequence[Request], *, crashes_count: bool = False) -> list[Trial]:
-        """Raises FitFailed if any fit does: a crashed replicate is never dropped.
+        """Returns a trial for each request, and records them.
 
-        With `crashes_count`, the adapter's own failures are outputs like any other.
+        It raises FitFailed if any fit fails: a crashed replicate is never dropped. With
+        `crashes_count`, the adapter's own failures are outputs like any other.
         """
         self.measure_revisions |= {m.name: m.revision for r in requests for m in r.measures}
         served = zip(requests, self._serve(requests, crashes_count), strict=True)
@@ -159,14 +165,14 @@ class Bench(ABC):
 
     @abstractmethod
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
-        """None for a request that was not reached, because a fit failed or time ran out."""
+        """Returns each request's trial, or None where a failed fit or the time limit came first."""
 
 
 class InnerBench(Bench):
     """For a claim within a claim, which sees only its own trials. The outer bench keeps all."""
 
     def __init__(self, outer: Bench, subject: Subject, **variant: Any) -> None:
-        """`variant` changes the point of each fit, as `previous=True` does."""
+        """Takes a `variant` that changes the point of each fit, as `previous=True` does."""
         super().__init__(subject, outer.profile)
         self.measure_revisions = outer.measure_revisions
         self.inner_revisions = outer.inner_revisions
@@ -174,12 +180,12 @@ class InnerBench(Bench):
         self._outer, self._variant = outer, variant
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
-        own = [
+        varied = [
             replace(request, point=request.point._replace(**self._variant))
             if request.point.epsilon is not None
             else request
             for request in requests
         ]
-        trials = self._outer._serve(own, crashes_count)
+        trials = self._outer._serve(varied, crashes_count)
         self._outer.trials += filter(None, trials)
         return trials

@@ -67,6 +67,6 @@ def declaration_of(claim: object) -> Declaration | None:
 
 
 def defaults_of(claim: Claim) -> JsonObject:
-    """By argument. One with no default has `inspect.Parameter.empty`."""
+    """Returns each argument's default, or `inspect.Parameter.empty` where it has none."""
     _, *parameters = inspect.signature(claim).parameters.values()
     return {parameter.name: parameter.default for parameter in parameters}

@@ -72,7 +72,7 @@ class Heading(Named):
 
     @property
     def claim_name(self) -> str:
-        """Until it has run, an audit is taken to test the claim that it is named after."""
+        """The claim that it tests: until it has run, the one that it is named after."""
         return self.audit
 
 
@@ -141,7 +141,7 @@ class Finding(Heading):
         return {key: value for key, value in self.to_json().items() if key not in shown}
 
     def under(self, heading: Heading) -> Finding:
-        """Returns it with its audit's heading, just as it will read from the evidence."""
+        """Returns the finding with its audit's heading, just as it will read from the evidence."""
         always: JsonObject = {"measures": {}, "trials": []}
         return Finding.model_validate(heading.to_json() | always | self.to_json())
 

@@ -37,7 +37,7 @@ class Guarantee(Record):
         adjacency: Adjacency,
         unprotected: Sequence[str],
     ) -> Self:
-        """`unprotected` lists what a release gives away with no noise."""
+        """States a release's guarantee. `unprotected` lists what it gives away with no noise."""
         outside = list(dict.fromkeys([_AUDITING, *unprotected]))
         if adjacency == "replace" and ROW_COUNT not in outside:
             outside.append(ROW_COUNT)

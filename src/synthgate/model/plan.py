@@ -77,15 +77,17 @@ class Point(NamedTuple):
     def __str__(self) -> str:
         if self.epsilon is None:
             return f"real rows, N={self.rows:,}"
-        parts = [
-            "no privacy" if math.isinf(self.epsilon) else f"ε={self.epsilon:g}",
-            f"N={self.rows:,}",
-            self.size and f"size {self.size}",
-            self.drop and "fewer columns",
-            self.shuffled and "shuffled columns",
-            self.previous and "previous version",
-        ]
-        return ", ".join(part for part in parts if part)
+        privacy = "no privacy" if math.isinf(self.epsilon) else f"ε={self.epsilon:g}"
+        parts = [privacy, f"N={self.rows:,}"]
+        if self.size:
+            parts.append(f"size {self.size}")
+        if self.drop:
+            parts.append("fewer columns")
+        if self.shuffled:
+            parts.append("shuffled columns")
+        if self.previous:
+            parts.append("previous version")
+        return ", ".join(parts)
 
 
 def seed_of(replicate: int) -> int:
@@ -98,6 +100,7 @@ def replicate_with(seed: int) -> int:
 
 
 def ladder(full_rows: int, min_rows: int = 0) -> list[int]:
+    """Lists the table sizes that a search may try: 50, 70, 100, 150 and so on, then all rows."""
     smallest = max(SMALLEST_RUNG, min_rows)
     rungs = (step * 10**power for power in range(len(str(full_rows))) for step in _RUNG_STEPS)
     return [*(rung for rung in rungs if smallest <= rung < full_rows), full_rows]

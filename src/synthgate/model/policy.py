@@ -69,7 +69,7 @@ class Policy(Record):
         return [audit for use, audits in FOR_USE.items() if use in uses for audit in audits]
 
     def required_audits(self, *, has_target: bool) -> list[str]:
-        """Lists them in the order that they run."""
+        """Lists the required audits in the order that they run."""
         utility = self.utility_audits(has_target=has_target)
         return list(dict.fromkeys([*ALWAYS, *utility, *self.also_require]))
 

@@ -24,7 +24,7 @@ class Record(BaseModel):
         return self.model_copy(update=keys)
 
     def given(self) -> JsonObject:
-        """Its keys, to build a wider record from."""
+        """Returns the keys that were given, to build a wider record from."""
         return {key: value for key, value in self if key in self.model_fields_set}
 
     def to_json(self) -> JsonObject:
@@ -32,7 +32,7 @@ class Record(BaseModel):
 
 
 def _plain(value: Any) -> object:
-    """Claims' arguments may be numpy values or ranges."""
+    """Returns a value that JSON can hold. Claims' arguments may be numpy values or ranges."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if hasattr(value, "__iter__") else str(value)

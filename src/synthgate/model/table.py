@@ -103,4 +103,4 @@ class Table:
 
 def encoded_width(column: ColumnSchema) -> int:
     present = NUMERIC_WIDTH if column["kind"] == "numeric" else len(column["categories"])
-    return present + bool(column.get("missing"))
+    return present + 1 if column.get("missing") else present

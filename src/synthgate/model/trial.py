@@ -63,7 +63,7 @@ class Fit(Record):
 
     @property
     def failed(self) -> bool:
-        """A refusal is an answer, not a failure."""
+        """Whether it neither gave a table nor was refused: a refusal is an answer."""
         return self.status not in ("ok", "refused")
 
     def ends_batch(self, *, crashes_count: bool) -> bool:
@@ -97,7 +97,10 @@ _ROUNDING = 1e-6  # a spend that is over by this share comes from adding up floa
 
 
 def spending(info: JsonObject, epsilon: float | None, delta: float) -> Spending:
-    """`epsilon` and `delta` are those asked for. A spend that cannot be read is unknown."""
+    """Reads what an adapter spent, against the `epsilon` and `delta` that it was asked for.
+
+    A spend that cannot be read is unknown.
+    """
     parts = [_amount(info.get("epsilon_spent")), _amount(info.get("preprocessing_epsilon", 0))]
     spent, delta_spent = sum(parts), _amount(info.get("delta_spent", delta))
     at_least = sum(part for part in parts if not math.isnan(part))
@@ -120,7 +123,10 @@ def most_spent(spends: list[Spend]) -> Spend:
 
 
 def _amount(reported: object) -> float:
-    """NaN for anything that is no spend. JSON has no infinity, so the worker sends it as text."""
+    """Returns a spend as a number, or NaN if it is none.
+
+    JSON has no infinity, so the worker sends that as text.
+    """
     if reported == "inf":
         return math.inf
     if isinstance(reported, int | float) and not isinstance(reported, bool) and reported >= 0:
