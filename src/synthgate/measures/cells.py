@@ -26,9 +26,8 @@ def _count_cells(tables: Tables) -> Counts:
         if column["kind"] == "numeric":
             size, (low, high) = _BINS, column["bounds"]
             largest[name] = float(np.nan_to_num(values, nan=low).max())
-            values = np.floor((values.clip(low, high) - low) / (high - low) * size).clip(
-                0, size - 1
-            )
+            scaled = (values.clip(low, high) - low) / (high - low)
+            values = np.floor(scaled * size).clip(0, size - 1)
         else:
             size = len(column["categories"])
         codes = np.nan_to_num(values, nan=size).astype(int)

@@ -32,7 +32,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def auc_of(trial: Trial, group: str | None = None) -> float:
-    """XGBoost's, on all held-out rows or one subgroup's. For a numeric target it is R²."""
+    """Returns XGBoost's AUC on all held-out rows, or one subgroup's. For a number it is R²."""
     auc = BY_SUBGROUP.of(trial)["groups"].get(group) if group else trial.prediction
     if auc is None:
         raise MissingScore("AUC for one of the subgroups" if group else "AUC", trial)
@@ -44,21 +44,18 @@ def chance_for(target: TargetKind) -> float:
 
 
 def _predict(tables: Tables) -> Mapping[str, Any]:
-    return (
-        _regress(tables)
-        if tables.synthetic.target_kind == "number"
-        else _classify(_XGBOOST, tables)
-    )
+    if tables.synthetic.target_kind == "number":
+        return _regress(tables)
+    return _classify(_XGBOOST, tables)
 
 
 def _regress(tables: Tables) -> Mapping[str, Any]:
-    """Its trees are small: on a small table the default ones learn only noise."""
+    """Scores a numeric target by R². The trees are small: on few rows, larger ones learn noise."""
     train, holdout = tables.synthetic, tables.holdout
     assert holdout is not None
     low, high = train.schema["columns"][str(train.schema["target"])]["bounds"]
-    known, truth = (
-        (t.values[:, t.target_index] - low) / (high - low or 1) for t in (train, holdout)
-    )
+    known = (train.values[:, train.target_index] - low) / (high - low or 1)
+    truth = (holdout.values[:, holdout.target_index] - low) / (high - low or 1)
     model = import_module("xgboost").XGBRegressor(
         n_jobs=1, random_state=0, max_depth=3, learning_rate=0.1
     )
@@ -128,7 +125,10 @@ def _features(table: Table) -> NDArray[np.float64]:
 
 
 def offsets(schema: Schema) -> list[float]:
-    """XGBoost works in single precision, where large numbers that lie close become one."""
+    """Lists what to subtract from each column before training.
+
+    XGBoost works in single precision, where large numbers that lie close become one.
+    """
     bounds = (column.get("bounds", (0, 0)) for column in schema["columns"].values())
     return [low if 0 < high - low < _CLOSE * abs(low) else 0 for low, high in bounds]
 

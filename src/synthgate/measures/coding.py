@@ -26,26 +26,27 @@ class Cells:
     parts: list[Part]
 
     def shares(self) -> tuple[Values, Values]:
-        real, synthetic = (
-            np.bincount(own, minlength=len(self.parts)) / max(len(own), 1)
-            for own in (self.real, self.synthetic)
-        )
-        return real, synthetic
+        return self._shares_of(self.real), self._shares_of(self.synthetic)
+
+    def _shares_of(self, codes: NDArray[np.intp]) -> Values:
+        return np.bincount(codes, minlength=len(self.parts)) / max(len(codes), 1)
 
 
 def cells_of(
     column: ColumnSchema, real: Values, synthetic: Values, *, bins: int, labels: int, tails: bool
 ) -> Cells:
-    """Numbers get `bins` of equal shares, and the commonest `labels` a cell each."""
+    """Cuts one column of both tables into the same cells.
+
+    Numbers get `bins` of equal shares, and the commonest `labels` a cell each.
+    """
     known = real[~np.isnan(real)]
     if column["kind"] == "categorical":
         counts = np.bincount(known.astype(int), minlength=len(column["categories"]))
         places, parts = _label_cells(counts, labels)
-        coded = [places[np.nan_to_num(own, nan=-1).astype(int)] for own in (real, synthetic)]
+        coded = [places[np.nan_to_num(v, nan=-1).astype(int)] for v in (real, synthetic)]
         return Cells(coded[0], coded[1], parts)
-    cuts, parts = _cuts(
-        column, known, SPIKE * len(real) if tails else len(real) / bins, bins, tails
-    )
+    spike_rows = SPIKE * len(real) if tails else len(real) / bins
+    cuts, parts = _cuts(column, known, spike_rows, bins, tails)
     coded = [
         np.where(np.isnan(v), len(parts), cuts.searchsorted(v, "right")) for v in (real, synthetic)
     ]
@@ -53,7 +54,10 @@ def cells_of(
 
 
 def _label_cells(counts: NDArray[np.intp], labels: int) -> tuple[NDArray[np.intp], list[Part]]:
-    """Each label's cell, and last the gaps'. One large cell of rare labels would hide them all."""
+    """Returns each label's cell, with the gaps' last, and what part each cell is.
+
+    Rare labels share several cells, since one large cell would hide them all.
+    """
     ranked = np.argsort(-counts, kind="stable")
     common, rare = np.split(ranked, [min(labels, int(np.count_nonzero(counts)))])
     rows_before = counts[rare].cumsum() - counts[rare]
@@ -69,6 +73,7 @@ def _label_cells(counts: NDArray[np.intp], labels: int) -> tuple[NDArray[np.intp
 def _cuts(
     column: ColumnSchema, known: Values, spike_rows: float, bins: int, tails: bool
 ) -> tuple[Values, list[Part]]:
+    """Returns the values at which to cut a numeric column, and what part each cell is."""
     if not len(known):
         return np.empty(0), ["body"]
     distinct, counts = np.unique(known, return_counts=True)
@@ -81,8 +86,9 @@ def _cuts(
     for spike in spikes:
         # A card's bin from the spike up stands for the spike, up to the next real value.
         edges = column.get("edges", [])
-        limits = [own[own > spike].min(initial=np.inf) for own in (np.array(edges), distinct)]
-        end = min(limits) - slack if spike in edges[:-1] else spike + slack
+        stops = np.concatenate([edges, distinct])
+        next_stop = stops[stops > spike].min(initial=np.inf)
+        end = next_stop - slack if spike in edges[:-1] else spike + slack
         cuts |= {spike - slack, max(end, spike + slack)}
     ordered = np.array(sorted(cuts))
     parts: list[Part] = ["body"] * (len(ordered) + 1)
@@ -94,15 +100,15 @@ def _cuts(
 
 
 def distance(real: Values, synthetic: Values) -> float:
-    """Total variation: the share of rows that would have to change their cell."""
+    """Returns the total variation: the share of rows that would have to change their cell."""
     return float(np.abs(real - synthetic).sum() / 2)
 
 
 def sampling_distance(shares: Values) -> float:
-    """Over √n, the distance that a sample of n rows lies from these shares on average."""
+    """Returns √n times the mean distance of a sample of n rows from these shares."""
     return float(np.sqrt(2 / np.pi * shares * (1 - shares)).sum() / 2)
 
 
 def equivalent_rows(sampling: float, observed: float, most: int) -> int:
-    """The size of a real sample that would lie as far off."""
+    """Returns the size of a real sample that would lie as far off."""
     return int(min((sampling / max(observed, 1e-9)) ** 2, most))

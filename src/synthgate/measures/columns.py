@@ -70,20 +70,24 @@ def _score(cells: Cells, among_others: float) -> ColumnScore:
 
 
 def _excess(cells: Cells) -> float:
+    """Returns the distance beyond what sampling explains."""
     real, synthetic = cells.shares()
     by_chance = _allowance(real) * math.sqrt(1 / len(cells.real) + 1 / len(cells.synthetic))
     return max(distance(real, synthetic) - by_chance, 0)
 
 
 def _allowance(shares: Values) -> float:
-    """The mean and one standard deviation, since the worst of several columns is judged."""
+    """Returns √n times the distance that sampling n rows may explain.
+
+    That is its mean and one standard deviation, since the worst of several columns counts.
+    """
     return (
         sampling_distance(shares) + math.sqrt((1 - 2 / math.pi) * (shares * (1 - shares)).sum()) / 2
     )
 
 
 def _others(column: ColumnSchema, cells: Cells, real: Values, synthetic: Values) -> float:
-    """Where one value or the gaps take most rows, the rest are compared among themselves."""
+    """Returns the distance among the other rows, where one value or the gaps take most rows."""
     shares, _ = cells.shares()
     top = int(shares.argmax())
     real, synthetic = real[cells.real != top], synthetic[cells.synthetic != top]

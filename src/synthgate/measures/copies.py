@@ -7,6 +7,7 @@ which a sign marks only one: the training row, or the held-out one.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TypedDict
 
@@ -46,17 +47,19 @@ def _copies(tables: Tables) -> Copies:
 
 
 def _paired(train: Table, holdout: Table, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Returns the indices of training rows, and of the held-out rows that are paired with them."""
     pairs: list[tuple[int, ...]] = []
     for label in np.unique(holdout.strata):
-        sides = (rng.permutation(np.flatnonzero(own.strata == label)) for own in (train, holdout))
-        pairs += zip(*sides, strict=False)
+        inside = rng.permutation(np.flatnonzero(train.strata == label))
+        outside = rng.permutation(np.flatnonzero(holdout.strata == label))
+        pairs += zip(inside, outside, strict=False)
     return rng.permutation(np.array(pairs, dtype=np.intp).reshape(-1, 2))[:MAX_PAIRS].T
 
 
 def _signs(
     rows: NDArray[np.float64], real: NDArray[np.float64], synthetic: Table, rng: np.random.Generator
 ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
-    """`rows` is (pairs, 2, columns)."""
+    """Yields each sign's name, and which rows it marks. `rows` is (pairs, 2, columns)."""
     emitted = set(_keys(synthetic.values))
     yield "an exact copy", np.array([[key in emitted for key in _keys(pair)] for pair in rows])
 
@@ -75,7 +78,7 @@ def _signs(
         rare.append(distinct[counts == 1])
     # Single precision still tells people apart, and libraries often pass through it.
     names = list(synthetic.schema["columns"])
-    for index in np.argsort([-len(own) for own in rare], kind="stable")[:_RARE_COLUMNS]:
+    for index in np.argsort([-len(lone) for lone in rare], kind="stable")[:_RARE_COLUMNS]:
         cells, output = rows[..., index], synthetic.values[:, index]
         is_emitted = np.isin(_single(cells), _single(output))
         yield f"a rare value of {names[index]!r}", np.isin(cells, rare[index]) & is_emitted
@@ -92,15 +95,19 @@ def _keys(values: NDArray[np.float64]) -> list[bytes]:
 def _nearest(
     rows: NDArray[np.float64], others: NDArray[np.float64], like: Table
 ) -> NDArray[np.float64]:
+    """Returns each row's squared distance to the nearest of `others`."""
     points, targets = _embedded(rows, like), _embedded(others, like)
     halves = np.square(targets).sum(axis=1) / 2
-    chunks = np.array_split(points, -(-len(points) // _CHUNK))
+    chunks = np.array_split(points, math.ceil(len(points) / _CHUNK))
     nearest = np.concatenate([(halves - chunk @ targets.T).argmin(axis=1) for chunk in chunks])
     return np.asarray(np.square(points - targets[nearest], dtype=float).sum(axis=1))
 
 
 def _embedded(values: NDArray[np.float64], like: Table) -> NDArray[np.float32]:
-    """Each column counts alike: numbers span 0 to 1, and two labels are about 1 apart."""
+    """Returns the rows as points.
+
+    Each column counts alike: numbers span 0 to 1, and two labels are about 1 apart.
+    """
     parts = []
     for cells, column in zip(values.T, like.schema["columns"].values(), strict=True):
         if column["kind"] == "numeric":

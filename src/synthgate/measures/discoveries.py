@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import combinations
 from typing import TypedDict
 
@@ -25,14 +26,17 @@ def _count_discoveries(tables: Tables) -> Discoveries:
     table = tables.synthetic
     variables = [_variable(table, name) for name in table.schema["columns"]]
     pairs = list(combinations(variables, 2))
-    spaced = pairs[:: -(-len(pairs) // _MAX_PAIRS)]
+    spaced = pairs[:: math.ceil(len(pairs) / _MAX_PAIRS)]
     p_values = np.array([p for pair in spaced if (p := _p_value(*pair)) is not None])
     significant = {f"{level:g}": int((p_values <= level).sum()) for level in TEST_LEVELS}
     return {"tests": len(p_values), "significant": significant}
 
 
 def _variable(table: Table, name: str) -> NDArray[np.float64]:
-    """Labels become "the commonest or not", since a test on sparse cells is not itself valid."""
+    """Returns a column as a test takes it.
+
+    Labels become "the commonest or not", since a test on sparse cells is not itself valid.
+    """
     values = table.column(name)
     if table.schema["columns"][name]["kind"] == "numeric" or np.isnan(values).all():
         return values
@@ -44,10 +48,10 @@ def _p_value(first: NDArray[np.float64], second: NDArray[np.float64]) -> float |
     from scipy import stats
 
     known = ~np.isnan(first + second)
-    (first, few), (second, many) = sorted(
-        ((values[known], len(np.unique(values[known]))) for values in (first, second)),
-        key=lambda pair: pair[1],
-    )
+    first, second = first[known], second[known]
+    few, many = len(np.unique(first)), len(np.unique(second))
+    if few > many:
+        first, second, few, many = second, first, many, few
     if few < 2:
         return None
     if many == 2:

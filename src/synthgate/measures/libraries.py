@@ -11,7 +11,7 @@ from ..model.measure import Measure
 
 @cache
 def scoring_libraries() -> dict[str, str]:
-    """Read from their metadata, since importing them takes seconds."""
+    """Returns their versions. It reads their metadata, since importing them takes seconds."""
     try:
         xgboost = version("xgboost-cpu")
     except PackageNotFoundError:

@@ -27,7 +27,10 @@ class Performance(TypedDict):
 def performance(
     truth: NDArray[np.intp], predicted: NDArray[np.intp], confidence: NDArray[np.float64]
 ) -> Performance:
-    """With two classes the later label is positive; with more, classes are averaged unweighted."""
+    """Computes every metric and its chance level.
+
+    With two classes the later label is positive; with more, classes are averaged unweighted.
+    """
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     classes = np.unique(truth)

@@ -34,7 +34,10 @@ class OwnScore(TypedDict):
 
 
 def own_measure(function: Callable[..., object] | str) -> Measure[OwnScore]:
-    """Replay knows only the function's name, which is enough to read its recorded values."""
+    """Makes a measure of a user's function.
+
+    Replay knows only the function's name, which is enough to read its recorded values.
+    """
     return Measure("own", None, partial(_apply, function), reads_train=True)
 
 
@@ -48,7 +51,10 @@ def require_measure(function: object) -> None:
 
 
 def as_users_frame(table: Table) -> pd.DataFrame:
-    """With dates as dates. A fraction in a column of whole numbers stays, so that it shows."""
+    """Returns the table as a user's measure gets it, with dates as dates.
+
+    A fraction in a column of whole numbers stays, so that it shows.
+    """
     from ..worker.exchange import to_frame  # pandas is slow to import
 
     frame = to_frame(table.values, table.schema)
@@ -92,7 +98,9 @@ def _as_score(value: object) -> OwnScore:
 
 
 def _place(error: BaseException) -> str:
-    """The last line that ran in the measure's own file."""
+    """Names the last line that ran in the measure's own file."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
-    own = [frame for frame in frames if frame.filename == frames[0].filename]
-    return f" in {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+    in_its_file = [frame for frame in frames if frame.filename == frames[0].filename]
+    if not in_its_file:
+        return ""
+    return f" in {Path(in_its_file[-1].filename).name}, line {in_its_file[-1].lineno}"

@@ -68,10 +68,11 @@ def _pairs(tables: Tables) -> Pairs:
     both = math.sqrt(1 / rows + 1 / len(cells[0].synthetic))
     sums, impossible = _sums(cells)
     first, second = np.triu_indices(len(cells), 1)
-    real, error, floor = (own[first, second] for own in (sums.real, sums.error, sums.noise * both))
+    real, error = sums.real[first, second], sums.error[first, second]
+    floor = sums.noise[first, second] * both
     invented = (sums.synthetic[first, second] - real - floor / 2).clip(0) / 2
     # A perfect sample keeps 1 of this, and independent columns 0.
-    kept, keepable = (real - error), (real - floor)
+    kept, keepable = real - error, real - floor
     clear = np.flatnonzero(real > _CLEAR * floor + 0.02)
     strongest = clear[np.argsort(-keepable[clear], kind="stable")[: len(columns)]]
     listed = dict.fromkeys([*strongest[:_LISTED], *np.argsort(-invented, kind="stable")[:3]])
@@ -99,7 +100,10 @@ def _pairs(tables: Tables) -> Pairs:
 
 
 def pair_cells(real: Table, synthetic: Table) -> list[Cells]:
-    """As fine as the rows allow. Training rows are shuffled, and synthetic ones may not be."""
+    """Cuts each column as finely as the rows allow.
+
+    It reads the first training rows, which are shuffled, and a sample of the synthetic ones.
+    """
     widths = (
         min(len(c.get("categories", range(_MAX_BINS))), 2 * _MAX_LABELS) + 2
         for c in real.schema["columns"].values()
@@ -121,20 +125,20 @@ def pair_cells(real: Table, synthetic: Table) -> list[Cells]:
 
 
 def _sums(cells: list[Cells]) -> tuple[_Sums, float]:
-    """Also gives the share of synthetic rows with a pair of cells that never occurs."""
-    starts = np.cumsum([0, *(len(own.parts) for own in cells)])
-    real = _one_hot([own.real for own in cells], starts)
-    synthetic = _one_hot([own.synthetic for own in cells], starts)
+    """Returns the sums, and the share of synthetic rows with two cells that no real row has."""
+    starts = np.cumsum([0, *(len(column.parts) for column in cells)])
+    real = _one_hot([column.real for column in cells], starts)
+    synthetic = _one_hot([column.synthetic for column in cells], starts)
     sums = np.zeros((6, len(cells), len(cells)))
     is_impossible = np.zeros(len(synthetic), dtype=bool)
     for first in range(0, len(cells), _BAND):
         last = min(first + _BAND, len(cells))
-        own, later = starts[first:last] - starts[first], starts[first:-1] - starts[first]
+        band, later = starts[first:last] - starts[first], starts[first:-1] - starts[first]
         width = starts[last] - starts[first]
         joint, apart = _shares(real[:, starts[first] :], width)
         other_joint, other_apart = _shares(synthetic[:, starts[first] :], width)
         for total, part in zip(sums, _parts(joint, apart, other_joint, other_apart), strict=True):
-            total[first:last, first:] = np.add.reduceat(np.add.reduceat(part, own), later, axis=1)
+            total[first:last, first:] = np.add.reduceat(np.add.reduceat(part, band), later, axis=1)
         owners = np.repeat(range(len(later)), np.diff([*later, joint.shape[1]]))
         never = (joint == 0) & (apart * len(real) >= _IMPOSSIBLE) & (owners[:width, None] != owners)
         if len(used := np.flatnonzero((never & (other_joint > 0)).any(axis=0))):
@@ -145,7 +149,7 @@ def _sums(cells: list[Cells]) -> tuple[_Sums, float]:
 
 
 def _parts(joint: Matrix, apart: Matrix, other_joint: Matrix, other_apart: Matrix) -> Iterator[Any]:
-    """In the order of `_Sums`."""
+    """Yields each cell's term of every sum, in the order of `_Sums`."""
     dependence, other_dependence = joint - apart, other_joint - other_apart
     yield from map(np.abs, (dependence, other_dependence, dependence - other_dependence))
     yield np.abs(joint - other_joint)
@@ -154,7 +158,7 @@ def _parts(joint: Matrix, apart: Matrix, other_joint: Matrix, other_apart: Matri
 
 
 def _shares(one_hot: Matrix, width: int) -> tuple[Matrix, Matrix]:
-    """The joint shares of the first `width` cells with all, and the products of their margins."""
+    """Returns the first `width` cells' joint shares with all, and their margins' products."""
     margins = one_hot.sum(axis=0) / np.float32(len(one_hot))
     joint = one_hot[:, :width].T @ one_hot / np.float32(len(one_hot))
     return joint, np.outer(margins[:width], margins)
@@ -162,8 +166,8 @@ def _shares(one_hot: Matrix, width: int) -> tuple[Matrix, Matrix]:
 
 def _one_hot(codes: list[NDArray[np.intp]], starts: NDArray[np.intp]) -> Matrix:
     one_hot = np.zeros((len(codes[0]), starts[-1]), dtype=np.float32, order="F")
-    for own, start in zip(codes, starts, strict=False):
-        one_hot[np.arange(len(own)), start + own] = 1
+    for column, start in zip(codes, starts, strict=False):
+        one_hot[np.arange(len(column)), start + column] = 1
     return one_hot
 
 
