@@ -31,10 +31,10 @@ class _Part:
 
 
 def epsilon_of(mechanisms: Sequence[Mechanism], delta: float) -> float:
-    """For the neighbouring table that loses the most."""
+    """Returns the ε of all the mechanisms together, for the neighbouring table that loses most."""
     kinds = [mechanism.kind for mechanism in mechanisms]
     by_neighbour = zip(*(mechanism.losses for mechanism in mechanisms), strict=True)
-    totals = (_composed(tuple(zip(kinds, own, strict=True)), delta) for own in by_neighbour)
+    totals = (_composed(tuple(zip(kinds, losses, strict=True)), delta) for losses in by_neighbour)
     return min(max(totals, default=0), BEYOND)
 
 
@@ -56,12 +56,15 @@ def _composed(listed: tuple[tuple[str, Loss], ...], delta: float) -> float:
     for _ in range(24):
         middle = (low + high) / 2
         exceeds = chances @ -np.expm1(np.minimum(middle - grid, 0)) > delta
-        low, high = (middle, high) if exceeds else (low, middle)
+        if exceeds:
+            low = middle
+        else:
+            high = middle
     return min(low, at_most)
 
 
 def _on_grid(part: _Part, step: float) -> NDArray[np.float64]:
-    """Each loss is shared between the points beside it, which keeps the mean."""
+    """Returns the chance at each grid point. A loss is split between two, which keeps the mean."""
     below, share = np.divmod(part.losses / step, 1)
     points = np.concatenate([below, below + 1]).astype(int) % _GRID
     weights = np.concatenate([part.chances * (1 - share), part.chances * share])
@@ -87,14 +90,13 @@ def _distribution(kind: str, loss: Loss) -> _Part:
 
 
 def _sampling(loss: Loss) -> tuple[float, int]:
-    """The lowest rate of Poisson sampling that fits how often the row was used, and the steps."""
+    """Returns the lowest Poisson sampling rate that fits the row's use, and the steps."""
     from scipy.special import betaincinv
 
     if loss.steps <= loss.count < _FEWEST_STEPS or not loss.steps:
         return 1, loss.count
-    counts = [
-        (loss.count, loss.steps),
-        *([loss.sampled] if loss.sampled and loss.sampled[0] else []),
-    ]
+    counts = [(loss.count, loss.steps)]
+    if loss.sampled and loss.sampled[0]:
+        counts.append(loss.sampled)
     rates = (betaincinv(used, chances - used + 1, _RATE_LEVEL) for used, chances in counts)
     return float(max(rates)), loss.steps

@@ -32,7 +32,7 @@ def require_share(**numbers: float) -> None:
 
 
 def positive_numbers(name: str, numbers: object) -> list[float]:
-    """Sorted, and each once."""
+    """Checks an argument that lists positive numbers, and returns them sorted and each once."""
     if isinstance(numbers, str) or not isinstance(numbers, Iterable):
         raise InputError(f"{name} is {numbers!r}; set it to a list of numbers.")
     listed = list(numbers)
@@ -42,7 +42,7 @@ def positive_numbers(name: str, numbers: object) -> list[float]:
 
 
 def training_size(subject: Subject, rows: float | None) -> int:
-    """`rows` as a claim's argument, where None means all of them."""
+    """Checks `rows` as a claim's argument, where None means all of them."""
     if rows is None:
         return subject.full_rows
     require_above(1, rows=rows)

@@ -22,8 +22,8 @@ _FOR_DELTA = 0.25  # the share of the level
 
 
 def bar(epsilon: ArrayLike, delta: float, level: float, most_flips: int) -> NDArray[np.float64]:
-    """The log of the stake that refutes ε."""
-    for_delta = _FOR_DELTA * level * bool(delta)
+    """Returns the log of the stake that refutes ε."""
+    for_delta = _FOR_DELTA * level if delta else 0
     given_away = math.ceil(most_flips * delta / for_delta) - 1 if delta else 0
     raised: NDArray[np.float64] = given_away * np.log1p(np.exp(-np.asarray(epsilon)))
     return raised - math.log(level - for_delta)
@@ -37,11 +37,15 @@ class Wealth:
         self._claimed, self._half = self._grid.searchsorted([epsilon, epsilon / 2])
         self._fair = 1 / (1 + np.exp(-self._grid.clip(max=30)))[:, None]
         self._bar = bar(self._grid, delta, level, most_flips)
-        self._logs, self._peaks = np.zeros((2, len(self._grid)))
+        self._logs = np.zeros(len(self._grid))
+        self._peaks = np.zeros(len(self._grid))
         self.flips = self.hits = self.false_alarms = self.heads = 0
 
     def bet(self, chances: ArrayLike, coins: ArrayLike) -> float:
-        """`chances` are those of heads, as judged without the coins. Returns the gain at ε / 2."""
+        """Bets on each flip, and returns the gain at ε / 2.
+
+        `chances` are those of heads, and must be guessed without the coins.
+        """
         chances, coins = np.atleast_1d(chances), np.atleast_1d(coins).astype(bool)
         guesses = chances > 0.5
         gains = self._gains(np.maximum(chances, 1 - chances), guesses == coins)
@@ -67,7 +71,7 @@ class Wealth:
         return bool(self._logs[self._claimed] > 0.5)
 
     def reach(self, flips: int) -> float:
-        """The bound that a perfect guesser would have shown with that many."""
+        """Returns the bound that a perfect guesser would have shown with that many flips."""
         return self._last_of(flips * self._gains(np.ones(1), np.ones(1, bool)) >= self._bar)
 
     def _gains(self, confidence: ArrayLike, right: ArrayLike) -> NDArray[np.float64]:
@@ -76,5 +80,6 @@ class Wealth:
         return np.asarray(np.log(payoffs).sum(axis=1))
 
     def _last_of(self, refuted: NDArray[np.bool_]) -> float:
+        """Returns the last ε before the first that is not refuted, or 0."""
         count = int(np.append(refuted, False).argmin())
         return float(self._grid[count - 1]) if count else 0

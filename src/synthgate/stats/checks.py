@@ -106,7 +106,9 @@ class Reading:
     @property
     def verdict(self) -> Verdict:
         ends = [self.check.is_met_by(end) for end in self.interval]
-        return Verdict.PASS if all(ends) else Verdict.INCONCLUSIVE if any(ends) else Verdict.FAIL
+        if all(ends):
+            return Verdict.PASS
+        return Verdict.INCONCLUSIVE if any(ends) else Verdict.FAIL
 
     @cached_property
     def sides(self) -> dict[Verdict, tuple[int, int, float, float]]:
@@ -125,7 +127,7 @@ class Reading:
 
     @property
     def replicates_needed(self) -> float:
-        """In all, to probably decide it the way that it leans; inf if no number would."""
+        """The total that would probably decide it the way that it leans; inf if none would."""
         return signs.replicates_to_decide(*self.sides[self.leaning]) or math.inf
 
 
@@ -178,7 +180,7 @@ def _assess_check(source: Source, check: Check, levels: Levels, limit: int) -> A
     values = source.of(check.point, group=check.group)
     if check.minus:
         others = source.of(check.minus, group=check.group)
-        values = [own - other for own, other in zip(values, others, strict=False)]
+        values = [value - other for value, other in zip(values, others, strict=False)]
     reading = Reading(check, levels, values)
     wanted = {}
     if reading.verdict is Verdict.INCONCLUSIVE:

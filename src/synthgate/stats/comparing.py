@@ -10,6 +10,7 @@ _ROOM_FOR_A_MISS = 4  # replicates beyond the fewest that could show a differenc
 
 
 def replicates_to_compare(candidates: int) -> int:
+    """Returns how many replicates of each candidate a ranking needs."""
     if candidates < 2:
         return 0
     fewest = signs.first_deciding_look(0, 0, _level(candidates)) or 0
@@ -17,7 +18,10 @@ def replicates_to_compare(candidates: int) -> int:
 
 
 def beaten_by_each(values: Mapping[str, Sequence[float]]) -> dict[str, list[str]]:
-    """That any of these differences is not real has a probability of at most ALPHA."""
+    """Lists, for each candidate, those that it is shown to beat.
+
+    That any of these differences is not real has a probability of at most ALPHA.
+    """
 
     def beats(one: str, other: str) -> bool:
         gaps = [a - b for a, b in zip(values[one], values[other], strict=False)]

@@ -16,26 +16,37 @@ from ..model.plan import Point
 from ..model.records import JsonObject
 from ..model.trial import Trial
 from . import ALPHA, signs
-from .checks import Reading
+from .checks import Check, Reading
 from .signals import Signals
 
 _MAX_LISTED = 4
 IS = {Verdict.PASS: "is", Verdict.FAIL: "is not", Verdict.INCONCLUSIVE: "may or may not be"}
 
 
+def verb_for(verdict: Verdict, verb: str) -> str:
+    """Words a regular verb by the verdict: "keeps", "does not keep" or "may or may not keep"."""
+    if verdict is Verdict.PASS:
+        return f"{verb}s"
+    return f"does not {verb}" if verdict is Verdict.FAIL else f"may or may not {verb}"
+
+
 def estimate(reading: Reading, digits: int = 2) -> str:
-    """Such as "0.83 (interval 0.79 to 0.90, 5 replicates)"."""
+    """Words a reading, such as "0.83 (interval 0.79 to 0.90, 5 replicates)"."""
     value, low, high = (f"{x:z.{digits}f}" for x in (reading.estimate, *reading.interval))
     has_low, has_high = map(math.isfinite, reading.interval)
     if has_low and has_high:
         interval = f"interval {low} to {high}, "
+    elif has_low:
+        interval = f"at least {low}, "
+    elif has_high:
+        interval = f"at most {high}, "
     else:
-        interval = f"at least {low}, " if has_low else f"at most {high}, " if has_high else ""
+        interval = ""
     return f"{value} ({interval}{len(reading.values)} replicates)"
 
 
 def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str]:
-    """How many more replicates would probably decide these readings, and a sentence to say so."""
+    """Returns how many more replicates would probably decide these, and a sentence to say so."""
     hardest = max(undecided, key=lambda reading: reading.replicates_needed)
     hits, count, *_ = hardest.sides[Verdict.PASS]
     why = f"{hits} of {count} runs meet the threshold: too few either way to rule out chance."
@@ -104,6 +115,7 @@ def from_signals(
     undecided: Sequence[Reading],
     drawn: Curve | Strips,
 ) -> Finding:
+    """Builds a finding as `from_readings` does, and adds the reference and notes on training."""
     measures = measures | {"reference": signals.reference()}
     trials = [trial for point in signals.points() for trial in signals.all_trials(point)]
     summary = " ".join([summary, *training_notes(trials)])
@@ -121,10 +133,11 @@ def from_readings(
     undecided: Sequence[Reading],
     drawn: Curve | Strips | None,
 ) -> Finding:
+    """Builds a finding with its checks and chart. An inconclusive one says what would decide it."""
     if verdict is Verdict.INCONCLUSIVE and undecided:
         measures["more_replicates"], advice = more_replicates(undecided)
         summary = f"{summary} {advice}"
-    judged = Finding(
+    finding = Finding(
         verdict=verdict,
         summary=summary,
         measures=measures,
@@ -132,12 +145,12 @@ def from_readings(
         checks=list(map(_check, readings)),
     )
     if isinstance(drawn, Curve):
-        return judged.changed(curves=[drawn])
-    return judged.changed(strips=drawn) if drawn else judged
+        return finding.changed(curves=[drawn])
+    return finding.changed(strips=drawn) if drawn else finding
 
 
 def training_notes(trials: Sequence[Trial]) -> list[str]:
-    """A flat or flattering curve often has one of these simple causes."""
+    """Notes refused, untrained and overspent fits, which often explain an odd curve."""
 
     def budgets(those: list[Trial]) -> str:
         values = sorted({trial.epsilon or math.inf for trial in those})
@@ -151,13 +164,11 @@ def training_notes(trials: Sequence[Trial]) -> list[str]:
     if untrained := [trial for trial in trials if "untrained" in trial.flags]:
         notes.append(f"It returned an untrained model at {budgets(untrained)}.")
     if overspent := [trial for trial in trials if "overspent" in trial.flags]:
-        spent, asked = max(
-            (
-                (math.inf if t.epsilon_spent == "unknown" else t.epsilon_spent, t.epsilon or 0)
-                for t in overspent
-            ),
-            key=lambda pair: pair[0] / pair[1],
-        )
+        spends = [
+            (math.inf if t.epsilon_spent == "unknown" else t.epsilon_spent, t.epsilon or 0)
+            for t in overspent
+        ]
+        spent, asked = max(spends, key=lambda pair: pair[0] / pair[1])
         worst = f"at worst {spent:.3g} when asked for {asked:g}" if spent > asked else "in δ"
         notes.append(f"It overspent at {budgets(overspent)}: {worst}.")
     return notes
@@ -192,10 +203,16 @@ def _check(reading: Reading) -> CheckResult:
         interval=_finite(reading.interval),
         threshold=check.threshold,
         share=check.share,
-        direction="below" if check.below else "at most" if check.at_most else "at least",
+        direction=_direction(check),
         replicates=len(reading.values),
         levels={"pass": reading.levels.passing, "fail": reading.levels.failing},
     )
+
+
+def _direction(check: Check) -> Literal["at least", "at most", "below"]:
+    if check.below:
+        return "below"
+    return "at most" if check.at_most else "at least"
 
 
 def _finite(bounds: tuple[float, float]) -> Interval:

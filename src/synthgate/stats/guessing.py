@@ -23,6 +23,7 @@ class Stumps:
         self.belief = 0.0  # that any feature tells
 
     def chance(self, features: Mapping[str, float]) -> float:
+        """Returns the chance of heads, from the flips that it has learnt."""
         from scipy.special import betaln, softmax
 
         if len(set(self._coins)) < 2:
@@ -33,14 +34,16 @@ class Stumps:
             return 0.5
         above = past[:, owners] > cuts
         sides = np.array([above, ~above])
-        heads, tails = (sides[:, own].sum(axis=1) + _PRIOR for own in (coins, ~coins))
+        heads = sides[:, coins].sum(axis=1) + _PRIOR
+        tails = sides[:, ~coins].sum(axis=1) + _PRIOR
         fits = (betaln(heads, tails) - betaln(_PRIOR, _PRIOR)).sum(axis=0)
         priors = np.log(widths / len(set(owners)))
         *weights, blind = softmax([*(fits + priors), len(coins) * np.log(0.5)])
         self.best_feature = list(features)[owners[np.argmax(weights)]]
         self.belief = 1 - blind
         is_above = np.array(list(features.values()))[owners] > cuts
-        return float(np.where(is_above, *(heads / (heads + tails))) @ weights + blind / 2)
+        if_above, if_below = heads / (heads + tails)
+        return float(np.where(is_above, if_above, if_below) @ weights + blind / 2)
 
     def learn(self, features: Mapping[str, float], coin: bool) -> None:
         self._rows.append(list(features.values()))
@@ -73,7 +76,7 @@ class Logistic:
 
 
 def _cuts(past: Matrix) -> tuple[Matrix, NDArray[np.intp], Matrix]:
-    """The middle of each gap between a feature's values, that feature, and the gap's prior.
+    """Returns the middle of each gap between a feature's values, that feature, and the gap's prior.
 
     A wide gap is the likelier place for a real divide.
     """

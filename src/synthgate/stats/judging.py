@@ -18,25 +18,25 @@ def run_claim(claim: Claim, bench: Bench, keywords: Mapping[str, object]) -> Fin
     arguments: JsonObject = {}
     try:
         arguments = _recorded_arguments(claim, keywords)
-        judged = claim(bench, **keywords)
+        finding = claim(bench, **keywords)
     except NotApplicable as reason:
-        judged = Finding(verdict=Verdict.NOT_APPLICABLE, summary=f"{subject} {reason}")
+        finding = Finding(verdict=Verdict.NOT_APPLICABLE, summary=f"{subject} {reason}")
     except FitFailed as failure:
-        judged = error(f"{subject} gave no usable table at {failure}.")
+        finding = error(f"{subject} gave no usable table at {failure}.")
     except MissingScore as missing:
-        judged = error(f"{subject} cannot be judged: {missing}.")
+        finding = error(f"{subject} cannot be judged: {missing}.")
     except OutOfTime as ended:
-        judged = Finding(
+        finding = Finding(
             verdict=Verdict.INCONCLUSIVE,
             summary=f"{subject} is undecided: the time budget ended first. Run it again, or with "
             "a longer budget; finished trials are reused.",
             measures={"out_of_time": True, "trials_left": ended.trials_left},
         )
     except InputError as problem:
-        judged = error(f"The audit cannot run: {problem}")
+        finding = error(f"The audit cannot run: {problem}")
         arguments = {}  # which tells a verifier that no verdict was reached
-    return judged.changed(
-        measures=judged.measures,  # written even when empty
+    return finding.changed(
+        measures=finding.measures,  # written even when empty
         claim=claim.__name__,
         revision=declared.revision if declared else 0,
         inner_revisions=bench.inner_revisions,
@@ -63,13 +63,13 @@ def error(summary: str) -> Finding:
 
 
 def name_of(function: object) -> str:
-    """Never its repr, which for a partial would show the values that are bound to it."""
+    """Returns a function's name. Its repr would show the values that are bound to a partial."""
     function = getattr(function, "func", function)
     return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _recorded_arguments(claim: Claim, keywords: Mapping[str, object]) -> JsonObject:
-    """With the defaults, and with each function by its name."""
+    """Returns the arguments for the evidence: with the defaults, and each function by its name."""
     defaults = defaults_of(claim)
     if unknown := sorted(keywords.keys() - defaults.keys()):
         hint = suggest(unknown[0], defaults)

@@ -30,7 +30,10 @@ def upper_bound(values: Sequence[float], level: float) -> float:
     low, high = 0.0, 1.0
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        low, high = (low, middle) if is_below(values, middle, level) else (middle, high)
+        if is_below(values, middle, level):
+            high = middle
+        else:
+            low = middle
     return high
 
 

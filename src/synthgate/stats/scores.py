@@ -39,7 +39,7 @@ class Scores(Generic[Score]):
 
 
 def refusal_of(point: Point, trials: Sequence[Trial]) -> str | None:
-    """Why the synthesizer declines this point, if it does so in every replicate."""
+    """Returns why the synthesizer declines this point, if it does so in every replicate."""
     refused = [trial for trial in trials if trial.status == "refused"]
     if refused and len(refused) < len(trials):
         # Judging the other replicates alone could drop exactly the bad ones.

@@ -33,7 +33,7 @@ class Reference(TypedDict):
 
 
 def reference_from(real: float, non_private_peak: float, chance: float) -> tuple[float, str]:
-    """The score that a signal of 1 stands for, and its kind."""
+    """Returns the score that a signal of 1 stands for, and its kind."""
     if non_private_peak - chance >= max(_USABLE * (real - chance), LEARNABLE):
         return non_private_peak, "baseline"
     return real, "real"
@@ -51,7 +51,11 @@ class Signals:
     uses_non_private = True
 
     def __init__(self, bench: Bench, *, one_reference: bool = False) -> None:
-        """With `one_reference`, all replicates use the scouts', and the error rate is given it."""
+        """Checks that the target can be learnt.
+
+        With `one_reference`, all replicates use the scouts' reference, and the error rate holds
+        given that one.
+        """
         self.bench = bench
         self._one_reference = one_reference
         self.chance = chance_for(bench.subject.target)
@@ -86,12 +90,12 @@ class Signals:
             self._measured.setdefault((point, scouts), []).append(self._trials[point, index])
 
     def runs(self, replicates: list[Replicate]) -> dict[Replicate, Trial]:
-        """Trials with no reference, which count towards nothing."""
+        """Runs trials that have no reference, and count towards nothing."""
         self._run(replicates)
         return {each: self._trials[each] for each in replicates}
 
     def trials(self, point: Point, *, scouts: bool = False) -> list[Trial]:
-        """Those measured so far, in replicate order."""
+        """Lists those measured so far, in replicate order."""
         return self._measured.get((point, scouts), [])
 
     def all_trials(self, point: Point) -> list[Trial]:
@@ -107,7 +111,7 @@ class Signals:
         return list(known)
 
     def points(self, *, like: Point | None = None) -> list[Point]:
-        """All that were measured, or those that differ from `like` in their rows alone."""
+        """Lists all that were measured, or those that differ from `like` in their rows alone."""
         points = dict.fromkeys(point for point, _ in self._measured)
         return [p for p in points if like is None or p._replace(rows=like.rows) == like]
 
@@ -117,13 +121,19 @@ class Signals:
         return {"kind": kind, "auc": median(aucs)}
 
     def real_auc(self, group: str) -> float:
-        """On scouts' splits, so that what is chosen by it leaves the error rate alone."""
+        """Returns the real rows' AUC within a subgroup.
+
+        It uses scouts' splits, so that what is chosen by it leaves the error rate alone.
+        """
         scouts = range(FIRST_SCOUT, FIRST_SCOUT + self.bench.profile.scouts)
         self._run((self.real, index) for index in scouts)
         return median(self._auc(self.real, index, group) for index in scouts)
 
     def _owner(self, replicate: int) -> int:
-        """Whose reference it uses. Scouts decide nothing, so they can share one."""
+        """Returns the replicate whose reference this one uses.
+
+        Scouts decide nothing, so they can share one.
+        """
         return FIRST_SCOUT if self._one_reference else min(replicate, FIRST_SCOUT)
 
     def _signal(self, trial: Trial, group: str | None) -> float:
@@ -141,12 +151,18 @@ class Signals:
     def _fitted_aucs(
         self, points: list[Point], index: int, group: str | None = None
     ) -> list[float]:
-        """A non-private model that is refused is no reference, so the real rows replace it."""
+        """Lists the AUCs of the fits that were not refused.
+
+        With none, the reference is real rows.
+        """
         trials = (self._trials[point, index] for point in points)
         return [auc_of(trial, group) for trial in trials if trial.status != "refused"]
 
     def _peak_candidates(self, index: int) -> list[Point]:
-        """The non-private model may peak on fewer rows, and too low a reference flatters."""
+        """Lists the points at which the non-private model may be at its best.
+
+        That may be on fewer rows, and too low a reference flatters.
+        """
         enough = self.chance + _NEAR_PEAK * (self._auc(self.real, index) - self.chance)
         aucs = self._fitted_aucs(self._non_private, index)
         if len(aucs) == len(self._non_private) and all(auc >= enough for auc in aucs):

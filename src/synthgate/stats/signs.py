@@ -21,13 +21,16 @@ _POWER = 0.8
 
 
 def _allowance(count: int) -> float:
-    """The share of the level that looks up to `count` may use. Five of five needs 0.625."""
+    """Returns the share of the level that looks up to `count` may use. Five of five needs 0.625."""
     return 1 - 0.3 * math.sqrt(LOOKS[0] / count)
 
 
 @cache
 def critical_counts(level: float, share: float = 0.5) -> dict[int, int]:
-    """Per look, how many hits show that their chance is above `share`; look + 1 where none can."""
+    """Returns, for each look, how many hits show that their chance is above `share`.
+
+    Where no number can, it gives look + 1.
+    """
     undecided = np.ones(1)  # by number of successes, the probability of not having rejected yet
     spent = 0.0
     counts = {}
@@ -43,12 +46,15 @@ def critical_counts(level: float, share: float = 0.5) -> dict[int, int]:
 
 @cache
 def last_look(count: int) -> int:
-    """The largest look that `count` values reach, or 0."""
+    """Returns the largest look that `count` values reach, or 0."""
     return max((look for look in LOOKS if look <= count), default=0)
 
 
 def lower_bound(values: Sequence[float], level: float, share: float = 0.5) -> float:
-    """On the value that `share` of runs reach. Too high, at any look, with probability `level`."""
+    """Returns a lower bound on the value that `share` of runs reach.
+
+    It is too high, at any look, with probability at most `level`.
+    """
     look, needed = last_look(len(values)), critical_counts(level, share)
     if not look or needed[look] > look:
         return -math.inf
@@ -61,14 +67,14 @@ def upper_bound(values: Sequence[float], level: float, share: float = 0.5) -> fl
 
 @cache
 def first_deciding_look(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
-    """The next look that would reject if every further value were a hit."""
+    """Returns the next look that would reject if every further value were a hit."""
     needed = critical_counts(level, share)
     return next((n for n in LOOKS if n > count and hits + n - count >= needed[n]), None)
 
 
 @cache
 def replicates_to_decide(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
-    """The look that would probably reject if hits kept their rate; None if none would."""
+    """Returns the look that would probably reject if hits kept their rate; None if none would."""
     rate = hits / count
     for look in LOOKS:
         more = look - count
