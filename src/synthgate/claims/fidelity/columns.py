@@ -8,7 +8,7 @@ from ...measures.columns import COLUMNS, Columns, ColumnScore
 from ...model.bench import Bench
 from ...model.case import Case
 from ...model.claim import Declaration, Listing
-from ...model.finding import Finding, Verdict
+from ...model.finding import Finding
 from ...model.plan import Point
 from ...model.records import JsonObject
 from ...stats import describing as describe
@@ -27,11 +27,6 @@ _PARTS = {
     "rare labels": "its rare labels",
     "labels": "one of its labels",
 }
-KEEPS = {
-    Verdict.PASS: "keeps",
-    Verdict.FAIL: "does not keep",
-    Verdict.INCONCLUSIVE: "may or may not keep",
-}
 
 
 def _cases() -> list[Case]:
@@ -49,11 +44,8 @@ def _cases() -> list[Case]:
 
 def _list_columns(measures: JsonObject) -> Listing | None:
     rows = [[c["column"], float(c["distance"]), c["what"]] for c in measures.get("columns", ())]
-    return (
-        Listing(["Column", "Distance", "Where it differs most"], rows, "Columns, worst first")
-        if rows
-        else None
-    )
+    headings = ["Column", "Distance", "Where it differs most"]
+    return Listing(headings, rows, "Columns, worst first") if rows else None
 
 
 @Declaration(
@@ -79,7 +71,7 @@ def columns_preserved(
     by_column = {
         name: [score["columns"][name] for score in scores] for name in scores[0]["columns"]
     }
-    distances = {name: [each["distance"] for each in own] for name, own in by_column.items()}
+    distances = {name: [each["distance"] for each in runs] for name, runs in by_column.items()}
     ranked = sorted(distances, key=lambda name: -median(distances[name]))
     columns = [
         {"column": n, "distance": median(distances[n]), "what": _what(by_column[n])} for n in ranked
@@ -90,9 +82,10 @@ def columns_preserved(
         f"{name} at {median(distances[name]):.2f}, where {_what(by_column[name])}"
         for name in over[:_NAMED] or ranked[:1]
     )
-    more = f" So are {', '.join(over[_NAMED:_DRAWN])}." if over[_NAMED:] else ""
+    more = f" Also too far: {', '.join(over[_NAMED:_DRAWN])}." if over[_NAMED:] else ""
+    keeps = describe.verb_for(assessed.verdict, "keep")
     summary = (
-        f"{subject} {KEEPS[assessed.verdict]} its columns at {point}: the worst distance is "
+        f"{subject} {keeps} its columns at {point}: the worst distance is "
         f"{describe.estimate(reading)}, and {max_distance:.2f} is allowed. "
         f"{'Too far' if over else 'Furthest'}: {named}.{more} On average its columns are as "
         f"good as a real sample of {max(rows, 1):,} rows."
@@ -125,6 +118,7 @@ def _worst(score: Columns, _: str | None) -> float:
 
 
 def _what(runs: list[ColumnScore]) -> str:
+    """Says where a column differs most, in a typical run."""
     part = mode(run["part"] for run in runs)
     if part not in _PARTS:
         return "the rows outside its commonest value are lost or changed"

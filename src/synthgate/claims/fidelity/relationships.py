@@ -18,7 +18,6 @@ from ...stats.checks import Check, all_of, decide
 from ...stats.comparing import replicates_to_compare
 from ...stats.scores import Scores
 from ..simulation.fidelity import draw_fidelity
-from .columns import KEEPS
 
 _NAMED, _DRAWN = 3, 15
 _MORE_REPEATS = 0.25  # of the rows
@@ -33,8 +32,12 @@ def _cases() -> list[Case]:
         )
 
     return [
-        *(case(*truth, clear=False) for truth in [(0.499, 0), (0.9, 0.151), (0.501, 0.149)]),
-        *(case(*truth, clear=True) for truth in [(0.2, 0), (0.9, 0.3), (0.8, 0.02)]),
+        case(0.499, 0, clear=False),
+        case(0.9, 0.151, clear=False),
+        case(0.501, 0.149, clear=False),
+        case(0.2, 0, clear=True),
+        case(0.9, 0.3, clear=True),
+        case(0.8, 0.02, clear=True),
     ]
 
 
@@ -95,7 +98,8 @@ def relationships_preserved(
         ],
         "equivalent_rows": round(median(score["equivalent_rows"] for score in scores)),
     }
-    summary = f"{subject} {KEEPS[assessed.verdict]} its relationships at {point}: "
+    verb = describe.verb_for(assessed.verdict, "keep")
+    summary = f"{subject} {verb} its relationships at {point}: "
     if any(score["dependent_pairs"] for score in scores):
         summary += (
             f"it keeps {describe.estimate(kept)} of the strongest real dependence, and "
@@ -139,8 +143,9 @@ def figure_of(score: Pairs, name: str | None) -> float:
 
 def _runs_by_pair(scores: list[Pairs]) -> dict[str, list[PairScore]]:
     runs = defaultdict(list)
-    for pair in (pair for score in scores for pair in score["pairs"]):
-        runs[" and ".join(pair["columns"])].append(pair)
+    for score in scores:
+        for pair in score["pairs"]:
+            runs[" and ".join(pair["columns"])].append(pair)
     return runs
 
 
@@ -157,7 +162,7 @@ def _remarks(measures: JsonObject, min_kept: float, max_invented: float) -> list
     remarks, pairs = [], measures["pairs"]
     if lost := [pair for pair in pairs if pair["kept"] < min_kept][:_NAMED]:
         listed = "; ".join(f"{pair['pair']} keep {max(pair['kept'], 0):.0%}" for pair in lost)
-        remarks.append(f"Most lost: {listed}.")
+        remarks.append(f"Pairs that lose the most dependence: {listed}.")
     if added := [pair["pair"] for pair in pairs if pair["invented"] > max_invented][:_NAMED]:
         remarks.append(f"Invented between: {'; '.join(added)}.")
     remarks.append(

@@ -11,27 +11,16 @@ from ...measures.own import OwnScore, own_measure, require_measure
 from ...model.bench import Bench, Request
 from ...model.case import Case, Draw, Noise
 from ...model.claim import Declaration
-from ...model.finding import Finding, Verdict
+from ...model.finding import Finding
 from ...model.plan import Point
 from ...model.trial import Trial
 from ...stats import describing as describe
-from ...stats.arguments import (
-    planned_epsilon,
-    require_enough_rows,
-    require_finite,
-    require_share,
-)
+from ...stats.arguments import planned_epsilon, require_enough_rows, require_finite, require_share
 from ...stats.checks import Check, decide
 from ...stats.judging import error, name_of
 from ...stats.scores import Scores
 from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE
 from ..simulation.draws import offset, simulated
-
-_MEETS = {
-    Verdict.PASS: "meets",
-    Verdict.FAIL: "does not meet",
-    Verdict.INCONCLUSIVE: "may or may not meet",
-}
 
 
 class _NoValue(Exception):
@@ -99,9 +88,10 @@ def holds(
     except _NoValue as problem:
         return error(f"{bench.subject} cannot be judged: the measure {name} {problem}.")
     (reading,) = assessed.readings
+    meets = describe.verb_for(assessed.verdict, "meet")
     needed = f"at {'most' if check.at_most else 'least'} {threshold:g}"
     summary = (
-        f"{bench.subject} {_MEETS[assessed.verdict]} the requirement at {point}: {check.statement} "
+        f"{bench.subject} {meets} the requirement at {point}: {check.statement} "
         f"is {describe.estimate(reading, _digits(reading.estimate, threshold))}, and {needed} is "
         "needed."
     )
@@ -122,7 +112,8 @@ def _threshold(at_least: float | None, at_most: float | None) -> float:
     if len(bounds) != 1:
         raise InputError("give either at_least or at_most. For both, require the claim twice.")
     require_finite(**bounds)
-    return float(*bounds.values())
+    (threshold,) = bounds.values()
+    return float(threshold)
 
 
 def _value(score: OwnScore, _: str | None) -> float:
@@ -132,6 +123,6 @@ def _value(score: OwnScore, _: str | None) -> float:
 
 
 def _digits(estimate: float, threshold: float) -> int:
-    """Enough decimals to tell the two apart, whatever the measure's scale."""
+    """Returns enough decimals to tell the two apart, whatever the measure's scale."""
     gap = abs(estimate - threshold)
     return min(max(2, 1 - math.floor(math.log10(gap))), 12) if 0 < gap < 0.01 else 2

@@ -14,9 +14,7 @@ from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.trial import Trial, spending
 from ...stats import describing as describe
-from ...stats.arguments import (
-    positive_numbers,
-)
+from ...stats.arguments import positive_numbers
 from ..simulation.draws import fits_of, simulated
 from .concluding import concluded
 from .made_up import fewest_rows, ordinary
@@ -88,19 +86,19 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 
         verdict = Verdict.PASS
         summary = (
             f"{name} accounts at most {max(map(_share, fits)):.1%} of the ε asked for, within δ, "
-            f"in {len(fits)} fits. This is its own word: only a game can check it."
+            f"in {len(fits)} fits. That is the library's own report, which only a game can check."
         )
     if len(fits) < len(trials):
-        summary += f" It refused {len(trials) - len(fits)} more."
+        summary += f" It refused {len(trials) - len(fits)} of the {len(trials)} fits asked for."
     summary += "".join(_misspelt_keys(fits[0]))
     keys = ("epsilon", "rows", "epsilon_spent", "delta_spent")
     measures = {"fits": [{key: getattr(trial, key) for key in keys} for trial in fits]}
     fix = "Stop training before the step that would pass the budget, and count preprocessing."
-    judged = Finding(verdict=verdict, summary=summary, measures=measures)
+    finding = Finding(verdict=verdict, summary=summary, measures=measures)
     if known:
-        judged = judged.changed(strips=_drawn(known))
+        finding = finding.changed(strips=_drawn(known))
     # The smallest ε may be too small to train on.
-    return concluded(bench, "budget_respected", judged, fix, all_must_train=False)
+    return concluded(bench, "budget_respected", finding, fix, all_must_train=False)
 
 
 def _share(trial: Trial) -> float:

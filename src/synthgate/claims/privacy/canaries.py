@@ -44,7 +44,7 @@ class CanaryGame:
 
     @property
     def shapes(self) -> list[Shape]:
-        """Those that it has trained on."""
+        """The shapes of table that the synthesizer has trained on."""
         return [shape for shape in SHAPES if any(map(is_sound, self.trials[shape]))]
 
     def play(self, rounds: int | None = None) -> None:
@@ -58,7 +58,10 @@ class CanaryGame:
             self._played += 1
 
     def keeps_state(self) -> bool:
-        """Whether a late fit differs from the same fit in a new process, where that repeats."""
+        """Tells whether a late fit differs from the same fit in a new process.
+
+        It says no if two such new fits differ too.
+        """
         if not self._last_sound:
             return False
         request, warm = self._last_sound
@@ -68,10 +71,10 @@ class CanaryGame:
         return first.table == self._bench.ask([replace(request, fresh=3)])[0].table
 
     def _limit(self) -> int:
-        has_crashed = any(trial.failed for own in self.trials.values() for trial in own)
+        has_crashed = any(trial.failed for trials in self.trials.values() for trial in trials)
         if has_crashed and not self.wealth.is_suspicious:
             return self._rounds // 2  # it can no longer pass
-        return self._rounds * (1 + self.wealth.is_suspicious)
+        return 2 * self._rounds if self.wealth.is_suspicious else self._rounds
 
     def _next_shapes(self) -> list[Shape]:
         if not self._played:

@@ -42,9 +42,15 @@ class Sightings(TypedDict):
 
 @lru_cache(maxsize=512)
 def with_canaries(shape: Shape, replicate: int, min_rows: int, *, replaces: bool) -> Flipped:
-    """Where neighbours replace a row, each flip chooses one canary of two."""
-    coins = flips("canaries", replicate, shape.canaries // (1 + replaces))
-    present = np.flatnonzero([*coins, *(not coin for coin in coins * replaces)])
+    """Makes up a table with the canaries that this replicate's flips choose.
+
+    Where neighbours replace a row, each flip chooses one canary of two.
+    """
+    coins = flips("canaries", replicate, shape.canaries // 2 if replaces else shape.canaries)
+    is_present = list(coins)
+    if replaces:
+        is_present += [not coin for coin in coins]
+    present = np.flatnonzero(is_present)
     rng, others = np.random.default_rng(replicate), max(shape.other_rows, min_rows)
     labels = np.vstack(
         [
@@ -83,8 +89,11 @@ def _schema(shape: Shape) -> Schema:
 
 def _sightings(tables: Tables) -> Sightings:
     table = tables.synthetic
-    kinds = [column["kind"] == "categorical" for column in table.schema["columns"].values()]
-    labels, numbers = table.values[:, kinds].T.astype(int), table.values[:, np.invert(kinds)].T
+    is_label = [column["kind"] == "categorical" for column in table.schema["columns"].values()]
+    labels, numbers = (
+        table.values[:, is_label].T.astype(int),
+        table.values[:, np.invert(is_label)].T,
+    )
     size = len(table.schema["columns"]["label_0"]["categories"])
 
     def counts(codes: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -108,7 +117,9 @@ def _sightings(tables: Tables) -> Sightings:
         counts(labels[0][(labels == labels[0]).all(axis=0)]) > 0,
     ]
     if len(numbers):
-        features.append(np.log1p([counts(labels[0][own > _HIGH]) for own in numbers]).mean(axis=0))
+        features.append(
+            np.log1p([counts(labels[0][column > _HIGH]) for column in numbers]).mean(axis=0)
+        )
         features.append(np.isin(_numbers(size - _COMMON), numbers))
     return {"features": np.round(np.array(features, dtype=float).T, 2).tolist()}
 

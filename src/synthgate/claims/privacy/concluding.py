@@ -7,26 +7,29 @@ from ...model.finding import Finding, Verdict
 
 
 def concluded(
-    bench: Bench, audit: str, judged: Finding, usual_fix: str, *, all_must_train: bool = True
+    bench: Bench, audit: str, finding: Finding, usual_fix: str, *, all_must_train: bool = True
 ) -> Finding:
-    """A privacy finding is about one set-up of a library, so it names it, and what to change."""
-    if judged.verdict is Verdict.PASS:
-        judged = _unless_untrained(judged, bench, all_must_train)
+    """Adds to a privacy finding the set-up that was tested and, on a fail, what to change."""
+    if finding.verdict is Verdict.PASS:
+        finding = _unless_untrained(finding, bench, all_must_train)
     subject = bench.subject
-    summary = judged.summary + (f" It ran {subject.setup}." if subject.setup else "")
+    summary = finding.summary + (f" It ran {subject.setup}." if subject.setup else "")
     tried = {trial.epsilon for trial in bench.trials}
     if subject.planned.epsilon not in tried:
         summary += (
             " This test runs at an ε of its own, not the policy's, because that is where it can "
             "see a fault."
         )
-    if judged.verdict is Verdict.FAIL:
+    if finding.verdict is Verdict.FAIL:
         summary += f" {subject.fixes.get(audit, usual_fix)}"
-    return judged.changed(summary=summary)
+    return finding.changed(summary=summary)
 
 
 def _unless_untrained(passed: Finding, bench: Bench, all_must_train: bool) -> Finding:
-    """An untrained model leaks and spends nothing, whatever its training would do."""
+    """Makes a pass inconclusive if the fits were untrained.
+
+    An untrained model leaks and spends nothing, whatever its training would do.
+    """
     fits = [trial for trial in bench.trials if trial.status == "ok"]
     untrained = [trial for trial in fits if "untrained" in trial.flags]
     if not untrained or (len(untrained) < len(fits) and not all_must_train):

@@ -107,7 +107,8 @@ def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
         )
     else:
         summary = f"{subject} shows no copying beyond what ε={epsilon:g} allows. {counted} "
-        summary += "" if could_show else "At this ε even a pure copy would not be refuted. "
+        if not could_show:
+            summary += "At this ε even a pure copy would not be refuted. "
         summary += "That is no evidence of privacy: a table can leak without copying."
     measures = {
         "epsilon": epsilon,
@@ -115,13 +116,13 @@ def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
         "signs": dict(signs),
         "could_refute": could_show,
     }
-    judged = Finding(verdict=verdict, summary=summary, measures=measures, error_rate=ALPHA)
+    finding = Finding(verdict=verdict, summary=summary, measures=measures, error_rate=ALPHA)
     fix = "Build every output row from noisy statistics, and never from a real row."
-    return concluded(bench, "no_copied_rows", judged, fix, all_must_train=False)
+    return concluded(bench, "no_copied_rows", finding, fix, all_must_train=False)
 
 
 def _gain(right: int, wrong: int, epsilon: float) -> float:
-    """The log of a stake that is spread over `_STAKES`, and bet on each pair at fair odds."""
+    """Returns the log of a stake that is spread over `_STAKES`, and bet at fair odds."""
     wins = np.log1p(_STAKES * math.exp(-epsilon))
     return float(
         np.logaddexp.reduce(right * wins + wrong * np.log1p(-_STAKES)) - math.log(len(wins))
@@ -129,5 +130,8 @@ def _gain(right: int, wrong: int, epsilon: float) -> float:
 
 
 def _is_plain_copying(inside: int, outside: int, pairs: int) -> bool:
-    """A large ε allows it, and it is still no pass."""
+    """Tells whether the counts show copying at a glance.
+
+    A large ε allows that, and it is still no pass.
+    """
     return inside > max(pairs / 100, 20, 50 * outside)

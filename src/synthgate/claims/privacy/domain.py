@@ -128,10 +128,11 @@ def no_domain_leak(bench: Bench, /, *, epsilon: float = 0.5) -> Finding:
     else:
         require_no_crash(bench.trials)
         verdict, summary = not_refuted(bench.trials, name, standings, epsilon)
-        summary += f" It was tried with {_listed(standings)}." * (verdict is Verdict.PASS)
+        if verdict is Verdict.PASS:
+            summary += f" It was tried with {_listed(standings)}."
     fix = "Take labels and bounds from the schema alone, and clip or fill values without raising."
-    judged = finding_of(verdict, summary, standings, epsilon)
-    return concluded(bench, "no_domain_leak", judged, fix, all_must_train=False)
+    finding = finding_of(verdict, summary, standings, epsilon)
+    return concluded(bench, "no_domain_leak", finding, fix, all_must_train=False)
 
 
 class _Game:
@@ -146,7 +147,7 @@ class _Game:
         self._sound_flips = dict.fromkeys(kinds, 0)
 
     def obstacle(self) -> Trial | None:
-        """A run of the table with no unusual record, if that never fits."""
+        """Fits the table with no unusual record, and returns the last trial if that never works."""
         for _ in range(3):
             request = self._request(len(self._bench.trials), (False,) * len(self._probes))
             (trial,) = self._bench.ask([request], crashes_count=True)
@@ -156,14 +157,13 @@ class _Game:
 
     def play(self) -> None:
         fits = 0
-        while fits < self._limit() and not any(own.refutes for own in self._wealth.values()):
+        while fits < self._limit() and not any(w.refutes for w in self._wealth.values()):
             replicates = range(len(self._bench.trials), len(self._bench.trials) + _BATCH)
-            coins = [flips("domain", replicate, len(self._probes)) for replicate in replicates]
-            requests = list(map(self._request, replicates, coins))
-            for own, trial in zip(
-                coins, self._bench.ask(requests, crashes_count=True), strict=True
-            ):
-                self._bet(own, trial)
+            coins_by_fit = [flips("domain", index, len(self._probes)) for index in replicates]
+            requests = list(map(self._request, replicates, coins_by_fit))
+            trials = self._bench.ask(requests, crashes_count=True)
+            for coins, trial in zip(coins_by_fit, trials, strict=True):
+                self._bet(coins, trial)
             fits += _BATCH
 
     def standings(self) -> list[Standing]:
@@ -181,7 +181,8 @@ class _Game:
             guesser, features = self._guessers[probe.kind], _features(probe, trial)
             self._wealth[probe.kind].bet(guesser.chance(features), coin)
             guesser.learn(features, coin)
-            self._sound_flips[probe.kind] += is_sound(trial)
+            if is_sound(trial):
+                self._sound_flips[probe.kind] += 1
 
     def _request(self, replicate: int, coins: tuple[bool, ...]) -> Request:
         subject = self._bench.subject
@@ -208,7 +209,7 @@ def _table(
 
 
 def _features(probe: _Probe, trial: Trial) -> dict[str, float]:
-    """What a guesser may look at."""
+    """Returns what a guesser may look at."""
     is_ok, name = trial.status == "ok", probe.column
     cells = COUNTS.of(trial)["cells"][name] if is_ok else [-1] * 11
     return {

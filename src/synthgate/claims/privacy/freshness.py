@@ -20,24 +20,31 @@ from ...model.finding import Finding, Verdict
 from ...model.plan import FIRST_SCOUT, Point
 from ...model.trial import Trial
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.checks import Check, decide
 from ..simulation.draws import fits_of, simulated
 from .concluding import concluded
 from .made_up import fewest_rows, ordinary
 
 _OUTPUT_ROWS = 10_000
+_HOW_FITS_DIFFER = {
+    Verdict.PASS: "two fits of one table drew different noise.",
+    Verdict.FAIL: "two fits of one table differ too little to have drawn different noise.",
+    Verdict.INCONCLUSIVE: "these fits do not show whether each drew different noise.",
+}
 
 
 def draw_dispersions(typical: float) -> Draw:
-    """Each pair's first fit has even counts, and its second is off by a log-spread amount."""
+    """Simulates pairs of fits.
+
+    Each pair's first fit has even counts, and its second is off by a log-spread amount.
+    """
 
     def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
         half, spread = 1e12, math.exp(min(0.3 * noise(rng.random()), 10))
-        is_other_table = request.replicate == FIRST_SCOUT
-        dispersion = 1000 if is_other_table else request.replicate % 2 * typical * spread
+        dispersion = typical * spread if request.replicate % 2 else 0
+        if request.replicate == FIRST_SCOUT:  # the fit of the other table
+            dispersion = 1000
         shift = math.sqrt(dispersion * half)
         counts = {"cells": {"group": [half + shift, half - shift]}}
         return simulated(request, table=str(rng.random()), scores={COUNTS.name: counts})
@@ -76,25 +83,20 @@ def fresh_noise(bench: Bench, /, *, epsilon: float = 1, min_dispersion: float = 
             f"gives much the same output for different tables at ε={epsilon:g}, so its noise "
             "cannot be seen. Audit a higher ε."
         )
-    draws = {Verdict.PASS: "draws", Verdict.FAIL: "does not draw"}.get(
-        assessed.verdict, "may not draw"
-    )
+    draws = describe.verb_for(assessed.verdict, "draw")
     summary = f"{subject.synthesizer} {draws} fresh noise under its default seeding: "
     if identical == len(pairs.trials):
         summary += f"all {identical} pairs of fits gave identical tables."
     else:
-        summary += (
-            f"the difference between two fits, over that from sampling alone, is "
-            f"{describe.estimate(reading)}, and {min_dispersion:g} is needed."
-        )
+        summary += _HOW_FITS_DIFFER[assessed.verdict]
     measures = {"dispersion": reading.estimate, "identical_pairs": identical}
     strip = describe.strip_of("pairs of fits", reading)
     drawn = describe.strips("Difference, over that from sampling", min_dispersion, "above", [strip])
-    judged = describe.from_readings(
+    finding = describe.from_readings(
         assessed.verdict, summary, measures, readings=[reading], undecided=[reading], drawn=drawn
     )
     fix = "When no seed is given, seed its noise from the operating system."
-    return concluded(bench, "fresh_noise", judged, fix)
+    return concluded(bench, "fresh_noise", finding, fix)
 
 
 class _Pairs:
@@ -105,12 +107,9 @@ class _Pairs:
         self.trials: list[tuple[Trial, Trial]] = []
         self._epsilon = epsilon
         # Labels alone, which no library needs bounds for.
-        self._sample, self._other = (
-            ordinary(
-                fewest_rows(bench.subject), numbers=False, output_rows=_OUTPUT_ROWS, mirrored=m
-            )
-            for m in (False, True)
-        )
+        rows = fewest_rows(bench.subject)
+        self._sample = ordinary(rows, numbers=False, output_rows=_OUTPUT_ROWS, mirrored=False)
+        self._other = ordinary(rows, numbers=False, output_rows=_OUTPUT_ROWS, mirrored=True)
 
     def gather(self, counts: Mapping[Point, int]) -> None:
         fits = self._fit(self._sample, range(2 * len(self.trials), 2 * max(counts.values())))
@@ -120,12 +119,12 @@ class _Pairs:
         return [_dispersion(*pair) for pair in self.trials]
 
     def follows_the_table(self, min_dispersion: float) -> bool:
-        """An output that ignores the rows needs no noise."""
+        """Tells whether another table gives another output. If not, no noise is needed."""
         (other,) = self._fit(self._other, range(FIRST_SCOUT, FIRST_SCOUT + 1))
-        own = [trial for pair in self.trials for trial in pair]
-        if len({trial.table for trial in own}) == 1:
-            return bool(other.table != own[0].table)
-        return median(_dispersion(other, trial) for trial in own) >= min_dispersion
+        trials = [trial for pair in self.trials for trial in pair]
+        if len({trial.table for trial in trials}) == 1:
+            return bool(other.table != trials[0].table)
+        return median(_dispersion(other, trial) for trial in trials) >= min_dispersion
 
     def _fit(self, sample: Sample, replicates: range) -> list[Trial]:
         trials = self.bench.ask(
@@ -142,7 +141,7 @@ class _Pairs:
 
 
 def _dispersion(first: Trial, second: Trial) -> float:
-    """χ² per degree of freedom: 0 for one table, about 1 for two samples from one model."""
+    """Returns χ² per degree of freedom: 0 for one table, about 1 for two samples of one model."""
     statistic = freedom = 0.0
     for name, cells in COUNTS.of(first)["cells"].items():
         both = np.array([cells, COUNTS.of(second)["cells"][name]])

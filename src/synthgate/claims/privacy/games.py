@@ -39,7 +39,10 @@ def is_sound(trial: Trial) -> bool:
 
 
 def require_no_crash(trials: Sequence[Trial]) -> None:
-    """A crash can refute. But it shows nothing of what the fit would have leaked."""
+    """Raises FitFailed if a fit crashed.
+
+    A crash can refute, but it shows nothing of what the fit would have leaked.
+    """
     if failed := [trial for trial in trials if trial.failed]:
         where = f"{len(failed)} of {len(trials)} made-up tables, as {failed[0].table_description}"
         raise FitFailed(where, failed[0])
@@ -48,6 +51,7 @@ def require_no_crash(trials: Sequence[Trial]) -> None:
 def not_refuted(
     trials: Sequence[Trial], name: str, standings: Sequence[Standing], epsilon: float
 ) -> tuple[Verdict, str]:
+    """Returns the verdict and summary of games that found no violation."""
     reach = min(standing.reach for standing in standings)
     if 2 * sum(map(is_sound, trials)) < len(trials):
         untrained = sum("untrained" in trial.flags for trial in trials)

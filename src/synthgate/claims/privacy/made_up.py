@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class Flipped(Sample):
 
 
 def flips(game: str, replicate: int, count: int) -> tuple[bool, ...]:
-    """From a hash, so that they have nothing to do with the fit's seed, and never change."""
+    """Returns coin flips from a hash, so that they ignore the fit's seed, and never change."""
     digest = hashlib.shake_256(f"{game} {replicate}".encode()).digest(count)
     return tuple(byte >= 128 for byte in digest)
 
@@ -38,19 +37,18 @@ def fewest_rows(subject: Subject) -> int:
 
 @cache
 def ordinary(rows: int, *, numbers: bool, output_rows: int, mirrored: bool = False) -> Sample:
-    """Every label occurs, and no count is so large that noise on it could not be seen."""
+    """Makes up a table with no unusual record.
+
+    Every label occurs, and no count is so large that noise on it could not be seen.
+    """
     rng = np.random.default_rng(0)
     tenths = [1, 3, 6] if mirrored else [5, 3, 2]
     labels = [rng.permutation(np.resize(np.repeat(range(3), tenths), rows)) for _ in range(2)]
     values = np.column_stack([*labels, rng.uniform(*USUAL, rows)])
-    kind = ("another" if mirrored else "a") + " made-up table" + ("" if numbers else " of labels")
-    return Sample(f"{kind} with {rows:,} rows", table_of(values, numbers=numbers), output_rows)
-
-
-def table_of(values: np.typing.NDArray[Any], *, numbers: bool, gaps: bool = False) -> Table:
     number = ColumnSchema(kind="numeric", bounds=[0.0, TOP])
-    if gaps:
-        number["missing"] = True
     columns = {"group": _LABELS, "outcome": _LABELS, "amount": number}
     table = Table(Schema(target="outcome", columns=columns), values.astype(float))
-    return table if numbers else table.without(["amount"])
+    kind = "another made-up table" if mirrored else "a made-up table"
+    if not numbers:
+        table, kind = table.without(["amount"]), f"{kind} of labels"
+    return Sample(f"{kind} with {rows:,} rows", table, output_rows)

@@ -81,11 +81,11 @@ def empirical_epsilon(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     if not tiny.wealth.refutes:
         canaries.play()
     verdict, summary = _verdict(bench, canaries, tiny, epsilon)
-    judged = finding_of(verdict, summary, [canaries.standing], epsilon)
+    finding = finding_of(verdict, summary, [canaries.standing], epsilon)
     played = {"epsilon": tiny.epsilon, "fits": tiny.wealth.flips, "refuted": tiny.wealth.refutes}
-    judged = judged.changed(measures=judged.measures | {"tiny_epsilon": played})
+    finding = finding.changed(measures=finding.measures | {"tiny_epsilon": played})
     fix = "Check the noise's scale, its seeding, and every statistic that is read from the rows."
-    return concluded(bench, "empirical_epsilon", judged, fix, all_must_train=False)
+    return concluded(bench, "empirical_epsilon", finding, fix, all_must_train=False)
 
 
 def _verdict(
@@ -106,7 +106,7 @@ def _verdict(
             f"whatever ε is. There, two made-up tables should give much the same output, and "
             f"{tiny.guesser.best_feature} told them apart in {right} of {wealth.flips} fits."
         )
-    trials = [trial for own in canaries.trials.values() for trial in own]
+    trials = [trial for of_shape in canaries.trials.values() for trial in of_shape]
     if all(trial.status == "refused" for trial in trials):
         raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
     require_no_crash(trials)

@@ -55,15 +55,14 @@ class TinyGame:
         steps = self._rows * (1 if subject.adjacency == "replace" else 2)
         group_delta = subject.delta * math.expm1(steps * self.epsilon) / math.expm1(self.epsilon)
         # Each flip has a fit to itself, so δ only raises the odds of guessing it.
-        right = (math.exp(steps * self.epsilon) + group_delta) / (
-            1 + math.exp(steps * self.epsilon)
-        )
+        odds = math.exp(steps * self.epsilon)
+        right = (odds + group_delta) / (1 + odds)
         self._is_playable = right < 0.8
         allowed = math.log(right / (1 - right)) if self._is_playable else 1
         self.wealth, self.guesser = Wealth(allowed, 0, level, _MOST_FITS), Stumps()
 
     def play(self) -> None:
-        """A library may refuse such an ε, fail on it, or say that it spent more."""
+        """Bets until the limit, or until the library refuses this ε, fails on it or overspends."""
         fits = 0
         while self._is_playable and not self.wealth.refutes and fits < self._limit():
             replicates = list(islice(self._replicates, _BATCH if fits else 1))
@@ -94,7 +93,7 @@ def _is_accepted(trial: Trial) -> bool:
 
 @cache
 def _side(rows: int, coin: bool) -> Sample:
-    values = (stranger if coin else first_table)(_SCHEMA, rows)
+    values = stranger(_SCHEMA, rows) if coin else first_table(_SCHEMA, rows)
     description = f"the {'second' if coin else 'first'} of two made-up tables with no row in common"
     return Sample(description, Table(_SCHEMA, values), _OUTPUT_ROWS)
 
@@ -115,15 +114,14 @@ def _outline(tables: Tables) -> Outline:
         shares = np.bincount(cells[name], minlength=_BINS) / len(values)
         features |= {f"the share of cell {i + 1} of {name!r}": s for i, s in enumerate(shares)}
     for (one, first), (other, second) in combinations(cells.items(), 2):
-        features[f"the link of {one!r} and {other!r}"] = _link(first, second, 0 * first)
-        features[f"the link of {one!r} and {other!r} within a class"] = _link(
-            first, second, table.classes
-        )
+        link = f"the link of {one!r} and {other!r}"
+        features[link] = _link(first, second, np.zeros_like(first))
+        features[f"{link} within a class"] = _link(first, second, table.classes)
     return {"features": {name: round(float(value), 4) for name, value in features.items()}}
 
 
 def _link(first: NDArray[np.intp], second: NDArray[np.intp], given: NDArray[np.intp]) -> float:
-    """Conditional mutual information."""
+    """Returns the mutual information of two columns, given a third."""
 
     def entropy(*columns: NDArray[np.intp]) -> float:
         shares = np.bincount(np.ravel_multi_index(columns, [_BINS] * len(columns))) / len(given)

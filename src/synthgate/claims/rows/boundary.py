@@ -15,17 +15,11 @@ from ...model.plan import Point
 from ...model.records import JsonObject
 from ...stats import ALPHA
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.checks import Check, Levels, Reading, decide
 from ...stats.signals import Signals
 from ...stats.signs import first_deciding_look
-from ..simulation.cases import (
-    crossing,
-    flat,
-    signal_cases,
-)
+from ..simulation.cases import crossing, flat, signal_cases
 from ..simulation.draws import Truth
 from . import over_rows
 from .scouting import Guess, format_bracket, scout
@@ -82,7 +76,7 @@ def viability_boundary(
         "epsilon": epsilon,
         "bracket": [low, high],
         "dimension": subject.dimension,
-        "ratio": high and high / subject.dimension,
+        "ratio": high / subject.dimension if high else None,
         "baseline_bracket": non_private[0].bracket if non_private else None,
         "data_cost": high / non_private_rows if high and non_private_rows else None,
     }
@@ -99,7 +93,7 @@ def viability_boundary(
     else:
         verdict = Verdict.FAIL if low == subject.full_rows else Verdict.INCONCLUSIVE
         summary = (
-            f"{subject} {'is not' if verdict is Verdict.FAIL else 'may or may not be'} viable at "
+            f"{subject} {describe.IS[verdict]} viable at "
             f"ε={epsilon:g} with all {subject.full_rows:,} training rows: signal is "
             f"{describe.estimate(readings[subject.full_rows])}, and {min_signal:.2f} is needed."
         )
@@ -144,17 +138,18 @@ def _confirm(
         fewest = first_deciding_look(0, 0, max(levels.passing, levels.failing)) or 0
         if fewest > profile.max_replicates and not is_last:
             continue
-        limit = (
-            profile.max_replicates
-            if is_last
-            else max(min(profile.max_replicates // 2, _RUNG_LIMIT), fewest)
-        )
+        limit = profile.max_replicates
+        if not is_last:
+            limit = max(min(limit // 2, _RUNG_LIMIT), fewest)
         check = Check(f"viable at {point}", point, min_signal)
         (readings[point.rows],) = decide(signals, check, levels, limit).readings
 
 
 def _level(distance: int) -> float:
-    """Over all distances these sum to ALPHA, so the search may visit any rungs."""
+    """Returns the error level of a rung at this distance from the guess.
+
+    Over all distances these sum to ALPHA, so the search may visit any rungs.
+    """
     steps = abs(distance)
     return ALPHA * ((1 - _GUESS_SHARE) / (2 * steps * (steps + 1)) if steps else _GUESS_SHARE)
 

@@ -12,15 +12,9 @@ from ...model.charts import Span
 from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.plan import Point
-from ...stats.arguments import (
-    positive_numbers,
-    require_above,
-)
+from ...stats.arguments import positive_numbers, require_above
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    crossing,
-    signal_cases,
-)
+from ..simulation.cases import crossing, signal_cases
 from ..simulation.draws import Truth
 from . import over_rows
 from .scouting import scout
@@ -128,7 +122,10 @@ def privacy_cost_sublinear(
 
 
 def _noise(signals: Signals, settings: dict[float, Point]) -> tuple[dict[float, float], bool]:
-    """σ depends on N, so all are read at one N."""
+    """Returns the noise at each ε, and whether the adapter reported it.
+
+    σ depends on N, so all are read at one N.
+    """
     signals.gather(dict.fromkeys(settings.values(), 1), scouts=True)
     reported = {
         epsilon: signals.trials(point, scouts=True)[0].info.get("noise_multiplier", 0)

@@ -15,9 +15,7 @@ from ...model.records import JsonObject
 from ...model.subject import Subject
 from ...model.trial import Trial
 from ...stats import describing as describe
-from ...stats.arguments import (
-    positive_numbers,
-)
+from ...stats.arguments import positive_numbers
 from ...stats.checks import Reading
 from ...stats.signals import LEARNABLE, Signals
 from .scouting import format_bracket
@@ -77,7 +75,7 @@ def _runs(signals: Signals, point: Point) -> list[float]:
 
 
 def _dip(signals: Signals, points: list[Point], min_signal: float) -> tuple[Point, Point] | None:
-    """A viable size whose runs all beat those of a larger one. Single runs are repeated first."""
+    """Finds a viable size whose runs all beat a larger one's. Single runs are repeated first."""
 
     def dips() -> list[tuple[Point, Point]]:
         runs = {point: values for point in points if (values := _runs(signals, point))}
@@ -95,7 +93,10 @@ def _dip(signals: Signals, points: list[Point], min_signal: float) -> tuple[Poin
 
 
 def _as_in_the_paper(signals: Signals, series: Series, min_signal: float) -> JsonObject:
-    """Means over its seeds on its grid, against the best non-private mean. Not a test."""
+    """Estimates the rows needed as the viability paper does, which is no test.
+
+    It takes means over the paper's seeds on its grid, against the best non-private mean.
+    """
     subject, profile = signals.bench.subject, signals.bench.profile
     grid = [rows for rows in profile.paper_rows if subject.min_rows <= rows < subject.full_rows]
     grid.append(subject.full_rows)
@@ -125,5 +126,5 @@ def _as_in_the_paper(signals: Signals, series: Series, min_signal: float) -> Jso
 
 
 def _auc_or(chance: float, trial: Trial) -> float:
-    """A size that is refused gives no table, and so is not viable."""
+    """Returns the trial's AUC, or chance if it was refused: with no table it is not viable."""
     return chance if trial.status == "refused" else auc_of(trial)

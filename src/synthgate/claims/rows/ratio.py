@@ -9,14 +9,10 @@ from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding
 from ...model.plan import Point
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.checks import Check, decide
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    viability_cases,
-)
+from ..simulation.cases import viability_cases
 
 
 @Declaration(

@@ -12,14 +12,9 @@ from ...model.charts import Span
 from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.plan import Point
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    crossing,
-    signal_cases,
-)
+from ..simulation.cases import crossing, signal_cases
 from ..simulation.draws import Truth
 from . import over_rows
 from .windows import compare, list_brackets
@@ -112,7 +107,7 @@ def dimension_reduction(
 
 
 def widest(widths: Mapping[str, int]) -> tuple[str, ...]:
-    """Those wider than the median column, widest first, until half of the width is gone."""
+    """Picks columns wider than the median, widest first, until half of the width is gone."""
     typical, left = median(widths.values()), sum(widths.values())
     dropped = []
     for name in sorted(widths, key=lambda name: -widths[name]):

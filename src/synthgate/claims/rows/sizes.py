@@ -10,14 +10,9 @@ from ...model.charts import Span
 from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.plan import Point
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    crossing,
-    signal_cases,
-)
+from ..simulation.cases import crossing, signal_cases
 from ..simulation.draws import Truth
 from . import over_rows
 from .windows import compare, list_brackets

@@ -36,20 +36,22 @@ class Comparison:
 
     @property
     def undecided(self) -> list[Reading]:
-        """A refuted window says only that the scouts misplaced it, so replicates cannot help."""
+        """The readings that more replicates could decide.
+
+        A refuted window has none: it says only that the scouts misplaced it.
+        """
         return self.assessed.decisive if self.assessed.leaning is Verdict.PASS else []
 
     @property
     def doubt(self) -> str:
         cited = self.assessed.decisive[0]
-        return (
+        text = (
             f"the trials do not show that {cited.check.statement}, where signal is "
             f"{describe.estimate(cited)}."
-        ) + (
-            ""
-            if self.undecided
-            else " More replicates would not help; the paper profile searches more carefully."
         )
+        if not self.undecided:
+            text += " More replicates would not help; the paper profile searches more carefully."
+        return text
 
 
 def list_brackets(guesses: Mapping[str, Guess]) -> str:
@@ -64,18 +66,24 @@ def compare(
     *,
     ordered: bool,
 ) -> Comparison:
-    """With `ordered` there are two settings, and only the second over the first is bounded."""
+    """Tests whether the settings' boundaries lie within `factor` of each other.
+
+    With `ordered` there are two settings, and only the second over the first is bounded.
+    """
     names, rungs = list(settings), signals.bench.subject.rungs
     on_ladder = guesses = scout(signals, list(settings.values()), rungs, min_signal)
     for _ in range(_REFINEMENTS):
         if _too_coarse(guesses, factor, ordered):
             rungs = sorted({*rungs, *(round(math.sqrt(a * b)) for a, b in pairwise(rungs))})
             guesses = scout(signals, list(settings.values()), rungs, min_signal)
-    found, estimates = (dict(zip(names, each, strict=True)) for each in (guesses, on_ladder))
+    found = dict(zip(names, guesses, strict=True))
+    estimates = dict(zip(names, on_ladder, strict=True))
     crossings = {name: min(max(g.crossing, rungs[0]), rungs[-1]) for name, g in found.items()}
-    first, last = (
-        names if ordered else (f(crossings, key=crossings.__getitem__) for f in (min, max))
-    )
+    if ordered:
+        first, last = names
+    else:
+        first = min(names, key=lambda name: crossings[name])
+        last = max(names, key=lambda name: crossings[name])
 
     def viability(name: str, rows: int, *, viable: bool) -> Check:
         statement = f"{name} is {'' if viable else 'not '}viable at N={rows:,}"
@@ -104,7 +112,7 @@ def _off_ladder(rungs: list[int], guesses: Mapping[str, Guess]) -> NotApplicable
 
 
 def _too_coarse(guesses: list[Guess], factor: float, ordered: bool) -> bool:
-    """Whether the brackets leave room for both answers."""
+    """Tells whether the brackets leave room for both answers."""
     lows = [guess.low for guess in guesses]
     highs = [guess.high or math.inf for guess in guesses]
     if ordered:
@@ -115,8 +123,9 @@ def _too_coarse(guesses: list[Guess], factor: float, ordered: bool) -> bool:
 def _window(
     first: float, last: float, factor: float, rungs: list[int], *, inside: bool
 ) -> tuple[int, int]:
-    """Centred off the ladder: a rung near a boundary takes very many replicates to decide.
+    """Returns the window's two sizes.
 
+    It is centred off the ladder: a rung near a boundary takes very many replicates to decide.
     Rounding narrows a window that must hold the boundaries, and widens one that must part them.
     """
     low = max(int(float(f"{math.sqrt(first * last / factor):.2g}")), rungs[0])

@@ -24,7 +24,7 @@ def signal_cases(*, close: Truths, clear: Truths, share: float = 0.5, **keys: An
 
 
 def viability_cases(share: float = 0.5) -> list[Case]:
-    """For a claim that signal reaches 0.5 at one point."""
+    """Lists the cases for a claim that signal reaches 0.5 at one point."""
     return signal_cases(
         close={"just under": (False, flat(0.499)), "just over": (True, flat(0.501))},
         clear={"at 0.3": (False, flat(0.3)), "at 0.8": (True, flat(0.8))},
@@ -37,5 +37,5 @@ def flat(signal: float) -> Truth:
 
 
 def crossing(rows: Callable[[Point], float]) -> Truth:
-    """Signal rises through 0.5 at that number of rows."""
+    """Returns a signal that rises through 0.5 at that number of rows."""
     return lambda point: 0.5 + 0.45 * math.tanh(2 * math.log(point.rows / rows(point)))

@@ -28,14 +28,17 @@ def simulated(request: Request, **keys: Any) -> Trial:
 
 
 def offset(rng: random.Random, noise: Noise, share: float = 0.5) -> float:
-    """Noise that is at or above zero in `share` of draws."""
+    """Draws noise that is at or above zero in `share` of draws."""
     return noise(rng.random()) - (noise(1 - share) if share != 0.5 else 0)
 
 
 def draw_signals(
     truth: Truth, scale: float, *, share: float = 0.5, by_group: dict[str, float] | None = None
 ) -> Draw:
-    """`truth` gives the signal that `share` of runs reach. A non-private model's is exactly 1."""
+    """Simulates AUCs.
+
+    `truth` gives the signal that `share` of runs reach. A non-private model's is exactly 1.
+    """
 
     def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
         point = request.point
@@ -56,12 +59,13 @@ def draw_signals(
 
 
 def fits_of(flaw: str | None) -> Draw:
-    """Real fits of the planted histogram, or with None of the copier, drawn from a pool."""
+    """Draws from a pool of real fits of the planted histogram, or with None of the copier."""
 
     def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
         # A game on coin flips has another table for each fit, and so a pool for each.
         index = rng.randrange(_POOL_FOR_EACH if hasattr(request.sample, "coins") else _POOL)
-        index = index if request.fresh < 2 else _POOL + request.fresh  # it takes no seed
+        if request.fresh >= 2:  # it takes no seed
+            index = _POOL + request.fresh
         keys = _fit(
             flaw, request.sample, request.point.epsilon, request.measures, index if flaw else 0
         )

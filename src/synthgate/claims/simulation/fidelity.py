@@ -18,10 +18,12 @@ Figures = Callable[[Point], tuple[float, float, float]]  # the worst distance, k
 
 
 def draw_fidelity(truth: Figures, scale: float, beside: Draw | None = None) -> Draw:
-    """One column of three has the worst distance, and the others none."""
+    """Simulates scores in which one column of three has the worst distance, and the rest none."""
 
     def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
-        worst, kept, invented = (own + scale * offset(rng, noise) for own in truth(request.point))
+        worst, kept, invented = (
+            figure + scale * offset(rng, noise) for figure in truth(request.point)
+        )
         columns = {
             name: _column(worst if name == "first" else -1) for name in ("first", "second", "third")
         }

@@ -11,15 +11,10 @@ from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.plan import Point
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.checks import Check, all_of, decide
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    flat,
-    signal_cases,
-)
+from ..simulation.cases import flat, signal_cases
 
 
 def _cases() -> list[Case]:

@@ -17,13 +17,9 @@ from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding
 from ...model.plan import Point
 from ...model.trial import Trial
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.signals import LEARNABLE, RealSignals, Reference
-from ..simulation.cases import (
-    signal_cases,
-)
+from ..simulation.cases import signal_cases
 from .recovery import Thresholds, clear_curves, close_curves, epsilon_grid, judge_recovery
 
 _Yardstick = tuple[str, str]  # a classifier and a metric
@@ -73,7 +69,7 @@ def recovery_is_general(
     if bench.subject.target == "number":
         raise NotApplicable("has a numeric target, and this audit is about classifiers.")
     signals = _PanelSignals(bench, [(c, m) for c in classifiers for m in metrics], share)
-    judged = judge_recovery(signals, grid, thresholds)
+    finding = judge_recovery(signals, grid, thresholds)
 
     points = [point for point in signals.points() if not signals.refusal(point)]
     at_top = defaultdict(list)
@@ -82,15 +78,15 @@ def recovery_is_general(
             at_top[pair].append(signal)
     medians = {pair: median(values) for pair, values in at_top.items()}
     viable = sum(value >= min_signal for value in medians.values())
-    weakest = min(medians, key=medians.__getitem__)
+    weakest = min(medians, key=lambda pair: medians[pair])
     summary = (
-        f"{judged.summary} At ε={points[-1].epsilon:g}, {viable} of {len(medians)} pairs of "
+        f"{finding.summary} At ε={points[-1].epsilon:g}, {viable} of {len(medians)} pairs of "
         f"classifier and metric are viable; the weakest is {' with '.join(weakest)}, at "
         f"{medians[weakest]:z.2f}."
     )
     measures = {"pairs": len(medians), "viable_pairs": viable, "weakest_pair": list(weakest)}
-    return judged.changed(
-        summary=summary, measures=judged.measures | measures, panel=signals.panel(points)
+    return finding.changed(
+        summary=summary, measures=finding.measures | measures, panel=signals.panel(points)
     )
 
 
@@ -105,7 +101,7 @@ class _PanelSignals(RealSignals):
         super().__init__(bench)
 
     def by_pair(self, trial: Trial) -> dict[_Yardstick, float]:
-        """Leaves out pairs on which even the real rows are near chance."""
+        """Returns each pair's signal, but for pairs on which even the real rows are near chance."""
         real = self._trials[self.real, trial.replicate]
         return {
             pair: _above_chance(trial, pair) / _above_chance(real, pair)
@@ -114,7 +110,7 @@ class _PanelSignals(RealSignals):
         }
 
     def panel(self, points: list[Point]) -> Panel:
-        """The paper's figures: each pair's mean and range over splits, per ε and for real rows."""
+        """Returns each pair's mean and range over splits, at each ε and for the real rows."""
         real = [trial for (point, _), trial in self._trials.items() if point == self.real]
         panel: Panel = {}
         for pair in self._scored(real[0]):
@@ -139,7 +135,7 @@ class _PanelSignals(RealSignals):
         return signals[math.ceil(self._share * len(signals)) - 1]
 
     def _scored(self, trial: Trial) -> list[_Yardstick]:
-        """Average precision is not defined for several classes."""
+        """Lists the pairs that have a score: several classes give no average precision."""
         return [(c, m) for c, m in self._pairs if m in _CLASSIFIERS[c].of(trial)["metrics"]]
 
 

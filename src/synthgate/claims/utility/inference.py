@@ -15,34 +15,24 @@ from ...model.plan import Point
 from ...model.trial import Trial
 from ...stats import ALPHA, means
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-    require_enough_rows,
-    require_share,
-    training_size,
-)
+from ...stats.arguments import require_above, require_enough_rows, require_share, training_size
 from ...stats.scores import require_fitted
 from ..simulation.draws import simulated
 
 # A rate is a mean, and showing that a mean is low takes more runs than a median does.
 _RUNS_PER_REPLICATE = 4
 _BATCH = 10
-_KEEPS = {
-    Verdict.PASS: "keeps",
-    Verdict.FAIL: "does not keep",
-    Verdict.INCONCLUSIVE: "may or may not keep",
-}
 
 
 def _cases() -> list[Case]:
     tests = 21  # as for a table of seven columns
 
     def discoveries(rate: float, *, together: bool = False) -> Draw:
-        """With `together`, a run's tests all find an effect or none does."""
+        """Simulates tests. With `together`, a run's tests all find an effect or none does."""
 
         def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
             if together:
-                found = tests * (rng.random() < rate)
+                found = tests if rng.random() < rate else 0
             else:
                 found = sum(rng.random() < rate for _ in range(tests))
             score = {"tests": tests, "significant": {"0.05": found}}
@@ -88,7 +78,7 @@ def inference_validity(
         raise InputError(f"level must be one of {TEST_LEVELS}, and max_rate must be above it.")
     require_enough_rows(bench.subject)
     size = training_size(bench.subject, rows)
-    point, real = (Point(each, size, shuffled=True) for each in (epsilon, None))
+    point, real = Point(epsilon, size, shuffled=True), Point(None, size, shuffled=True)
     limit = _RUNS_PER_REPLICATE * bench.profile.max_replicates
     trials: list[Trial] = []
     verdict = Verdict.INCONCLUSIVE
@@ -106,8 +96,9 @@ def inference_validity(
     real_rates = _rates(list(controls.values()), level)
     real_rate = fmean(real_rates)
     low, high = means.lower_bound(rates, ALPHA), means.upper_bound(rates, ALPHA)
+    keeps = describe.verb_for(verdict, "keep")
     summary = (
-        f"{bench.subject} {_KEEPS[verdict]} ordinary tests valid at ε={epsilon:g}: where the real "
+        f"{bench.subject} {keeps} ordinary tests valid at ε={epsilon:g}: where the real "
         f"rows hold no effect, {fmean(rates):.1%} of tests at the {level:.0%} level find one in "
         f"the synthetic rows (interval {low:.1%} to {high:.1%}, {len(rates)} replicates), and at "
         f"most {max_rate:.0%} may. On the real rows it is {real_rate:.1%}."

@@ -23,6 +23,7 @@ from ...model.records import JsonObject
 from ...model.subject import Planned
 from ...stats import ALPHA
 from ...stats.arguments import positive_numbers
+from ...stats.describing import verb_for
 from ...stats.judging import run_inner_claim
 from ..catalogue import builtin_claims
 from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE, flat
@@ -109,7 +110,7 @@ def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -
         summary = f"{subject} meets the policy's utility requirements from ε={high:g} on. "
         summary += _lower_end(low, high, ladder) + _beside_the_plan(low, high, wanted)
     else:
-        meets = "does not meet" if top.verdict is Verdict.FAIL else "may or may not meet"
+        meets = verb_for(top.verdict, "meet")
         summary = f"{subject} {meets} the policy's utility requirements even at ε={ladder[-1]:g}. "
         summary += top.summary
     listed = [
@@ -121,7 +122,7 @@ def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -
 
 
 def _requirements(bench: Bench, planned: Planned, epsilon: float, *, is_top: bool) -> Finding:
-    """The finding that settles them at this ε, or holds them up, or else the last pass."""
+    """Returns the finding that settles them at this ε, or holds them up, or else the last pass."""
     alone = replace(bench.subject, planned=replace(planned, candidates=1))
     findings = []
     for name, thresholds in planned.utility.items():
@@ -130,16 +131,16 @@ def _requirements(bench: Bench, planned: Planned, epsilon: float, *, is_top: boo
         if not is_top:
             limit = min(bench.profile.max_replicates, _STEP_LIMIT)
             inner.profile = replace(bench.profile, max_replicates=limit)
-        judged = run_inner_claim(builtin_claims()[name], inner, thresholds | {"epsilon": epsilon})
-        if judged.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
-            return judged
-        findings.append(judged)
+        finding = run_inner_claim(builtin_claims()[name], inner, thresholds | {"epsilon": epsilon})
+        if finding.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
+            return finding
+        findings.append(finding)
     return next((each for each in findings if each.verdict is not Verdict.PASS), findings[-1])
 
 
 def _lower_end(low: float, high: float, ladder: list[float]) -> str:
     if low:
-        return f"It does not up to ε={low:g}, so the least ε lies in ({low:g}, {high:g}]."
+        return f"It falls short up to ε={low:g}, so the least ε lies in ({low:g}, {high:g}]."
     if high == ladder[0]:
         return "That is the smallest ε that was tried."
     return f"No smaller ε is shown to be too small, so the least ε is at most {high:g}."

@@ -33,7 +33,10 @@ class Classes(TypedDict):
 
 
 def _absent_classes(tables: Tables) -> Classes:
-    """Goes by the schema's classes. Going by the real rows would show a class of one person."""
+    """Finds the schema's classes that the synthetic rows lack.
+
+    Going by the real rows would show a class of one person.
+    """
     train, synthetic = tables.train, tables.synthetic
     assert train is not None
     target = train.schema["columns"][str(train.schema["target"])]
@@ -49,7 +52,8 @@ def draw_predictions(truth: Truth, scale: float, loses_a_class: float = 0) -> Dr
     signals = draw_signals(truth, scale)
 
     def draw(request: Request, rng: random.Random, noise: Noise) -> Trial:
-        trial, absent = signals(request, rng, noise), [0] * (rng.random() < loses_a_class)
+        trial = signals(request, rng, noise)
+        absent = [0] if rng.random() < loses_a_class else []
         classes = {CLASSES.name: {"absent": absent, "common": len(absent)}}
         return trial.changed(scores=trial.scores | classes)
 
@@ -107,7 +111,8 @@ def useful_for_prediction(
             "If they are too rare to protect, or do not occur, merge or remove them in the card."
         )
     elif lost.verdict is not Verdict.PASS and any(lost.values):
-        summary += f" {sum(map(bool, lost.values))} of {len(lost.values)} runs lack a whole class."
+        lacking = sum(count > 0 for count in lost.values)
+        summary += f" {lacking} of {len(lost.values)} runs lack a whole class."
     measures = {
         "epsilon": point.epsilon,
         "signal": signal.estimate,

@@ -13,25 +13,14 @@ from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.plan import Point
 from ...stats import describing as describe
-from ...stats.arguments import (
-    positive_numbers,
-    require_above,
-)
+from ...stats.arguments import positive_numbers, require_above
 from ...stats.checks import Check, all_of, any_of, decide
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    Truths,
-    signal_cases,
-)
+from ..simulation.cases import Truths, signal_cases
 from ..simulation.draws import Truth
 
 # Gaining is the usual way to pass. This share still lets five of five replicates decide it.
 _GAIN_SHARE = 0.9
-_RECOVERS = {
-    Verdict.PASS: "recovers",
-    Verdict.FAIL: "does not recover",
-    Verdict.INCONCLUSIVE: "may or may not recover",
-}
 
 
 @dataclass(frozen=True)
@@ -146,7 +135,7 @@ def judge_recovery(signals: Signals, grid: list[float], thresholds: Thresholds) 
         cited = max(assessed.decisive, key=lambda reading: reading.replicates_needed)
     statement = cited.check.statement.removeprefix("or ")
     summary = (
-        f"{bench.subject} {_RECOVERS[assessed.verdict]}: {statement} is "
+        f"{bench.subject} {describe.verb_for(assessed.verdict, 'recover')}: {statement} is "
         f"{describe.estimate(cited)}, and {cited.check.threshold:.2f} or more is needed. {sentence}"
     )
     return describe.from_signals(
@@ -170,7 +159,7 @@ def epsilon_grid(bench: Bench, epsilons: Sequence[float] | None) -> list[float]:
 def _shape(
     grid: list[float], medians: list[float], min_gain: float, *, falls: bool, climbs: bool
 ) -> tuple[str, float | None, str]:
-    """The curve's name, the ε from which it stays clearly above its start, and a sentence."""
+    """Returns the curve's name, the ε from which it stays well above its start, and a sentence."""
     if falls:
         peak = grid[medians[:-1].index(max(medians[:-1]))]
         return "falling", None, f"The curve is falling: it peaks at ε={peak:g}."

@@ -7,16 +7,10 @@ from ...model.claim import Declaration
 from ...model.finding import Finding
 from ...model.plan import Point
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-    require_share,
-    training_size,
-)
+from ...stats.arguments import require_above, require_share, training_size
 from ...stats.checks import Check, decide
 from ...stats.signals import Signals
-from ..simulation.cases import (
-    viability_cases,
-)
+from ..simulation.cases import viability_cases
 
 
 @Declaration(

@@ -11,16 +11,10 @@ from ...model.plan import Point
 from ...model.records import JsonObject
 from ...model.subject import Subgroup, Subject
 from ...stats import describing as describe
-from ...stats.arguments import (
-    require_above,
-)
+from ...stats.arguments import require_above
 from ...stats.checks import Check, all_of, decide
 from ...stats.signals import LEARNABLE, Signals
-from ..simulation.cases import (
-    CLEAR_SCALE,
-    CLOSE_SCALE,
-    flat,
-)
+from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE, flat
 from ..simulation.draws import draw_signals
 
 _MIN_HELD_OUT = 10  # rows of a group's second class; with fewer, its AUC is mostly noise
@@ -80,55 +74,52 @@ def subgroup_viability(
     signals = _GroupSignals(bench)
     unjudged = {g: reason for g in subject.subgroups if (reason := _obstacle(signals, g))}
     aside = _name_unjudged(unjudged)
-    judged = [group for group in subject.subgroups if group not in unjudged]
-    if not judged:
+    tested = [group for group in subject.subgroups if group not in unjudged]
+    if not tested:
         raise NotApplicable(
             f"has no subgroup that can be judged.{aside} Each needs {_MIN_HELD_OUT} held-out rows "
             "of two classes."
         )
     point = Point(epsilon, subject.full_rows)
-    checks = {g: Check(f"signal for {g.name}", point, min_signal, group=g.key) for g in judged}
+    checks = {g: Check(f"signal for {g.name}", point, min_signal, group=g.key) for g in tested}
     assessed = decide(signals, all_of(*checks.values()))
     readings = {group: assessed.reading(check) for group, check in checks.items()}
-    judged.sort(key=lambda group: readings[group].estimate)
-    cited = next((g for g in judged if readings[g].verdict is assessed.verdict), judged[0])
+    tested.sort(key=lambda group: readings[group].estimate)
+    cited = next((g for g in tested if readings[g].verdict is assessed.verdict), tested[0])
 
-    verdict, summary = (
-        assessed.verdict,
-        f"{subject} {describe.IS[assessed.verdict]} viable for each",
-    )
+    verdict = assessed.verdict
+    summary = f"{subject} {describe.IS[verdict]} viable for each subgroup"
     if unjudged and verdict is Verdict.PASS:
-        summary += " subgroup that can be judged"
+        summary += " that can be judged"
         if not allow_unjudged:
             verdict = Verdict.INCONCLUSIVE
             aside += " Merge such groups in the card, or accept them with allow_unjudged=True."
-    else:
-        summary += " subgroup"
     summary += (
-        f" at ε={epsilon:g}: {'the worst is ' if cited is judged[0] else ''}{cited.name} (N/d = "
+        f" at ε={epsilon:g}: {'the worst is ' if cited is tested[0] else ''}{cited.name} (N/d = "
         f"{_ratio(subject, cited):.3g}), with a signal of {describe.estimate(readings[cited])}, "
         f"and {min_signal:.2f} is needed.{aside}"
     )
     entries = [
         _entry(subject, g) | {"signal": readings[g].estimate, "verdict": readings[g].verdict.value}
-        for g in judged
+        for g in tested
     ]
     entries += [
         _entry(subject, g) | {"signal": None, "verdict": why} for g, why in unjudged.items()
     ]
-    strips = (describe.strip_of(group.name, readings[group]) for group in judged)
+    strips = (describe.strip_of(group.name, readings[group]) for group in tested)
     return describe.from_signals(
         signals,
         verdict,
         summary,
         {"groups": entries},
-        readings=[readings[group] for group in judged],
+        readings=[readings[group] for group in tested],
         undecided=assessed.decisive if assessed.verdict is Verdict.INCONCLUSIVE else [],
         drawn=describe.strips("Signal kept", min_signal, "above", strips),
     )
 
 
 def _obstacle(signals: Signals, group: Subgroup) -> str | None:
+    """Says why a subgroup cannot be tested, if it cannot."""
     subject = signals.bench.subject
     if group.second_class_rows * subject.holdout_rows < _MIN_HELD_OUT * subject.table_rows:
         return _TOO_SMALL

@@ -6,16 +6,13 @@ from ...model.bench import Bench, FitFailed, Request, Sample
 from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.measure import Measure, Tables
-from ...stats.arguments import (
-    require_above,
-    require_enough_rows,
-)
+from ...stats.arguments import require_above, require_enough_rows
 
-_OWN_ROWS = 1000
+_REAL_ROWS = 1000
 
 
 def _fractions(tables: Tables) -> dict[str, int]:
-    """By column of whole numbers, if it has any."""
+    """Counts the fractions in each column of whole numbers that has any."""
     table = tables.synthetic
     whole = (name for name, column in table.schema["columns"].items() if column.get("integer"))
     return {name: count for name in whole if (count := int((table.column(name) % 1 > 0).sum()))}
@@ -39,9 +36,9 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
 
     require_above(0, epsilon=epsilon)
     require_enough_rows(bench.subject)
-    own = min(max(_OWN_ROWS, bench.subject.min_rows), bench.subject.full_rows)
+    real_rows = min(max(_REAL_ROWS, bench.subject.min_rows), bench.subject.full_rows)
     samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
-    samples.append(Sample(f"{own:,} rows of {bench.subject.dataset}", None, own))
+    samples.append(Sample(f"{real_rows:,} rows of {bench.subject.dataset}", None, real_rows))
     measures = {"tables": len(samples)}
 
     def broken(how: object) -> Finding:

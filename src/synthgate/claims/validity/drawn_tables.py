@@ -59,10 +59,12 @@ def _samples(draw: st.DrawFn, min_rows: int) -> Sample:
 def _values(
     column: ColumnSchema, rows: int, rng: np.random.Generator, *, partial: bool
 ) -> np.typing.NDArray[np.float64]:
-    """With `partial`, the rows leave some of the declared domain unused."""
+    """Draws a column. With `partial`, the rows leave some of the declared domain unused."""
     if column["kind"] == "categorical":
         labels = len(column["categories"])
-        return rng.integers(labels - (partial and labels > 2), size=rows).astype(float)
+        if partial and labels > 2:
+            labels -= 1
+        return rng.integers(labels, size=rows).astype(float)
     low, high = column["bounds"]
     values = rng.uniform(low, (low + high) / 2 if partial else high, rows)
     if not partial:
@@ -71,7 +73,7 @@ def _values(
 
 
 def draw_samples(count: int, min_rows: int) -> list[Sample]:
-    """The same tables on every call, simplest first."""
+    """Returns the same tables on every call, simplest first."""
     drawn: list[Sample] = []
 
     @seed(0)
