@@ -17,7 +17,7 @@ _FLAG_SIGNS = {"refused": "x", "untrained": "s", "overspent": "^"}
 
 
 def draw(curve: Curve, reference_auc: float | None, name: str, *, is_tested: bool = True) -> str:
-    """Unless the verdict tests the curve's threshold, that is not drawn."""
+    """Draws the curve, with its threshold only if the verdict tests that."""
 
     def paint(figure: Figure) -> None:
         axes = figure.subplots()
@@ -129,8 +129,13 @@ def _legend(figure: Figure, curve: Curve, handles: list[Line2D], has_scouts: boo
         keys.append(
             ("scout", Line2D([], [], color=INK, marker="o", mfc="none", ms=3.6, linestyle=""))
         )
-    names = [series.name for series in curve.series]
-    labels, markers = zip(*zip(names, handles, strict=True), *keys, strict=True)
+    labels = [series.name for series in curve.series] + [label for label, _ in keys]
+    markers = handles + [marker for _, marker in keys]
     fits_one_line = len(labels) <= 5 and sum(map(len, labels)) < 40
-    columns = len(labels) if fits_one_line else 3 if max(map(len, labels)) < 20 else 2
+    if fits_one_line:
+        columns = len(labels)
+    elif max(map(len, labels)) < 20:
+        columns = 3
+    else:
+        columns = 2
     figure.legend(markers, labels, loc="outside lower center", ncols=columns, frameon=False)

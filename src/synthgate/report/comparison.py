@@ -11,7 +11,7 @@ Panels = dict[str, dict[str, PanelScores]]  # by chart title, then synthesizer
 
 
 def views(findings: list[Finding]) -> list[tuple[str, str, Panels]]:
-    """Each view's heading, what it holds fixed, and its charts: Figures 2 to 4 of the paper."""
+    """Lists each view's heading, what it holds fixed, and its charts (the paper's Figures 2-4)."""
     classifiers: dict[str, Panels] = defaultdict(lambda: defaultdict(dict))
     metrics: dict[str, Panels] = defaultdict(lambda: defaultdict(dict))
     datasets: Panels = defaultdict(dict)
@@ -25,11 +25,10 @@ def views(findings: list[Finding]) -> list[tuple[str, str, Panels]]:
                     metrics[dataset][_title(metric)][synthesizer] = scores
                 if (classifier, metric) == ("random_forest", "accuracy"):
                     datasets[dataset][synthesizer] = scores
-    return [
-        *([("Across datasets", "Random forest accuracy", datasets)] if datasets else []),
-        *((f"Across classifiers, on {name}", "Accuracy", p) for name, p in classifiers.items()),
-        *((f"Across metrics, on {name}", "KNN score", p) for name, p in metrics.items()),
-    ]
+    listed = [("Across datasets", "Random forest accuracy", datasets)] if datasets else []
+    listed += [(f"Across classifiers, on {name}", "Accuracy", p) for name, p in classifiers.items()]
+    listed += [(f"Across metrics, on {name}", "KNN score", p) for name, p in metrics.items()]
+    return listed
 
 
 def _title(name: str) -> str:

@@ -36,12 +36,12 @@ _SETTINGS: dict[Any, Any] = {
 
 
 def style(index: int) -> tuple[str, str]:
-    """A series has its own marker as well as its own colour."""
+    """Returns a series' colour and marker, so that colour is never the only cue."""
     return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
 
 
 def log_axis(axis: Axis) -> None:
-    """Plain numbers at 1, 2 and 5, or only at 1 where the range is wide."""
+    """Labels the axis with plain numbers at 1, 2 and 5, or only at 1 where the range is wide."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1,) if high > 150 * low else (1, 2, 5), numticks=99))
     axis.set_major_formatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}")

@@ -28,14 +28,17 @@ def render_trials(evidence: Evidence) -> str:
     writer.writerow([*_HEADING_KEYS, *_TRIAL_KEYS, "reference", "signal", "measured"])
     for finding in evidence.findings:
         heading = [as_cell(getattr(finding, key)) for key in _HEADING_KEYS]
-        for own in measured(finding):
-            values = [*map(own.trial.given().get, _TRIAL_KEYS), own.reference, own.signal, own.text]
+        for row in measured(finding):
+            values = [*map(row.trial.given().get, _TRIAL_KEYS), row.reference, row.signal, row.text]
             writer.writerow([*heading, *map(as_cell, values)])
     return text.getvalue()
 
 
 def as_cell(value: object) -> object:
-    """A spreadsheet runs text that starts like a formula, also after a separator of its own."""
+    """Returns a value that is safe in a CSV cell.
+
+    A spreadsheet runs text that starts like a formula, also after a separator of its own.
+    """
     if isinstance(value, tuple):
         value = " ".join(value)
     if not isinstance(value, str):
@@ -63,14 +66,15 @@ def _summary(finding: Finding) -> str:
         summary += f" Waived: {finding.waiver}"
     elif finding.state is State.PASS and finding.caveats:
         summary += f" Caveat: {finding.caveats[0]}"
-    if finding.subject and (old := finding.subject.predecessor) and old.changes:
-        more = "; and more" if len(old.changes) > _MAX_CHANGES else ""
-        summary += f" Changed: {'; '.join(old.changes[:_MAX_CHANGES])}{more}."
+    predecessor = finding.subject.predecessor if finding.subject else None
+    if predecessor and predecessor.changes:
+        more = "; and more" if len(predecessor.changes) > _MAX_CHANGES else ""
+        summary += f" Changed: {'; '.join(predecessor.changes[:_MAX_CHANGES])}{more}."
     return summary
 
 
 def _text(text: str) -> str:
-    """No markup, link, mention or table break. Character references render as themselves."""
+    """Escapes text for Markdown, so that it makes no markup, link, mention or table break."""
     # A word joiner keeps a host from linking a mention, an issue number or an address.
     unlinked = re.sub(r"(@|#|:(?=//)|www(?=\.))", "\\1\u2060", " ".join(text.split()))
     return re.sub(

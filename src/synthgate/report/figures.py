@@ -31,7 +31,9 @@ class Chart:
 def of_finding(finding: Finding, anchor: str) -> list[Chart]:
     measures, drawn = finding.measures, []
     is_gate = bool(finding.subject and finding.subject.predecessor)
-    shown = {own.threshold for own in (*finding.curves, finding.strips) if own and not is_gate}
+    shown = {
+        chart.threshold for chart in (*finding.curves, finding.strips) if chart and not is_gate
+    }
     if {check.threshold for check in finding.checks} - shown - {0}:
         caption = (
             "Each dot is an estimate, its band the interval, and the dashes its threshold. The "
@@ -74,8 +76,8 @@ def across(findings: list[Finding]) -> list[Chart]:
     synthesizers = list(dict.fromkeys(finding.synthesizer for finding in findings))
     bars = "Lines are means over splits. Bars run from the lowest split to the highest."
     drawn = [
-        Chart(title, Markup(panels.draw(own, label, synthesizers, f"view-{index}")), bars)
-        for index, (title, label, own) in enumerate(comparison.views(findings))
+        Chart(title, Markup(panels.draw(view, label, synthesizers, f"view-{index}")), bars)
+        for index, (title, label, view) in enumerate(comparison.views(findings))
     ]
     for title, gather in [
         ("AUC against N, with and without privacy", viability.auc_by_rows),

@@ -37,29 +37,30 @@ class Timeline:
 
 
 def timelines(runs: list[Evidence]) -> list[Timeline]:
-    """One for each pair that is in at least two of the runs, oldest run first."""
+    """Returns a timeline for each pair that is in at least two of the runs, oldest run first."""
     distinct = {run.integrity.content: run for run in runs}.values()
     steps: dict[tuple[str, str], list[Step]] = {}
     for run in sorted(distinct, key=lambda run: run.run.started):
         for pair in dict.fromkeys(finding.pair for finding in run.findings):
-            # A card that is an upgrade of another carries on that one's line.
-            older = run.synthesizers[pair[0]].upgrade_of or "", pair[1]
-            own = steps.setdefault(pair, steps.pop(older, []) if pair not in steps else [])
-            own.append(_step(run, *pair, len(own) + 1))
-    return [Timeline(" on ".join(pair), own) for pair, own in steps.items() if len(own) > 1]
+            if pair not in steps:
+                # A card that is an upgrade of another carries on that one's line.
+                predecessor = run.synthesizers[pair[0]].upgrade_of or "", pair[1]
+                steps[pair] = steps.pop(predecessor, [])
+            steps[pair].append(_step(run, *pair, len(steps[pair]) + 1))
+    return [Timeline(" on ".join(pair), line) for pair, line in steps.items() if len(line) > 1]
 
 
 def _step(run: Evidence, synthesizer: str, dataset: str, number: int) -> Step:
     card = run.synthesizers[synthesizer]
-    own = [finding for finding in run.findings if finding.pair == (synthesizer, dataset)]
+    findings = [finding for finding in run.findings if finding.pair == (synthesizer, dataset)]
     names = map(package_of, card.requires)
     versions = [f"{name} {card.packages[name]}" for name in names if name in card.packages]
-    boundaries = drawn_as("boundary", own)
+    boundaries = drawn_as("boundary", findings)
     return Step(
         label=f"{number}. {run.run.started[:10]}",
         version=", ".join([*versions, f"adapter {card.source_hash[:7]}"]),
         data_hash=run.datasets[dataset].hash,
-        states={" ".join([f.audit, *f.parameters.values()]): f.state for f in own},
-        recovery=next(iter(drawn_as("recovery", own)), None),
+        states={" ".join([f.audit, *f.parameters.values()]): f.state for f in findings},
+        recovery=next(iter(drawn_as("recovery", findings)), None),
         bracket=boundaries[-1].measures["bracket"] if boundaries else None,
     )

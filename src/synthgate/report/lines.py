@@ -49,13 +49,13 @@ def _line(axes: Axes, runs: dict[float, list[float]], index: int, *, dashed: boo
     colour, marker = style(index)
     xs = sorted(runs)
     means = [np.mean(runs[x]) for x in xs]
-    spreads = [np.std(runs[x], ddof=len(runs[x]) > 1) for x in xs]
+    spreads = [float(np.std(runs[x], ddof=1)) if len(runs[x]) > 1 else 0 for x in xs]
     axes.errorbar(xs, means, spreads, fmt="none", ecolor=colour, elinewidth=0.8)
     return axes.plot(xs, means, "--" if dashed else "-", color=colour, marker=marker, ms=3.5)[0]
 
 
 def draw_cost(measures: JsonObject, name: str) -> str:
-    """Rows needed against noise, beside what theory predicts from the least noisy point."""
+    """Draws rows needed against noise, beside what theory predicts from the least noisy point."""
     entries = sorted(measures["by_epsilon"], key=lambda entry: entry["noise"])
     anchor = next(entry for entry in entries if entry["rows"])
     symbol = "σ" if measures["noise"] == "noise_multiplier" else "1/ε"

@@ -25,7 +25,9 @@ def draw(checks: Sequence[CheckResult], name: str) -> str:
     def paint(figure: Figure) -> None:
         axes = figure.subplots()
         for level, check in enumerate(drawn):
-            grounds = [BAD_GROUND, GOOD_GROUND][:: 1 if check.direction == "at least" else -1]
+            grounds = [BAD_GROUND, GOOD_GROUND]
+            if check.direction != "at least":
+                grounds.reverse()
             for end, ground in zip((left, right), grounds, strict=True):
                 axes.fill_between([check.threshold, end], level - 0.45, level + 0.45, color=ground)
             axes.vlines(check.threshold, level - 0.45, level + 0.45, INK, "--", linewidth=0.9)

@@ -24,11 +24,11 @@ class Measured(NamedTuple):
     trial: Trial
     reference: float | None
     signal: float | None
-    figures: dict[str, float]
+    scores: dict[str, float]
 
     @property
     def text(self) -> str:
-        return "; ".join(f"{name} {value:.6g}" for name, value in self.figures.items())
+        return "; ".join(f"{name} {value:.6g}" for name, value in self.scores.items())
 
 
 def measured(finding: Finding) -> list[Measured]:
@@ -38,12 +38,15 @@ def measured(finding: Finding) -> list[Measured]:
         is_scored = trial.role == "private" and trial.prediction is not None
         reference = references.get(min(trial.replicate, FIRST_SCOUT)) if is_scored else None
         signal = None if reference is None else signal_of(trial.prediction or 0, reference, chance)
-        rows.append(Measured(trial, reference, signal, dict(_figures(trial))))
+        rows.append(Measured(trial, reference, signal, dict(_scores(trial))))
     return rows
 
 
 def _references(finding: Finding, chance: float) -> dict[int, float]:
-    """By replicate. The non-private model counts on all rows, and where its peak may be."""
+    """Returns each replicate's reference.
+
+    The non-private model counts on all rows, and where its peak may be.
+    """
     if not (subject := finding.subject):
         return {}
     uses_non_private = finding.measures.get("reference", {}).get("kind", "real") != "real"
@@ -63,10 +66,10 @@ def _references(finding: Finding, chance: float) -> dict[int, float]:
     return {index: reference_from(score, peaks[index], chance)[0] for index, score in real.items()}
 
 
-def _figures(trial: Trial) -> Iterator[tuple[str, float]]:
+def _scores(trial: Trial) -> Iterator[tuple[str, float]]:
     for name, score in trial.scores.items():
         if name == COLUMNS.name:
-            yield "worst distance", max(own["distance"] for own in score["columns"].values())
+            yield "worst distance", max(column["distance"] for column in score["columns"].values())
         elif name == PAIRS.name:
             yield from [(KEPT, score["kept"]), ("invented", score["invented"])]
         elif name == BY_SUBGROUP.name:
@@ -80,6 +83,6 @@ def _figures(trial: Trial) -> Iterator[tuple[str, float]]:
         elif "metrics" in score and trial.prediction is None:
             yield f"{name} accuracy", score["metrics"]["accuracy"]
         elif "metrics" not in score and "r2" not in score:
-            yield from ((key, own) for key, own in score.items() if isinstance(own, int | float))
+            yield from ((key, v) for key, v in score.items() if isinstance(v, int | float))
     if trial.trace:
         yield "runs", trial.trace.runs

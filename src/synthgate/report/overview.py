@@ -20,7 +20,7 @@ class Cell:
 
 
 def cells(evidence: Evidence) -> list[Cell]:
-    """Problems first."""
+    """Lists every audit with its anchor, problems first."""
     seen: Counter[str] = Counter()
     found = [Cell(entry, None) for entry in evidence.not_run]
     for finding in evidence.findings:
@@ -31,12 +31,12 @@ def cells(evidence: Evidence) -> list[Cell]:
 
 
 def anchors_by_test(evidence: Evidence) -> dict[str, str]:
-    """Of each test's worst finding."""
+    """Returns the anchor of each test's worst finding."""
     return {cell.entry.test: cell.anchor for cell in cells(evidence)[::-1] if cell.anchor}
 
 
 def matrix(evidence: Evidence) -> Matrix:
-    """Required audits are there even when none ran."""
+    """Arranges the audits by topic, name and pair. Required ones are there even when none ran."""
     rows: Matrix = {"privacy": {}, "utility": {}}
     for decision in evidence.decisions.values():
         rows["privacy"] |= {claim: {} for claim in decision.privacy_audits}
@@ -50,7 +50,7 @@ def matrix(evidence: Evidence) -> Matrix:
 
 
 def omissions(evidence: Evidence) -> dict[Pair, tuple[list[str], list[str]]]:
-    """By pair, the audits that did not run: those that are required, and the others."""
+    """Lists, by pair, the audits that did not run: those that are required, and the others."""
     required, ran = set(_required(evidence)), {(f.audit, f.pair) for f in evidence.findings}
     listed: list[Named] = [*evidence.not_run, *evidence.deselected]
     missing = [
@@ -59,7 +59,11 @@ def omissions(evidence: Evidence) -> dict[Pair, tuple[list[str], list[str]]]:
     ]
     omitted: dict[Pair, tuple[list[str], list[str]]] = {}
     for audit, pair in dict.fromkeys(missing):
-        omitted.setdefault(pair, ([], []))[(audit, pair) not in required].append(audit)
+        needed, others = omitted.setdefault(pair, ([], []))
+        if (audit, pair) in required:
+            needed.append(audit)
+        else:
+            others.append(audit)
     return omitted
 
 

@@ -15,6 +15,7 @@ from ..claims.catalogue import declarations
 from ..model.claim import Listing
 from ..model.evidence import Evidence
 from ..model.finding import Finding, Verdict
+from ..model.trial import Trial
 from . import history, overview, standing, viability
 from .measured import measured
 from .wording import DECISIONS, NEXT_STEPS, STATES, plainly, terms_in, words
@@ -23,7 +24,10 @@ from .wording import DECISIONS, NEXT_STEPS, STATES, plainly, terms_in, words
 def render(
     evidence: Evidence, trials_csv: str, earlier: Sequence[Evidence], unread: Sequence[str]
 ) -> str:
-    """`earlier` are other runs' evidence, and `unread` the names of any that were damaged."""
+    """Returns the report as HTML.
+
+    `earlier` are other runs' evidence, and `unread` the names of any that were damaged.
+    """
     findings = evidence.findings
     timelines = history.timelines([*earlier, evidence])
     trials = trials_csv.encode("utf-8-sig", "backslashreplace")
@@ -33,7 +37,7 @@ def render(
         standings=list(standing.standings(evidence)),
         order_of=standing.order_of,
         idle_waivers=standing.idle_waivers(evidence),
-        own_waivers=standing.waivers_of_this_run(evidence),
+        run_waivers=standing.waivers_of_this_run(evidence),
         cells=overview.cells(evidence),
         anchors=overview.anchors_by_test(evidence),
         pairs=list(dict.fromkeys(entry.pair for entry in evidence.audits)),
@@ -73,6 +77,8 @@ def _page() -> Template:
         "bracket": _bracket,
         "listing": _listing,
         "size_rows": viability.size_rows,
+        "spent": _spent,
+        "note": _note,
     }
     templates.tests["verdict"] = lambda cell: isinstance(cell, Verdict)
     return templates.get_template("page.html.jinja")
@@ -87,7 +93,9 @@ def _bracket(ends: list[int | None] | None) -> str:
     if ends is None:
         return "–"
     low, high = ends
-    return f"above {low:,}" if high is None else f"({low:,}, {high:,}]" if low else f"≤ {high:,}"
+    if high is None:
+        return f"above {low:,}"
+    return f"({low:,}, {high:,}]" if low else f"≤ {high:,}"
 
 
 def _number(value: float | None, digits: int = 2) -> str:
@@ -95,4 +103,25 @@ def _number(value: float | None, digits: int = 2) -> str:
 
 
 def _amount(value: float | str | None) -> str:
-    return "–" if value is None else value if isinstance(value, str) else f"{value:.4g}"
+    if value is None:
+        return "–"
+    return value if isinstance(value, str) else f"{value:.4g}"
+
+
+def _spent(trial: Trial) -> str:
+    if trial.epsilon_spent != "unknown":
+        return _number(trial.epsilon_spent, 3)
+    return "unknown" if trial.epsilon and trial.status == "ok" else "–"
+
+
+def _note(trial: Trial) -> str:
+    """Returns the one thing most worth knowing about a trial."""
+    if trial.message:
+        return trial.message
+    if trial.flags:
+        return ", ".join(trial.flags)
+    if trial.one_class:
+        return "one class only: scored as chance"
+    if trial.outside_bounds:
+        return "values outside the bounds"
+    return trial.table_description or ""

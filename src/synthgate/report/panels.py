@@ -13,7 +13,7 @@ from .drawing import INK, style, to_svg
 
 
 def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
-    """`synthesizers` fixes the colours, so that they agree across views."""
+    """Draws the panels. `synthesizers` fixes the colours, so that they agree across views."""
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
 
@@ -23,10 +23,10 @@ def draw(panels: Panels, label: str, synthesizers: list[str], name: str) -> str:
         for axes, (title, curves) in zip(grid, panels.items(), strict=False):
             for synthesizer, scores in curves.items():
                 colour, marker = style(synthesizers.index(synthesizer))
-                x, low, mean, high = (
-                    [getattr(point, key) for point in scores.points]
-                    for key in ("x", "min", "mean", "max")
-                )
+                x = [point.x for point in scores.points]
+                low = [point.min for point in scores.points]
+                mean = [point.mean for point in scores.points]
+                high = [point.max for point in scores.points]
                 axes.vlines(x, low, high, color=colour, linewidth=0.8)
                 (legend[synthesizer],) = axes.plot(x, mean, color=colour, marker=marker, ms=3.5)
             real = fmean(scores.real.mean for scores in curves.values())

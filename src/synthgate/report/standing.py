@@ -10,7 +10,7 @@ from ..decision.guarantee import recorded_guarantee
 from ..model.evidence import Decision, Evidence, Ranking, TableDecision, WaiverRecord
 from ..model.finding import State
 from ..model.guarantee import Guarantee
-from .wording import DECISIONS, standing
+from .wording import DECISIONS, overall_answer
 
 _ANSWERS = {
     "supported": "It may be used for {uses} {terms}.",
@@ -53,13 +53,13 @@ class Standing:
 def standings(evidence: Evidence) -> Iterator[Standing]:
     for name, overall in evidence.decisions.items():
         if not overall.datasets:
-            own = (
-                f for f in evidence.findings if f.synthesizer == name and f.state is not State.PASS
-            )
             reasons = [
-                Remark(f"{finding.audit}: {finding.summary}", finding.test) for finding in own
+                Remark(f"{finding.audit}: {finding.summary}", finding.test)
+                for finding in evidence.findings
+                if finding.synthesizer == name and finding.state is not State.PASS
             ]
-            yield Standing(name, None, overall.decision, standing(overall), reasons, [_NO_POLICY])
+            answer = overall_answer(overall)
+            yield Standing(name, None, overall.decision, answer, reasons, [_NO_POLICY])
         for dataset, decided in overall.datasets.items():
             yield Standing(
                 name,
@@ -90,11 +90,13 @@ def idle_waivers(evidence: Evidence) -> list[str]:
 
 
 def decision_lines(evidence: Evidence) -> Iterator[Line]:
-    for own in standings(evidence):
-        yield Line(f"{DECISIONS[own.decision][0]} {own.title} {own.answer}")
-        yield from (Line(text, True) for text in (*(r.text for r in own.reasons), *own.remarks))
+    for standing in standings(evidence):
+        yield Line(f"{DECISIONS[standing.decision][0]} {standing.title} {standing.answer}")
+        yield from (Line(reason.text, is_detail=True) for reason in standing.reasons)
+        yield from (Line(remark, is_detail=True) for remark in standing.remarks)
     for dataset, ranking in evidence.rankings.items():
-        yield from (Line(order_of(dataset, ranking)), Line(ranking.summary, True))
+        yield Line(order_of(dataset, ranking))
+        yield Line(ranking.summary, is_detail=True)
     yield from map(Line, idle_waivers(evidence))
 
 

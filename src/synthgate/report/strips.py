@@ -31,14 +31,14 @@ def draw(strips: Strips, name: str) -> str:
         ]
         margin = 0.15 * (max(shown) - min(shown) or 1)
         left, right = min(shown) - margin / 3, max(shown) + margin
-        sides = [("holds", GOOD, GOOD_GROUND), ("does not hold", BAD, BAD_GROUND)]
-        below, above = sides if strips.passes == "below" else reversed(sides)
-        for (word, ink, ground), end, text, side in [
-            (below, left, "◀ {}", "left"),
-            (above, right, "{} ▶", "right"),
-        ]:
-            axes.axvspan(threshold, end, color=ground, linewidth=0, zorder=0)
-            axes.set_title(text.format(word), loc="left" if side == "left" else "right", color=ink)
+        good, bad = ("holds", GOOD, GOOD_GROUND), ("does not hold", BAD, BAD_GROUND)
+        below, above = (good, bad) if strips.passes == "below" else (bad, good)
+        word, ink, ground = below
+        axes.axvspan(threshold, left, color=ground, linewidth=0, zorder=0)
+        axes.set_title(f"◀ {word}", loc="left", color=ink)
+        word, ink, ground = above
+        axes.axvspan(threshold, right, color=ground, linewidth=0, zorder=0)
+        axes.set_title(f"{word} ▶", loc="right", color=ink)
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.9)
         axes.set_yticks(range(len(rows)), [fill(row.name, 24, max_lines=2) for row in rows])
         axes.set(xlim=(left, right), ylim=(len(rows) - 0.4, -0.6))

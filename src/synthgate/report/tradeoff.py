@@ -49,8 +49,8 @@ def _curves(
     for finding in evidence.findings:
         is_against_real = finding.measures.get("reference", {}).get("kind", "real") == "real"
         if finding.dataset == dataset and finding.synthesizer in curves and is_against_real:
-            for trial, _, signal, figures in measured(finding):
-                value = figures.get(KEPT) if ranking.by == KEPT else signal
+            for trial, _, signal, scores in measured(finding):
+                value = scores.get(KEPT) if ranking.by == KEPT else signal
                 if (
                     value is not None
                     and trial.epsilon

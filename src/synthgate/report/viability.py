@@ -17,7 +17,7 @@ def boundaries(findings: list[Finding]) -> list[Finding]:
 
 
 def auc_by_rows(findings: list[Finding]) -> dict[str, Lines]:
-    """One chart for each pair with a boundary: every ε, and the non-private model."""
+    """Gathers one chart for each pair with a boundary: every ε, and the non-private model."""
     charts: dict[str, Lines] = {}
     for finding in filter(has_classes, boundaries(findings)):
         lines = charts.setdefault(f"{finding.synthesizer} on {finding.dataset}", {})
@@ -28,7 +28,7 @@ def auc_by_rows(findings: list[Finding]) -> dict[str, Lines]:
 
 
 def signal_by_ratio(findings: list[Finding]) -> dict[str, Lines]:
-    """One chart for each synthesizer and ε, with a line for each dataset."""
+    """Gathers one chart for each synthesizer and ε, with a line for each dataset."""
     charts: dict[str, Lines] = defaultdict(dict)
     for finding in boundaries(findings):
         private, dimension = finding.curves[0].series[0], finding.measures["dimension"]
@@ -39,7 +39,7 @@ def signal_by_ratio(findings: list[Finding]) -> dict[str, Lines]:
 
 
 def auc_by_synthesizer(findings: list[Finding]) -> dict[str, Lines]:
-    """One chart for each dataset and ε at which two synthesizers were tried on several sizes."""
+    """Gathers one chart for each dataset and ε at which two synthesizers ran on several sizes."""
     # By chart, synthesizer, N and fit: a fit that two findings share counts once.
     runs: dict[str, dict[str, dict[float, dict[str | None, float]]]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(dict))

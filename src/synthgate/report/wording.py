@@ -61,10 +61,13 @@ def words(identifier: str) -> str:
 
 
 def plainly(entry: Heading) -> str:
-    """Only its name tells one audit of a user's own measure from another."""
+    """Says what an audit showed.
+
+    An audit of a user's measure is named too: only that tells it from another.
+    """
     sentence = plain_sentence(entry.claim_name, entry.state)
-    is_own = isinstance(entry, Finding) and None in entry.measure_revisions.values()
-    return f"{sentence}: {entry.audit.replace('_', ' ')}" if is_own else sentence
+    has_user_measure = isinstance(entry, Finding) and None in entry.measure_revisions.values()
+    return f"{sentence}: {entry.audit.replace('_', ' ')}" if has_user_measure else sentence
 
 
 def plain_sentence(claim: str, state: State) -> str:
@@ -74,20 +77,22 @@ def plain_sentence(claim: str, state: State) -> str:
         holds, fails = f"{words(claim)} holds", f"{words(claim)} does not hold"
     if state in _UNSETTLED:
         return f"{_UNSETTLED[state]}: whether {holds[0].lower()}{holds[1:]}"
-    return holds if state is State.PASS else fails + " (waived)" * (state is State.WAIVED)
+    if state is State.PASS:
+        return holds
+    return f"{fails} (waived)" if state is State.WAIVED else fails
 
 
-def standing(decision: SynthesizerDecision) -> str:
+def overall_answer(decision: SynthesizerDecision) -> str:
     privacy, utility = (STATES[state][1].lower() for state in (decision.privacy, decision.utility))
     return f"{DECISIONS[decision.decision][1]}. Privacy: {privacy}. Utility: {utility}."
 
 
 def drawn_as(figure: str, findings: list[Finding]) -> list[Finding]:
-    """Those whose claim declares this figure, and that got far enough to have a curve."""
+    """Lists the findings whose claim declares this figure, and that have a curve."""
     claims = {name for name, declared in declarations().items() if declared.figure == figure}
     return [finding for finding in findings if finding.claim in claims and finding.curves]
 
 
 def has_classes(finding: Finding) -> bool:
-    """Otherwise its scores are R², and no AUC."""
+    """Tells whether its target has classes. Otherwise its scores are R², and no AUC."""
     return finding.subject is None or finding.subject.target == "class"
