@@ -39,8 +39,8 @@ def _cases():
 @Declaration(
     topic="privacy",
     revision=1,
-    on_pass="Its cells are new",
-    on_fail="Its cells are copied",
+    on_pass="The synthetic table has enough new values",
+    on_fail="The synthetic table copies real values",
     cases=_cases,
 )
 def cells_are_new(bench, /, *, epsilon=1, min_share=0.25):
