@@ -139,7 +139,7 @@ class PlannedRelease:
             yield Reason(needed)
 
     def _not_run(self) -> Iterator[Reason]:
-        """Names required audits that did not run in every case: the failing one could be missing."""
+        """Names required audits that missed a case: the failing one could be the one left out."""
         left_out = {entry.audit for entry in self._seen.deselected if entry.pair == self._pair}
         unreached = [e.audit for e in self.deciding if e.state is State.NOT_RUN]
         ran = {finding.audit for finding in self._findings}

@@ -79,7 +79,7 @@ def _holds_date_serials(name: str, column: ColumnSchema) -> bool:
 
 
 def _errors(table: Table, name: str) -> int:
-    """Counts the errors of the best rule on this column: a class per label, or per side of a cut."""
+    """Counts the errors of the best rule on this column: a class per label, or per side."""
     _, codes = np.unique(np.nan_to_num(table.column(name), nan=-np.inf), return_inverse=True)
     counts: NDArray[np.int64] = np.zeros((codes.max() + 1, table.classes.max() + 1), dtype=np.int64)
     np.add.at(counts, (codes, table.classes), 1)
