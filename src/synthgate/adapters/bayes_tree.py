@@ -18,6 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .cells import Cells
+from .noise import add_laplace, choose
 
 Counts = NDArray[np.float64]
 
@@ -35,8 +36,9 @@ def synthesize(
     seed: int | None,
     bins: int = 10,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """With no target, the first column serves as the class."""
+    """Fits the tree and draws `rows` rows. With no target, the first column serves as the class."""
     cells, rng = Cells(schema, bins), np.random.default_rng(seed)
+    seeded = None if seed is None else rng
     coded = {name: column.to_numpy() for name, column in cells.encode(train).items()}
     features = list(cells.sizes)
     target = features.pop(list(schema["columns"]).index(schema["target"] or train.columns[0]))
@@ -47,8 +49,7 @@ def synthesize(
         return np.bincount(flat, minlength=int(np.prod(shape))).reshape(shape).astype(float)
 
     def measure(budget: float, *columns: str) -> Counts:
-        exact = count(*columns)
-        return exact + rng.laplace(scale=1 / budget, size=exact.shape)
+        return add_laplace(count(*columns), 1 / budget, seeded)
 
     each_column = _COLUMNS * epsilon / len(cells.sizes)
     classes = measure(each_column).clip(1)
@@ -66,9 +67,8 @@ def synthesize(
             error = abs(count(placed[-1], child) - apart).sum()
             gains[placed[-1], child] = error - apart.size / each_pair / 2  # less what noise costs
         pairs = [pair for pair in gains if pair[1] in rest]
-        scores = np.array([gains[pair] for pair in pairs]) * each_choice / 2
-        odds = np.exp(scores - scores.max())  # the exponential mechanism
-        parent, child = pairs[rng.choice(len(pairs), p=odds / odds.sum())]
+        scores = np.array([gains[pair] for pair in pairs])
+        parent, child = pairs[choose(scores, 2 / each_choice, seeded)]
 
         joint = _shares(measure(each_pair, parent, child), classes[:, None] * singles[parent])
         given = drawn[target] * cells.sizes[parent] + drawn[parent]

@@ -1,7 +1,7 @@
-"""Noise from OpenDP's samplers, for fits that have no seed.
+"""Privacy noise: from OpenDP's samplers, or from numpy's for a fit that has a seed.
 
-They draw from the system's entropy and compute exactly, so no rounding gives a value away.
-OpenDP is imported late, since a seeded fit never needs it, and its prelude takes seconds.
+OpenDP draws from the system's entropy and computes exactly, so no rounding gives a value away.
+It takes no seed. It is imported late, and without its prelude, which takes seconds.
 """
 
 from __future__ import annotations
@@ -10,6 +10,24 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def add_laplace(
+    counts: NDArray[Any], scale: float, seeded: np.random.Generator | None
+) -> NDArray[np.float64]:
+    """Adds Laplace noise to each count, from `seeded` if there is one."""
+    if seeded is None:
+        return secure_laplace(counts, scale)
+    noisy: NDArray[np.float64] = counts + seeded.laplace(scale=scale, size=counts.shape)
+    return noisy
+
+
+def choose(scores: NDArray[np.float64], scale: float, seeded: np.random.Generator | None) -> int:
+    """Picks the index of a high score. Moving each score by up to 1 costs ε = 2 / `scale`."""
+    if seeded is None:
+        return _secure_choice(scores, scale)
+    odds = np.exp((scores - scores.max()) / scale)  # the exponential mechanism
+    return int(seeded.choice(len(scores), p=odds / odds.sum()))
 
 
 def secure_laplace(counts: NDArray[Any], scale: float) -> NDArray[np.float64]:
@@ -26,8 +44,7 @@ def secure_laplace(counts: NDArray[Any], scale: float) -> NDArray[np.float64]:
     return np.array(noisy, dtype=np.float64).reshape(exact.shape)
 
 
-def secure_choice(scores: NDArray[np.float64], scale: float) -> int:
-    """Picks the index of a high score. Moving each score by up to 1 costs ε = 2 / `scale`."""
+def _secure_choice(scores: NDArray[np.float64], scale: float) -> int:
     from opendp import domains, measurements, measures, metrics, mod
 
     mod.enable_features("contrib")

@@ -22,7 +22,7 @@ _HIGH_RDP_ORDERS = [80, 96, 128, 192, 256, 384, 512, 768, 1024]
 class Schedule:
     """Opacus's convention: an epoch is ⌈rows / batch⌉ steps, and the rate is one over that."""
 
-    rows: int
+    rows: int  # a noisy count, if training is private
     asked_batch_size: int
     epochs: int
     learning_rate: float

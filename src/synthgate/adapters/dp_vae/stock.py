@@ -36,6 +36,10 @@ class OpacusStep:
         )
         if criterion:
             (self._criterion,) = criterion
+        # Opacus took these from the exact number of rows.
+        self.loader.batch_sampler.sample_rate = schedule.sample_rate
+        self.loader.batch_sampler.steps = schedule.steps_per_epoch
+        self.optimizer.expected_batch_size = schedule.batch_size
 
     def __call__(self, rows: Tensor, jitter: Tensor) -> None:
         self.optimizer.zero_grad()
