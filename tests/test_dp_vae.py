@@ -14,7 +14,8 @@ from opacus.accountants import create_accountant
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from synthgate.adapters import dp_vae
+from synthgate import claims
+from synthgate.adapters import dp_vae, noise
 from synthgate.adapters.dp_vae import schedule as scheduling
 from synthgate.adapters.dp_vae import tuned
 from synthgate.adapters.dp_vae.encoding import Encoder
@@ -110,9 +111,9 @@ def test_noise_is_fresh_gaussian_and_as_large_as_opacus_makes_it(device):
         flat(parameter.grad for parameter in theirs.optimizer.params) * len(rows) - exact,
     ]
     standard = torch.stack(noises).cpu().numpy() / (1.3 * 5.0)
-    for noise in standard:
-        assert noise.std() == pytest.approx(1, abs=0.01)
-        assert stats.kstest(noise, "norm").pvalue > 1e-3
+    for drawn in standard:
+        assert drawn.std() == pytest.approx(1, abs=0.01)
+        assert stats.kstest(drawn, "norm").pvalue > 1e-3
     assert abs(np.corrcoef(standard) - np.eye(4)).max() < 0.02
 
 
@@ -190,19 +191,68 @@ def test_encoding_round_trips(monkeypatch):
     pd.testing.assert_frame_equal(decoded, frame, check_dtype=False)
 
 
-def test_a_seed_repeats_a_fit_and_no_seed_does_not(tmp_path):
+@pytest.fixture
+def fit(tmp_path):
     workspace = Workspace.open(tmp_path)
     table = load_dataset("iris", workspace.dataset_card("iris")).table
-    params = workspace.synthesizer("dp-vae").card.params_for("small")
+    params = workspace.synthesizer("dp-vae").card.params_for("small") | {"accountant": "rdp"}
 
-    def fit(seed, epsilon=1.0):
+    def fit(seed, epsilon=1.0, **changed):
         train = to_frame(table.values, table.schema)
-        return dp_vae.synthesize(
-            train, table.schema, epsilon=epsilon, delta=1e-5, rows=20, seed=seed, **params
-        )
+        settings = {"epsilon": epsilon, "delta": 1e-5, "rows": 20, "seed": seed}
+        return dp_vae.synthesize(train, table.schema, **settings, **params | changed)
 
-    frame, info = fit(1)
-    assert frame.equals(fit(1)[0])
+    return fit
+
+
+def test_a_seed_repeats_a_fit_and_no_seed_does_not(fit):
+    assert fit(1)[0].equals(fit(1)[0])
     assert not fit(None)[0].equals(fit(None)[0])
-    assert (info["batch_size"], info["steps"]) == (150, 30)
-    assert "epsilon_spent" not in fit(1, math.inf)[1]
+    info = fit(1, math.inf)[1]
+    assert (info["batch_size"], info["steps"], "epsilon_spent" in info) == (150, 30, False)
+
+
+@pytest.mark.parametrize(("epsilon", "for_count"), [(0.2, 0.01), (1, 0.02)])
+def test_a_noisy_count_sets_the_schedule_and_is_paid_for(fit, monkeypatch, epsilon, for_count):
+    asked = []
+    monkeypatch.setattr(
+        noise, "secure_laplace", lambda counts, scale: asked.append((*counts, scale)) or [1000.0]
+    )
+    info = fit(None, epsilon, epochs=2)[1]
+    assert asked == [(150, pytest.approx(1 / for_count))]
+    assert (info["batch_size"], info["steps"]) == (500, 4)
+    sigma, spent = calibrate(Schedule(1000, 512, 2, 1e-3), epsilon - for_count, 1e-5, "rdp")
+    assert info["noise_multiplier"] == pytest.approx(sigma)
+    assert epsilon >= info["epsilon_spent"] == pytest.approx(spent + for_count)
+
+
+@pytest.mark.parametrize("count", [-70.0, 900.0])
+def test_a_count_that_may_be_all_noise_gives_one_batch(fit, monkeypatch, count):
+    monkeypatch.setattr(noise, "secure_laplace", lambda *_: [count])
+    assert fit(None, 0.1, epochs=2)[1]["steps"] == 2
+
+
+def test_no_seed_repeats_an_unseeded_fits_noise(fit, monkeypatch):
+    states = []
+    monkeypatch.setattr(tuned, "train", lambda *_: states.append(torch.get_rng_state()))
+    fit(None)
+    fit(torch.initial_seed())
+    assert (states[0] != states[1]).sum() > 2000  # of the state's 2,496 bytes
+
+
+def test_opacus_follows_the_schedule_and_not_the_exact_count():
+    model, rows, _ = batch(20)
+    step = OpacusStep(model, rows, Schedule(49, 10, 1, 1e-3), Privacy(1, 5), "hooks")
+    assert (len(step.loader), step.loader.batch_sampler.sample_rate) == (5, 0.2)
+    assert step.optimizer.expected_batch_size == 9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["dp-vae", "dp-vae-opacus"])
+def test_the_trace_finds_the_noisy_count_and_no_exact_one(project, name):
+    params = "params = {hidden = [8], latent = 2, epochs = 8, accountant = 'rdp'}"
+    project.write("synthesizers/mine.toml", f'adapter = "{name}"\n{params}')
+    finding = project.judge("mine", claims.noise_trace, "banknote")
+    assert (finding.verdict, finding.measures["uses_row_count"]) == ("pass", False)
+    (count,) = [each for each in finding.measures["mechanisms"] if each["kind"] == "laplace"]
+    assert (count["scale"], count["sensitivity"]) == (50, 1)

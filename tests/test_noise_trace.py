@@ -177,6 +177,7 @@ def test_the_dp_vae_passes_and_its_broken_versions_do_not(trace, project, bug):
     finding = trace(f"{PLANTED / 'broken_vae.py'}", dataset="banknote", bug=bug, **params)
     assert finding.verdict == ("pass" if bug == "none" else "fail")
     assert finding.measures["epsilon_traced"] > 0.6
+    assert finding.measures["uses_row_count"] is False
 
 
 def mechanism(kind, **loss):

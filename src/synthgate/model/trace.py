@@ -37,6 +37,9 @@ class Trace(Record):
     detail: str = Field(default="", description="what differed there")
     columns: list[str] = Field(default_factory=list, description="those whose output changed")
     mechanisms: list[Mechanism] = Field(default_factory=list)
+    uses_row_count: bool | None = Field(
+        default=None, description="whether a longer table changed the output; null if not tried"
+    )
     runs: Count = Field(description="the recording and its replays")
     seconds: Number = Field(default=0, description="for one replay")
     megabytes: Number = 0

@@ -26,10 +26,12 @@ _FIRST_ROWS = 300  # few enough that training uses each row in most steps
 _OUTPUT_ROWS = 2003  # a length that no table of counts is likely to have
 _NEIGHBOURS = 3
 _TOLERANCE = 1.05
-# For one run on the longer table. Its cost is taken to grow with its rows.
-_SECONDS = {"quick": 5, "standard": 20, "paper": 120}
-_MEGABYTES = 400
-_LONG_ROWS = 1000  # tried even where that takes longer
+# The longer table has the dataset's rows, up to these. No clock decides, so verdicts repeat.
+_MOST_ROWS = {"quick": 30_000, "standard": 150_000, "paper": 1_000_000}
+_MOST_ROWS_IF_SLOW = {"quick": 1000, "standard": 2000, "paper": 10_000}
+_MANY_RELEASES = 1000
+_MEGABYTES = 400  # for its recording, which is taken to grow with the rows
+_LONG_ROWS = 1000  # tried even where that takes more
 _NAME_IT = (
     "If it adds noise of another kind, name that function under [noise.functions] in its card."
 )
@@ -48,7 +50,7 @@ def _cases() -> list[Case]:
             hits = sum(rng.random() < rate for _ in range(steps)) if steps else 1
             losses = [Loss(size=size, count=hits, steps=steps)]
             own = Mechanism(place="", kind=kind, count=1, scale=1, sensitivity=size, losses=losses)
-            trace = Trace(outcome="explained", mechanisms=[own], runs=5, seconds=0.1)
+            trace = Trace(outcome="explained", mechanisms=[own], runs=5, uses_row_count=False)
             return simulated(request, trace=trace)
 
         return draw
@@ -81,7 +83,7 @@ def _list_mechanisms(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="privacy",
-    revision=1,
+    revision=2,
     on_pass="Rows were seen to reach its output only through enough noise",
     on_fail="Rows reach its output without enough noise",
     cases=_cases,
@@ -93,29 +95,29 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
     epsilon = planned_epsilon(subject, epsilon)
     rows = max(_FIRST_ROWS, subject.min_rows)
     trials = [_traced(bench, epsilon, Tracing(rows, _NEIGHBOURS, with_gaps=True), _OUTPUT_ROWS)]
-    first = trials[0].trace
-    is_untested = "untrained" in trials[0].flags or first is None
-    if is_untested or _problem(subject, trials[0], epsilon) is None:
+    if not _is_tested(trials[0]) or not _problem(subject, trials[0], epsilon):
         # Some faults need a long table, or as many rows out as in.
-        longer = _longer(bench, rows, first)
+        longer = _longer(bench, trials[0])
         trials.append(_traced(bench, epsilon, Tracing(longer, 1), longer))
-    traced = [trial for trial in trials if trial.trace]
-    if not traced:
+    if not any(trial.trace for trial in trials):
         raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
-    trained = [trial for trial in traced if "untrained" not in trial.flags] or traced
-    shown = max(trained, key=lambda t: (bool(_problem(subject, t, epsilon)), _total(subject, t)))
+    shown = _worst(subject, trials, epsilon)
     if _selects(shown) and not _problem(subject, shown, epsilon):
         # A score that divides by a column's spread or entropy jumps where that is zero.
-        rows = trials[-1].rows
-        constant = _traced(bench, epsilon, Tracing(rows, 1, is_constant=True), _OUTPUT_ROWS)
-        if constant.trace:
-            traced.append(constant)
-            shown = constant if _total(subject, constant) > _TOLERANCE * epsilon else shown
-    verdict, summary = _problem(subject, shown, epsilon) or _clean(subject, shown, trials, epsilon)
+        tracing = Tracing(trials[-1].rows, 1, is_constant=True)
+        constant = _traced(bench, epsilon, tracing, _OUTPUT_ROWS)
+        trials.append(constant)
+        if constant.trace and _counts_against(subject, constant, epsilon):
+            shown = constant
+    verdict, summary = (
+        _problem(subject, shown, epsilon)
+        or _refusal(trials)
+        or _clean(subject, shown, trials, epsilon)
+    )
     judged = Finding(
         verdict=verdict,
         summary=f"{subject.synthesizer} {summary}",
-        measures=_measures(subject, shown, traced) | {"epsilon": epsilon},
+        measures=_measures(subject, shown, trials) | {"epsilon": epsilon},
         error_rate=ALPHA,
     )
     if judged.measures["mechanisms"]:
@@ -133,14 +135,49 @@ def _traced(bench: Bench, epsilon: float, tracing: Tracing, output_rows: int) ->
     return bench.ask([Request(point, len(bench.trials), sample=sample, tracing=tracing)])[0]
 
 
-def _longer(bench: Bench, rows: int, first: Trace | None) -> int:
-    affordable = float(_LONG_ROWS)
-    if first:
-        in_time = _SECONDS[bench.profile.name] / max(first.seconds, 1e-3)
-        growth = min(in_time, _MEGABYTES / max(first.megabytes, 1e-3))
-        affordable = max(affordable, rows * growth)
+def _longer(bench: Bench, first: Trial) -> int:
+    """The number of rows for the second trace."""
+    most = (_MOST_ROWS_IF_SLOW if _is_slow(first) else _MOST_ROWS)[bench.profile.name]
+    if first.trace and first.trace.megabytes:
+        in_memory = int(first.rows * _MEGABYTES / first.trace.megabytes)
+        most = min(most, max(in_memory, _LONG_ROWS))
     sizes = ladder(max(bench.subject.table_rows, bench.subject.min_rows), bench.subject.min_rows)
-    return max((size for size in sizes if size <= affordable), default=sizes[0])
+    return max((size for size in sizes if size <= most), default=sizes[0])
+
+
+def _is_tested(trial: Trial) -> bool:
+    return trial.trace is not None and "untrained" not in trial.flags
+
+
+def _is_slow(trial: Trial) -> bool:
+    """Tells from its noise whether it trains in steps, or fits a graphical model as MST does."""
+    if not _is_tested(trial):
+        return True
+    assert trial.trace
+    mechanisms = trial.trace.mechanisms
+    gaussian = [each for each in mechanisms if each.kind == "gaussian"]
+    trains = any(loss.steps > 1 for each in gaussian for loss in each.losses)
+    fits_a_graph = bool(gaussian) and _selects(trial)
+    return trains or fits_a_graph or sum(each.count for each in mechanisms) > _MANY_RELEASES
+
+
+def _worst(subject: Subject, trials: list[Trial], epsilon: float) -> Trial:
+    """The trace to judge by. A flag counts even where the model did not train."""
+
+    def rank(trial: Trial) -> tuple[bool, bool, bool, float]:
+        is_flagged = _flag(subject, trial, epsilon) is not None
+        has_problem = _problem(subject, trial, epsilon) is not None
+        return is_flagged, _is_tested(trial), has_problem, _total(subject, trial)
+
+    return max((trial for trial in trials if trial.trace), key=rank)
+
+
+def _counts_against(subject: Subject, constant: Trial, epsilon: float) -> bool:
+    """On identical rows a correct score may not move at all, and the other traces measured it."""
+    assert constant.trace
+    if constant.trace.outcome == "unmeasured":
+        return _flag(subject, constant, epsilon) is not None
+    return _problem(subject, constant, epsilon) is not None
 
 
 def _selects(trial: Trial) -> bool:
@@ -157,7 +194,8 @@ def _total(subject: Subject, trial: Trial) -> float:
     return epsilon_of(trial.trace.mechanisms, _delta(subject))
 
 
-def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, str] | None:
+def _flag(subject: Subject, trial: Trial, epsilon: float) -> str | None:
+    """Says how the trace breaks the guarantee, if it does."""
     trace, total = trial.trace, _total(subject, trial)
     assert trace
     at = f" at {trace.place}" if trace.place else ""
@@ -165,33 +203,50 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
         flag = "lets the rows reach its output around the noise. With every noisy value frozen, "
         flag += f"other rows change {trace.detail}{at}" if trace.detail else "the output changes"
         flag += f", and so the columns {', '.join(trace.columns)}." if trace.columns else "."
-    elif trace.outcome == "reused":
-        flag = f"adds the same noise twice{at}, so the difference of two releases has none."
-    elif total > _TOLERANCE * epsilon:
-        worst = max(trace.mechanisms, key=lambda own: epsilon_of([own], _delta(subject)))
-        flag = (
-            f"adds too little noise: asked for ε={epsilon:g}, its mechanisms add up to "
-            f"{f'{total:.3g}' if total < BEYOND else f'over {BEYOND:,}'}. The costliest is at "
-            f"{worst.place}: {worst.kind}, with a scale of {worst.scale:g} for a sensitivity of "
-            f"{worst.sensitivity:g}, in {worst.count:,} releases."
-        )
-    elif trace.outcome in _UNSEEN:
-        where = f" That first shows{at}." if at else ""
-        return (
-            Verdict.INCONCLUSIVE,
-            f"cannot be traced: it {_UNSEEN[trace.outcome]}.{where} {_NAME_IT}",
-        )
-    elif not trace.mechanisms and "untrained" not in trial.flags:
-        return Verdict.INCONCLUSIVE, f"shows no noise on anything from the rows. {_NAME_IT}"
-    else:
+        return flag
+    if trace.outcome == "reused":
+        return f"adds the same noise twice{at}, so the difference of two releases has none."
+    if total <= _TOLERANCE * epsilon:
         return None
-    flag += f" This was on {trial.table_description}."
-    if subject.vouches_for_noise:
-        return Verdict.FAIL, flag
-    return Verdict.INCONCLUSIVE, (
-        f"is flagged, which is no proof. It seems that it {flag} Read that line. {_NAME_IT} If it "
-        "does not, set complete = true under [noise] there, and this becomes a fail."
+    worst = max(trace.mechanisms, key=lambda each: epsilon_of([each], _delta(subject)))
+    return (
+        f"adds too little noise: asked for ε={epsilon:g}, its mechanisms add up to "
+        f"{f'{total:.3g}' if total < BEYOND else f'over {BEYOND:,}'}. The costliest is at "
+        f"{worst.place}: {worst.kind}, with a scale of {worst.scale:g} for a sensitivity of "
+        f"{worst.sensitivity:g}, in {worst.count:,} releases."
     )
+
+
+def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, str] | None:
+    """The verdict and summary for a trace that cannot pass."""
+    trace = trial.trace
+    assert trace
+    if flag := _flag(subject, trial, epsilon):
+        flag += f" This was on {trial.table_description}."
+        if subject.vouches_for_noise:
+            return Verdict.FAIL, flag
+        return Verdict.INCONCLUSIVE, (
+            f"is flagged, which is no proof. It seems that it {flag} Read that line. {_NAME_IT} If "
+            "it does not, set complete = true under [noise] there, and this becomes a fail."
+        )
+    if trace.outcome in _UNSEEN:
+        where = f" That first shows at {trace.place}." if trace.place else ""
+        summary = f"cannot be traced: it {_UNSEEN[trace.outcome]}.{where} {_NAME_IT}"
+        return Verdict.INCONCLUSIVE, summary
+    if not trace.mechanisms and "untrained" not in trial.flags:
+        return Verdict.INCONCLUSIVE, f"shows no noise on anything from the rows. {_NAME_IT}"
+    return None
+
+
+def _refusal(trials: list[Trial]) -> tuple[Verdict, str] | None:
+    """The verdict and summary if a trace did not run. Each looks for faults that the rest miss."""
+    for trial in trials:
+        if not trial.trace:
+            summary = f"refuses {trial.table_description}, so one of its traces did not run."
+            if trial is trials[0]:
+                summary += " If it needs more rows, set min_rows in its card."
+            return Verdict.INCONCLUSIVE, summary
+    return None
 
 
 def _clean(
@@ -199,7 +254,7 @@ def _clean(
 ) -> tuple[Verdict, str]:
     assert shown.trace
     places = ", ".join(f"{each.kind} at {each.place}" for each in shown.trace.mechanisms)
-    rows = max(trial.rows for trial in trials if trial.trace)
+    rows = max(trial.rows for trial in trials)
     summary = (
         f"lets the rows reach its output only through noise, on up to {rows:,} made-up rows: "
         f"{places}. At δ={_delta(subject):g} that adds up to ε={_total(subject, shown):.2f}, for "
@@ -210,8 +265,10 @@ def _clean(
     return Verdict.PASS, summary
 
 
-def _measures(subject: Subject, shown: Trial, traced: list[Trial]) -> JsonObject:
+def _measures(subject: Subject, shown: Trial, trials: list[Trial]) -> JsonObject:
     assert shown.trace
+    traces = [trial.trace for trial in trials if trial.trace]
+    lengths_tried = [each.uses_row_count for each in traces if each.uses_row_count is not None]
     delta = _delta(subject)
     listed = [
         each.model_dump(exclude={"losses"}) | {"epsilon": float(epsilon_of([each], delta))}
@@ -219,7 +276,8 @@ def _measures(subject: Subject, shown: Trial, traced: list[Trial]) -> JsonObject
     ]
     return shown.trace.model_dump(include={"outcome", "place", "columns"}) | {
         "rows": shown.rows,
-        "runs": sum(trial.trace.runs for trial in traced if trial.trace),
+        "runs": sum(trace.runs for trace in traces),
+        "uses_row_count": any(lengths_tried) if lengths_tried else None,
         "mechanisms": listed,
         "epsilon_traced": _total(subject, shown) if listed else None,
     }

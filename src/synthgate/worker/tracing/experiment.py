@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ..importing import on_import
 from . import mechanisms, named, numpy_noise, opendp_noise, tables, torch_noise
-from .importing import on_import
 from .places import own_file
 from .tape import Event, Parted, Tape, TooLarge
 from .watching import Watcher
@@ -23,6 +23,9 @@ Fitting = Callable[[Any, Callable[[Any], None]], "tuple[Any, Any]"]
 Findings = dict[str, Any]
 _MAX_PROBES = 3  # places
 _NEXT_PLACE = 6  # a sampler may never reach the first row that is replaced
+_ADDED_ROWS = 601  # more than a usual batch, so that a number of batches changes too
+_MAX_ADDED_ALONE = 12  # rows; a sampler may leave out the first that are added
+_COUNT_GROWTH = 30  # a count moves at least this much further with all those rows than with one
 
 
 @dataclass
@@ -44,6 +47,7 @@ class Experiment:
         self._fit, self._schema, self._order = fit, schema, order
         self._epsilon, self._output_rows = arguments["epsilon"], arguments["rows"]
         self._ignored: set[str] = set()
+        self._moved: set[Event] = set()  # by any table of the recording's length
         self._runs = 0
         numpy_noise.install()
         opendp_noise.install()
@@ -67,6 +71,7 @@ class Experiment:
             started, before = time.monotonic(), self._runs
             found = self._examine()
             if found["outcome"] != "unrepeatable":
+                self._examine_length(found)
                 break
         cost = {
             "runs": self._runs,
@@ -99,6 +104,44 @@ class Experiment:
                 found = self._measure(without)
         return found
 
+    def _examine_length(self, found: Findings) -> None:
+        """Adds to `found` what the number of rows does: to the output, and under noise."""
+        longer = self._replay(tables.lengthened(self._table, _ADDED_ROWS))
+        found["uses_row_count"] = longer.differs
+        if "mechanisms" not in found:
+            return
+        by_place: dict[str, list[Event]] = defaultdict(list)
+        for event, shift in longer.tape.shifts.items():
+            if shift.total and event not in self._moved:
+                by_place[event.place].append(event)
+        if not by_place:
+            return
+        first_moves = self._add_rows_one_by_one(by_place)
+        listed = found["mechanisms"]
+        neighbours = len(listed[0]["losses"]) if listed else 1
+        for place, events in by_place.items():
+            shifts = first_moves.get(place)
+            far = _distance(events, longer.tape.shifts)
+            # Such a value is no count. It may follow draws that the length has shifted.
+            if shifts is None or far < _COUNT_GROWTH * _distance(events, shifts):
+                found["uses_row_count"] = True
+            elif not self._order["replaces"]:
+                count = mechanisms.describe(events, [shifts], replaces=True, is_selection=False)
+                listed.append(count | {"losses": count["losses"] * neighbours})
+
+    def _add_rows_one_by_one(self, by_place: Mapping[str, list[Event]]) -> dict[str, Any]:
+        """By place, the shifts from the first added row that moves its events."""
+        first_moves: dict[str, Any] = {}
+        for added in range(1, _MAX_ADDED_ALONE + 1):
+            shifts = self._replay(tables.lengthened(self._table, added)).tape.shifts
+            reached = {p: events for p, events in by_place.items() if shifts.keys() >= {*events}}
+            for place, events in reached.items():
+                if _distance(events, shifts):
+                    first_moves.setdefault(place, shifts)
+            if first_moves.keys() >= reached.keys():
+                break
+        return first_moves
+
     def _bypass(self, replay: _Replay, table: Any) -> Findings:
         """Noise that was turned into plain numbers may well be added where that cannot be seen."""
         lost = [place for place, seen in self._recording.is_followed.items() if not seen]
@@ -121,8 +164,10 @@ class Experiment:
         for event in far.tape.shifts:
             by_place[event.place].append(event)
         rows, count = tables.places(len(self._table))[::_NEXT_PLACE], self._order["neighbours"]
-        # Last an ordinary row with every replacement, since moves of scores can cancel by chance.
-        for row, replacements in [*((row, count) for row in rows), (rows[0] - 1, None)]:
+        attempts: list[tuple[int, int | None]] = [(row, count) for row in rows]
+        # Then ordinary rows with every replacement, since moves of scores can cancel by chance.
+        attempts += [(row, None) for row in tables.ordinary_rows(len(self._table))]
+        for row, replacements in attempts:
             near = self._neighbours(row, replacements)
             if leaking := next(((r, table) for r, table in near if r.differs), None):
                 return self._bypass(*leaking)
@@ -238,6 +283,12 @@ class Experiment:
             )
         finally:
             Tape.playing = None
+            if len(table) == len(self._table):
+                self._moved.update(event for event, shift in tape.shifts.items() if shift.total)
+
+
+def _distance(events: list[Event], shifts: Any) -> float:
+    return float(sum(shifts[event].total for event in events))
 
 
 def _crude_loss(mechanism: Findings) -> float:

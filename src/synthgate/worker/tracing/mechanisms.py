@@ -2,6 +2,7 @@
 
 Neighbours here replace a row, since a table of another length would change every random draw. A
 replacement is two steps of adding or removing, and each figure below is a floor for one such step.
+Only values that no replacement moves, such as the number of rows, are measured by adding a row.
 """
 
 from __future__ import annotations

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from ..importing import on_import
 from . import CardFault
-from .importing import on_import
 from .noise_array import tagged
 from .numpy_noise import CHOICE
 from .tape import Tag, Tape

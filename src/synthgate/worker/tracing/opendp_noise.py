@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import wraps
 from typing import Any
 
+from ..importing import on_import
 from . import opendp_chains
-from .importing import on_import
 from .numpy_noise import released_around
 from .tape import Tag, Tape
 

@@ -11,6 +11,7 @@ from types import FrameType
 _WORKER = Path(__file__).resolve().parents[1]
 # They draw and add noise on a synthesizer's behalf.
 _LIBRARIES = {"numpy", "pandas", "pyarrow", "scipy", "sklearn", "torch", "opendp", "jax", "jaxlib"}
+_OUR_NOISE = _WORKER.parent / "adapters" / "noise.py"  # its callers are the places
 _OPENDP_SYNTHESIZERS = ("opendp", "extras", "mbi")
 _STANDARD_LIBRARY = Path(dataclasses.__file__).resolve().parent
 
@@ -31,7 +32,7 @@ def own_file(filename: str) -> str | None:
     roots = [_WORKER.parent, *(Path(entry).resolve() for entry in sys.path)]
     root = max((r for r in roots if r in path.parents), key=lambda r: len(r.parts), default=None)
     short = path.relative_to(root or path.parent)
-    is_ours = _WORKER in path.parents or filename.startswith("<")
+    is_ours = _WORKER in path.parents or filename.startswith("<") or path == _OUR_NOISE
     is_library = short.parts[0] in _LIBRARIES and short.parts[:3] != _OPENDP_SYNTHESIZERS
     if is_ours or root == _STANDARD_LIBRARY or is_library:
         return None

@@ -50,8 +50,18 @@ def constant_table(schema: Mapping[str, Any], rows: int) -> Any:
     return np.tile(_row(schema, [0, 0, 1]), (rows, 1))
 
 
+def lengthened(table: Any, added: int) -> Any:
+    """Appends copies of its first rows, so that each old row meets the draw that it met before."""
+    return np.resize(table, (len(table) + added, table.shape[1]))
+
+
 def places(rows: int) -> list[int]:
     return [rows * (2 * step + 1) // (2 * _PLACES) for step in range(_PLACES)]
+
+
+def ordinary_rows(rows: int) -> list[int]:
+    """The row before every other place."""
+    return [place - 1 for place in places(rows)[::2]]
 
 
 def replacements(schema: Mapping[str, Any]) -> list[Any]:

@@ -1,0 +1,31 @@
+"""Wraps the reference synthesizer, to test what tracing makes of a table's length."""
+
+import math
+
+import numpy as np
+from _synthgate_adapters import bayes_tree
+from _synthgate_adapters.noise import secure_laplace
+
+
+def synthesize(train, schema, *, way, epsilon, seed, unseeded=False, **settings):
+    rng = np.random.default_rng(seed)
+    is_constant = len(train.drop_duplicates()) == 1
+    if way == "refuses long tables" and len(train) > 1000:
+        return None, {"refused": "too long"}
+    if way == "refuses short tables" and len(train) < 1000:
+        return None, {"refused": "too short"}
+    if way in ("counts", "counts and samples"):
+        secure_laplace(np.array([len(train)]), 1 / (0.05 * epsilon))
+    if way == "counts carelessly":
+        secure_laplace(np.array([len(train)]), 1 / epsilon)
+    if way in ("counts and samples", "counts a sample"):
+        train = train[rng.random(len(train)) < 0.6]
+    if way == "counts a sample":
+        secure_laplace(np.array([len(train)]), 1 / (0.05 * epsilon))
+    if way == "batches":
+        seed += math.ceil(len(train) / 512)
+    settings |= {"epsilon": 0.95 * epsilon, "seed": None if unseeded else seed}
+    frame, _ = bayes_tree.synthesize(train, schema, **settings)
+    if way == "leaks at the corner" and is_constant and train["marker"].iloc[0] == -5:
+        frame["marker"] = -5.0
+    return frame, {"epsilon_spent": epsilon}
