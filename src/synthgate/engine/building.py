@@ -27,6 +27,11 @@ _NEWS = ("Collecting", "Building wheels", "Installing collected")
 _LOG_LINES = 8
 
 
+def variables_without_secrets() -> dict[str, str]:
+    """This process's environment variables, for one that runs other people's code."""
+    return {name: value for name, value in os.environ.items() if name != "SYNTHGATE_KEY"}
+
+
 def built_python(
     requires: Sequence[str],
     cache: Path,
@@ -119,8 +124,9 @@ def _name(distribution: metadata.Distribution) -> str:
 
 
 def _run(command: list[str], log: Path, say: Callable[[str], None]) -> None:
+    variables = variables_without_secrets()
     # With PYTHONPATH, pip would take packages for installed that the worker cannot see.
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    variables.pop("PYTHONPATH", None)
     with (
         log.open("a") as record,
         subprocess.Popen(

@@ -22,7 +22,7 @@ from ..cards.models import SynthesizerCard, package_of
 from ..cards.workspace import Synthesizer
 from ..errors import InputError
 from ..folders import cache_folder
-from .building import built_python
+from .building import built_python, variables_without_secrets
 
 LAUNCHER = Path(__file__).parent.parent / "worker" / "launch.py"
 _PROBE_SECONDS = 120
@@ -96,7 +96,8 @@ def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
 
 def worker_variables(python: Path) -> dict[str, str]:
     """One thread per fit, since the runner already has a fit on every core."""
-    variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    inherited = variables_without_secrets()
+    variables = {name: value for name, value in inherited.items() if "PYTEST" not in name}
     # Dask sets this. It makes glibc hand back each large block, which slows training by a quarter.
     variables.pop("MALLOC_TRIM_THRESHOLD_", None)
     if python != Path(sys.executable):  # a built environment comes uncompiled

@@ -67,11 +67,19 @@ class WorkerPool:
             if worker := next(suitable, None):
                 self._idle.remove(worker)
             else:
+                if gpu and environment.synthesizer.card.fits_per_gpu == 1:
+                    self._stop_idle_workers_on(gpu)
                 if self._idle and len(self._idle) + self._busy >= self._size:
                     self._idle.pop(0).stop()
                 worker = Worker(environment, gpu, self._cache)
             self._busy += 1
             return worker
+
+    def _stop_idle_workers_on(self, gpu: str) -> None:
+        """An idle worker keeps its context, and a GPU in exclusive mode allows only one."""
+        for worker in [worker for worker in self._idle if worker.gpu == gpu]:
+            self._idle.remove(worker)
+            worker.stop()
 
     def _give_back(self, worker: Worker, *, reusable: bool) -> None:
         with self._lock:

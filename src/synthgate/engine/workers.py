@@ -27,6 +27,7 @@ from .scratch import Scratch
 _POLL_SECONDS = 0.1
 _LOOK_SECONDS = 1  # looking for descendants reads every process on the machine
 _MAX_GROWTH = 512 << 20  # bytes gained since its first fit at which a worker is replaced
+_LINE_BYTES = 16
 _LOG_TAIL = 64 << 10
 _MAX_OUTPUT = 64 << 20
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
@@ -59,7 +60,7 @@ class Limits:
 class Worker:
     def __init__(self, environment: Environment, gpu: str | None, cache: Path) -> None:
         self._environment = environment
-        self._gpu = gpu
+        self.gpu = gpu
         self._folder = Scratch()
         self._scratch = self._folder.path
         self._settled_memory: int | None = None
@@ -88,7 +89,7 @@ class Worker:
         Not on a GPU: one card's use of it would show in the other's trials.
         """
         own = self._environment
-        same = (environment.python, gpu) == (own.python, self._gpu)
+        same = (environment.python, gpu) == (own.python, self.gpu)
         same &= gpu is None or environment is own
         address = adapter_address(environment.synthesizer) == adapter_address(own.synthesizer)
         return same and address and self._process.poll() is None
@@ -104,7 +105,7 @@ class Worker:
             "adapter": adapter_address(self._environment.synthesizer),
             "schema": train.schema,
             "arguments": arguments,
-            "gpu": self._gpu and self._environment.gpus[self._gpu],
+            "gpu": self.gpu and self._environment.gpus[self.gpu],
         }
         # The request goes in a file, so that a stuck worker can never block this write.
         (self._scratch / "request.json").write_text(json.dumps(request))
@@ -144,7 +145,9 @@ class Worker:
         assert self._process.stdout
         while not cancelled.is_set():
             if select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
-                if os.read(self._process.stdout.fileno(), 1):
+                if line := os.read(self._process.stdout.fileno(), _LINE_BYTES):
+                    if line.strip():
+                        raise OSError(int(line), os.strerror(int(line)))
                     reply = (self._scratch / "reply.json").read_text()
                     return self._flood() or Fit.model_validate(json.loads(reply))
                 time.sleep(_POLL_SECONDS)
@@ -200,5 +203,5 @@ def _death(code: int) -> Fit:
     else:
         message = f"its process died of signal {-code} ({signal.strsignal(-code)})"
         message += ", which usually means that memory ran out" if code == -signal.SIGKILL else ""
-    # Status 1 is the worker's own failure, such as a full disk.
+    # Status 1 is the worker's own failure.
     return Fit(status="crashed", message=message, transient=code in {1, *_FROM_OUTSIDE})

@@ -1,8 +1,12 @@
-"""The worker's loop. Requests and replies are files in its folder; an empty line announces each."""
+"""The worker's loop. Requests and replies are files in its folder; an empty line announces each.
+
+Where a file cannot be written, the line holds the error's number in place of a reply.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import importlib
 import json
 import os
@@ -27,6 +31,8 @@ import numpy as np
 from . import SPECIAL
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
+from .home import move_home
+from .importing import on_import
 from .info import INFO_REVISION, reportable
 from .tracebacks import MAX_TEXT, formatted, headline
 from .tracing import CardFault
@@ -41,6 +47,7 @@ _GPU_FAULTS = {
     "_STATUS_NOT_INITIALIZED": "a CUDA library could not start; check the driver and free memory",
     "no kernel image": "this build has no kernels for the GPU; install one that has",
 }
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 _WATCH_MILLISECONDS = 500
 
 
@@ -54,11 +61,22 @@ def main() -> None:
     threading.Thread(target=_watch_parent, args=(requests.fileno(), scratch), daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         for _ in requests:
-            request = json.loads((scratch / "request.json").read_text())
-            reply = _fit(request, scratch) | _after_fit(request["gpu"])
-            (scratch / "reply.json").write_text(json.dumps(reply))
-            print(file=replies, flush=True)
+            print(_answer(scratch), file=replies, flush=True)
     _vanish(scratch)
+
+
+def _answer(scratch: Path) -> str:
+    """Serves the waiting request, and returns the line that announces the reply."""
+    request = json.loads((scratch / "request.json").read_text())
+    try:
+        move_home(scratch)
+        reply = _fit(request, scratch) | _after_fit(request["gpu"])
+        (scratch / "reply.json").write_text(json.dumps(reply))
+    except OSError as error:
+        if error.errno not in _WRITE_ERRORS:
+            raise
+        return str(error.errno)
+    return ""
 
 
 def _watch_parent(requests: int, scratch: Path) -> None:
@@ -210,8 +228,11 @@ def _own_global_state() -> Iterator[None]:
 
 
 def _seed_globals(seed: int | None) -> None:
-    """Otherwise a library that seeds these would pass its state on to the next fit."""
+    """Seeds the global generators, or a library would pass their state on to the next fit."""
     random.seed(seed)
     np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(random.SystemRandom().getrandbits(63) if seed is None else seed)
+    if seed is None:  # such a fit starts a new process, where PyTorch is yet to be imported
+        entropy = importlib.import_module("_synthgate_adapters.entropy")
+        on_import("torch", entropy.seed_torch_from_system)
+    elif torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
