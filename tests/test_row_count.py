@@ -73,11 +73,12 @@ def test_the_reference_passes_with_opendps_noise_and_a_noisy_count_is_added(trac
     assert finding.verdict == "pass", finding.summary
     assert finding.measures["uses_row_count"] is False
     (count,) = counts_of_rows(finding)
-    assert (count["sensitivity"], count["epsilon"]) == (1, pytest.approx(0.05))
+    asked = finding.measures["epsilon"]
+    assert (count["sensitivity"], count["epsilon"] / asked) == (1, pytest.approx(0.05))
     mechanisms = finding.measures["mechanisms"]
     assert sorted(m["kind"] for m in mechanisms) == ["laplace", "laplace", "selection"]
     # The reference's counts take 85% of its share, and are measured exactly.
-    assert 0.05 + 0.85 * 0.95 - 0.001 <= finding.measures["epsilon_traced"] <= 1.001
+    assert 0.05 + 0.85 * 0.95 - 0.001 <= finding.measures["epsilon_traced"] / asked <= 1.001
 
 
 @pytest.mark.parametrize("way", ["counts and samples", "counts a sample"])
