@@ -187,18 +187,6 @@ def test_a_misspelt_spend_is_named_and_no_array_is_kept_under_another_key(projec
     assert "first" not in finding.details["trials"][0]["info"]
 
 
-def test_a_stored_fit_that_may_have_lost_a_spend_is_not_reused(project):
-    write_spender(project, '{"preprocessing_epsilon": np.array(5.0)}')
-    trials = project.judge("mine", claims.budget_respected).details["trials"]
-    store = project.sessions[-1].compute.runner.store
-    for trial in trials:  # as 0.2.0 stored them
-        fit = store.read("fits", trial["key"])
-        del fit["info_revision"], fit["info"]["preprocessing_epsilon"]
-        store.write("fits", trial["key"], fit)
-
-    assert project.judge("mine", claims.budget_respected).verdict is Verdict.FAIL
-
-
 def write_spender(project, report):
     project.write(
         "synthesizers/mine.py",

@@ -25,7 +25,7 @@ def test_only_a_change_to_the_fit_refits(project, tmp_path, monkeypatch):
     site.mkdir()
     monkeypatch.setenv("PYTHONPATH", str(site))
     (site / "editable.py").write_text("")
-    (folder / "helper.py").write_text("import editable\n")
+    (folder / "helper.py").write_text("import editable\nif False:\n    import library\n")
     append(folder / "planted.py", "\nimport helper\n")
     project.plant("mine", "by_epsilon")
 

@@ -23,8 +23,10 @@ from ..cards.workspace import Synthesizer
 from ..errors import InputError
 from ..folders import cache_folder
 from .building import built_python, variables_without_secrets
+from .packages import Installed, Package
 
 LAUNCHER = Path(__file__).parent.parent / "worker" / "launch.py"
+_WORKER_NEEDS = ("numpy", "pandas")
 _PROBE_SECONDS = 120
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -44,7 +46,8 @@ class Environment:
     synthesizer: Synthesizer
     python: Path
     python_version: str
-    packages: dict[str, str]
+    installed: Installed
+    packages: dict[str, str]  # those that the card and the adapter's source need, with versions
     sources: tuple[Path, ...]
     source_digest: str
     device: str
@@ -55,9 +58,6 @@ class Environment:
             return _digest(self.sources) != self.source_digest
         except OSError:
             return True
-
-    def mentions(self, word: str) -> bool:
-        return word.encode() in self._source_text
 
     @cached_property
     def literals(self) -> set[str]:
@@ -71,15 +71,12 @@ class Environment:
                     )
         return {each for each in found if isinstance(each, str)}
 
-    @cached_property
-    def _source_text(self) -> bytes:
-        return b"".join(path.read_bytes() for path in self.sources if path.suffix == ".py")
-
 
 class _Probed(TypedDict):
     python: str
-    packages: dict[str, str]
+    packages: dict[str, Package]
     sources: list[str]
+    imported: list[str]  # the top-level modules that those sources name
     gpus: dict[str, str]
     gpu_problem: str
 
@@ -92,6 +89,13 @@ def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
         "function": synthesizer.function,
         "folder": str(synthesizer.folder),
     }
+
+
+@cache
+def worker_digest() -> str:
+    """Hashes the code of ours that runs around every adapter."""
+    seeding = LAUNCHER.parent.parent / "adapters" / "entropy.py"
+    return _digest((*LAUNCHER.parent.rglob("*.py"), seeding))
 
 
 def worker_variables(python: Path) -> dict[str, str]:
@@ -146,11 +150,18 @@ class Resolver:
                 "the driver and that PyTorch is a CUDA build, or use --audit-device auto."
             )
         sources = tuple(map(Path, found["sources"]))
+        installed = Installed(found["packages"])
+        if python in (synthesizer.card.python, Path(sys.executable)):
+            imported = installed.providing(found["imported"])
+            packages = installed.needed_by([*_WORKER_NEEDS, *synthesizer.card.requires, *imported])
+        else:  # it was built for this card's requirements, extras included
+            packages = installed.versions
         return Environment(
             synthesizer,
             python,
             found["python"],
-            found["packages"],
+            installed,
+            packages,
             sources,
             _digest(sources),
             device="cuda" if found["gpus"] else "cpu",
@@ -160,7 +171,7 @@ class Resolver:
     def _find_interpreter(
         self, card: SynthesizerCard, question: str, say: Callable[[str], None], pins: Sequence[str]
     ) -> tuple[Path, _Probed]:
-        requires = ["numpy", "pandas", *card.requires]
+        requires = [*_WORKER_NEEDS, *card.requires]
         python = card.python or Path(sys.executable)
         found = self._probe(python, question)
         unmet = _unmet(requires, found["packages"])
@@ -199,13 +210,14 @@ def _probe(python: Path, question: str) -> _Probed:
     return found
 
 
-def _unmet(requirements: list[str], packages: dict[str, str]) -> list[str]:
+def _unmet(requirements: list[str], packages: dict[str, Package]) -> list[str]:
     unmet = []
     for text in requirements:
         requirement = Requirement(text)
         if requirement.marker and not requirement.marker.evaluate():
             continue
-        version = packages.get(package_of(text), "").partition(" ")[0]
+        package = packages.get(package_of(text))
+        version = package["version"].partition(" ")[0] if package else ""  # without its build mark
         if not version or not requirement.specifier.contains(version, prereleases=True):
             unmet.append(text)
     return unmet

@@ -19,7 +19,7 @@ from ..errors import InputError
 from .sites import Site
 from .slots import Slots, Ticket
 from .store import Store
-from .trials import Job, Result, as_stored, perform, stored_fit, stored_result, with_own_scores
+from .trials import Job, Result, perform, stored_fit, stored_result, with_own_scores
 
 _LONG_BATCH = 50  # fits
 _TIMED_FITS = 6
@@ -83,7 +83,6 @@ class Runner:
 
     def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
         """Results in the jobs' order; None for those not reached."""
-        jobs = [as_stored(job, self.store) for job in jobs]
         batch = _Batch(jobs, self.store, crashes_count)
         if batch.missing and time.monotonic() < self.deadline:
             self._progress.planned(len(batch.missing), sum(_work(jobs[i]) for i in batch.missing))

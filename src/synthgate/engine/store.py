@@ -1,4 +1,4 @@
-"""The trial store: immutable records, named by the hash of everything that determines them."""
+"""The trial store: records that are named by the hash of what determines them."""
 
 from __future__ import annotations
 
@@ -56,9 +56,6 @@ class Store:
                     os.utime(path)  # pruning goes by last use
                 return dict(stored["record"])
         return None
-
-    def has_fit(self, key: str) -> bool:
-        return self._path("fits", key, ".json").exists()
 
     def write(self, kind: Kind, key: str, record: JsonObject) -> None:
         stored = {"format": FORMAT, "record": record, "checksum": key_of([key, record])}

@@ -11,19 +11,16 @@ from typing import Any
 
 from filelock import Timeout
 
-from ..measures.classifiers import offsets
 from ..measures.libraries import versions_of
 from ..model.measure import Measure, Measures
 from ..model.records import JsonObject
 from ..model.table import Table
 from ..model.trial import Fit
-from ..worker.info import ASSUMED_IF_ABSENT, INFO_REVISION
-from .environments import Environment
+from .environments import Environment, worker_digest
 from .silence import captured_output
 from .sites import Rows, Scoring, Site
 from .store import Store, key_of
 
-_TABLE_READERS = ("beautifulsoup4", "pyreadstat", "soupsieve")  # which 0.2.0 did not need
 _REAL_ROWS = Fit(status="ok")
 
 
@@ -38,24 +35,24 @@ class Job:
     environment: Environment | None = None
     arguments: JsonObject = field(default_factory=dict)  # for the adapter
     repeat: int | None = None  # tells apart fits that have no seed
-    ignored_packages: tuple[str, ...] = ()
 
     @cached_property
     def fit_key(self) -> str | None:
+        """Hashes what is known before the fit. Its record says what else it imported."""
         if self.environment is None:
             return None
-        packages = self.environment.packages.items()
         return key_of(
             {
                 "train": self.train.digest,
                 "arguments": self.arguments,
+                "repeat": self.repeat,
                 "adapter": self.environment.synthesizer.card.adapter,
                 "source": self.environment.source_digest,
+                "worker": worker_digest(),
                 "python": self.environment.python_version,
-                "packages": {n: v for n, v in packages if n not in self.ignored_packages},
+                "packages": self.environment.packages,
                 "device": self.environment.device,
             }
-            | ({} if self.repeat is None else {"repeat": self.repeat})
         )
 
     @property
@@ -71,13 +68,11 @@ class Job:
         scored: dict[str, object] = {
             "table": synthetic_digest,
             "holdout": None if self.holdout is None else self.holdout.digest,
-            "classifier": measure.name,
+            "measure": measure.name,
             "evaluator": versions_of(measure),
         }
         if measure.reads_train:
             scored["train"] = self.train.digest
-        if any(offsets(self.train.schema)):  # an older score of such a table may be wrong
-            scored["centred"] = True
         if measure.reads_subgroups:
             scored["by"] = self.subgroup_columns
         return key_of(scored)
@@ -90,14 +85,6 @@ class Result:
     scores: dict[str, JsonObject]  # by measure
     fitted_now: bool = False
     unscored: Rows | None = None  # the synthetic table, until the user's own measures have seen it
-
-
-def as_stored(job: Job, store: Store) -> Job:
-    """Upgrading synthgate installs packages that no fit uses, and must not cost the stored ones."""
-    if job.fit_key is None or store.has_fit(job.fit_key):
-        return job
-    older = replace(job, ignored_packages=_TABLE_READERS)
-    return older if store.has_fit(str(older.fit_key)) else job
 
 
 def stored_result(job: Job, store: Store) -> Result | None:
@@ -118,20 +105,16 @@ def stored_result(job: Job, store: Store) -> Result | None:
 
 
 def stored_fit(job: Job, store: Store) -> Fit | None:
+    """Reads the job's fit, unless a package that it imported, or tried to, has since changed."""
     if not (job.fit_key and job.environment):
         return _REAL_ROWS
     record = store.read("fits", job.fit_key)
-    fit = None if record is None else Fit.model_validate(record)
-    return None if fit and _may_have_lost_a_spend(fit, job.environment) else fit
-
-
-def _may_have_lost_a_spend(fit: Fit, environment: Environment) -> bool:
-    """An earlier worker dropped what it could not read, and an absent spend counts as none."""
-    if fit.status != "ok" or fit.info_revision == INFO_REVISION:
-        return False
-    if environment.synthesizer.is_builtin:  # they report plain numbers
-        return False
-    return any(environment.mentions(key) for key in ASSUMED_IF_ABSENT if key not in fit.info)
+    if record is None:
+        return None
+    fit, installed = Fit.model_validate(record), job.environment.installed
+    if installed.changes_since(fit.other_packages) or installed.providing(record["not_provided"]):
+        return None
+    return fit
 
 
 def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> Result:
@@ -184,7 +167,11 @@ def _fit(
 ) -> tuple[Fit, Table | None]:
     assert job.environment
     output = site.fit(job.environment, job.train, job.arguments, cancelled)
-    fit, table = output.fit, None
+    fit, table, installed = output.fit, None, job.environment.installed
+    imported = installed.providing(output.modules)
+    others = {name: imported[name] for name in imported if name not in job.environment.packages}
+    if others:
+        fit = fit.changed(other_packages=others)
     if output.values is None:
         store.write_log(key, output.log)
     else:
@@ -193,7 +180,8 @@ def _fit(
         store.write_table(key, table.values)
     # A crash is kept like any result: otherwise running again could turn a flaky adapter green.
     if not fit.transient:
-        store.write("fits", key, fit.to_json())
+        not_provided = installed.not_providing(output.modules)
+        store.write("fits", key, fit.to_json() | {"not_provided": not_provided})
     return fit, table
 
 

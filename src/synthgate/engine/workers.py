@@ -42,6 +42,7 @@ class FitOutput:
     fit: Fit
     values: NDArray[np.float64] | None
     log: bytes
+    modules: tuple[str, ...] = ()  # the top-level ones that its worker imported, or tried to
 
     @classmethod
     def lost(cls, message: str) -> FitOutput:
@@ -65,6 +66,7 @@ class Worker:
         self._scratch = self._folder.path
         self._settled_memory: int | None = None
         self._peak_memory = 0
+        self._modules: tuple[str, ...] = ()
         variables = worker_variables(environment.python)
         variables |= {"TMPDIR": str(self._scratch), "SYNTHGATE_CACHE": str(cache)}
         variables["CUDA_VISIBLE_DEVICES"] = gpu or ""
@@ -123,7 +125,7 @@ class Worker:
             with np.load(self._scratch / "synthetic.npz") as stored:
                 values = stored["values"]
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL))
-        return FitOutput(fit, values, self._log.read(_LOG_TAIL))
+        return FitOutput(fit, values, self._log.read(_LOG_TAIL), self._modules)
 
     def has_grown(self) -> bool:
         memory = self._memory()
@@ -146,10 +148,7 @@ class Worker:
         while not cancelled.is_set():
             if select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
                 if line := os.read(self._process.stdout.fileno(), _LINE_BYTES):
-                    if line.strip():
-                        raise OSError(int(line), os.strerror(int(line)))
-                    reply = (self._scratch / "reply.json").read_text()
-                    return self._flood() or Fit.model_validate(json.loads(reply))
+                    return self._read_reply(line)
                 time.sleep(_POLL_SECONDS)
             # A child that the adapter forked keeps the pipe open, so its end proves nothing.
             if (code := self._process.poll()) is not None:
@@ -157,6 +156,13 @@ class Worker:
             if broken := self._flood() or self._over(limits, time.monotonic() - started):
                 return broken
         raise CancelledError
+
+    def _read_reply(self, line: bytes) -> Fit:
+        if line.strip():  # the worker could not write its files
+            raise OSError(int(line), os.strerror(int(line)))
+        reply = json.loads((self._scratch / "reply.json").read_text())
+        self._modules = tuple(reply.pop("modules"))
+        return self._flood() or Fit.model_validate(reply)
 
     def _over(self, limits: Limits, seconds: float) -> Fit | None:
         if seconds > limits.seconds:

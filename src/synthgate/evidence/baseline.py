@@ -174,9 +174,11 @@ def changes(old: SynthesizerRecord, new: SynthesizerRecord) -> tuple[str, ...]:
         for k in _DECLARATIONS
         if k in declared[0]
     }
-    for before, after in [(old.params, new.params), (old.packages, new.packages)]:
-        for key in sorted(before | after):
-            both[key] = before.get(key, "absent"), after.get(key, "absent")
+    for key in sorted(old.params | new.params):
+        both[key] = old.params.get(key, "absent"), new.params.get(key, "absent")
+    # Old records list every installed package, also those that no fit needed.
+    for name, version in new.packages.items():
+        both[name] = old.packages.get(name, "absent"), version
     return tuple(_moved(both))
 
 

@@ -54,7 +54,9 @@ class Fit(Record):
     table: str | None = Field(default=None, description="the synthetic table's hash")
     outside_bounds: dict[str, Count] = Field(default_factory=dict)
     info: JsonObject = Field(default_factory=dict, description="from the adapter")
-    info_revision: int = Field(default=1, description="1 left out what it could not read")
+    other_packages: dict[str, str] = Field(
+        default_factory=dict, description="imported, but not among its synthesizer's packages"
+    )
     device: str | None = Field(default=None, description="the one that the fit really used")
     gpu: str | None = Field(default=None, description="its model")
     seconds: Number = 0

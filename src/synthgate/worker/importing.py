@@ -1,23 +1,43 @@
-"""Patches a module as soon as it is loaded, before anyone can take a name from it."""
+"""Hooks into Python's imports: to patch a module, and to note which ones were wanted."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, ClassVar
 
 Patch = Callable[[Any], None]
 
 
+def note_missing_modules() -> None:
+    """Makes `wanted_modules` include the imports that fail from now on."""
+    sys.meta_path.append(_LastFinder())
+
+
+def wanted_modules() -> list[str]:
+    """The top-level modules that this process has imported, or has tried to."""
+    return sorted({str(name).partition(".")[0] for name in [*sys.modules, *_LastFinder.asked]})
+
+
 def on_import(name: str, patch: Patch) -> None:
+    """Patches a module as soon as it is loaded, before anyone can take a name from it."""
     if name in sys.modules:
         patch(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Finder(name, patch))
+        sys.meta_path.insert(0, _PatchingFinder(name, patch))
 
 
-class _Finder:
+class _LastFinder:
+    """Python asks it only for what no other finder has."""
+
+    asked: ClassVar[set[str]] = set()
+
+    def find_spec(self, name: str, *_: object) -> None:
+        self.asked.add(name)
+
+
+class _PatchingFinder:
     def __init__(self, name: str, patch: Patch) -> None:
         self._name, self._patch, self._searching = name, patch, False
 

@@ -12,9 +12,7 @@ import numpy as np
 
 from .tracebacks import MAX_TEXT
 
-INFO_REVISION = 2
-ASSUMED_IF_ABSENT = ("preprocessing_epsilon", "delta_spent", "steps")
-_ACCOUNTING_KEYS = ("epsilon_spent", *ASSUMED_IF_ABSENT)
+_ACCOUNTING_KEYS = ("epsilon_spent", "preprocessing_epsilon", "delta_spent", "steps")
 KNOWN_KEYS = (*_ACCOUNTING_KEYS, "noise_multiplier", "workarounds")
 _MAX_OTHERS = 40
 

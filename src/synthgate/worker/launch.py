@@ -22,4 +22,5 @@ if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     _register_package("_synthgate_worker", here)
     _register_package("_synthgate_adapters", here.parent / "adapters")
+    importlib.import_module("_synthgate_worker.importing").note_missing_modules()
     importlib.import_module(f"_synthgate_worker.{sys.argv[1]}").main()

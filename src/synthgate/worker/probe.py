@@ -11,14 +11,17 @@ import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from email import message_from_string
 from functools import cache
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from .cuda import visible_gpus
+
+_OUR_PACKAGES = ("synthgate", "_synthgate_adapters")  # their version is in no key
 
 
 def main() -> None:
@@ -26,26 +29,48 @@ def main() -> None:
     sys.path.insert(0, request["folder"])
     gpus = visible_gpus() if request["look_for_gpu"] else {}
     problem = _why_pytorch_cannot_use_a_gpu() if gpus and find_spec("torch") else ""
+    sources, imported = _sources(request["file"], request["module"])
     description = {
         "python": platform.python_version(),
         "packages": _packages(),
-        "sources": sorted(map(str, _sources(request["file"], request["module"]))),
+        "sources": sorted(map(str, sources)),
+        "imported": sorted(imported),
         "gpus": gpus if not problem else {},
         "gpu_problem": problem,
     }
     print("\n" + json.dumps(description))
 
 
-def _packages() -> dict[str, str]:
-    packages: dict[str, str] = {}
+def _packages() -> dict[str, dict[str, Any]]:
+    """By name, each installed package's version, requirements and top-level modules."""
+    packages: dict[str, dict[str, Any]] = {}
     for distribution in metadata.distributions():
         # Parsing the description that follows the headers would take most of the time.
         text = distribution.read_text("METADATA")
         details = message_from_string(text.partition("\n\n")[0]) if text else distribution.metadata
         name = re.sub(r"[-_.]+", "-", str(details["Name"])).lower()
-        packages.setdefault(name, details["Version"] + _build_mark(distribution))
+        requires = details.get_all("Requires-Dist") if text else distribution.requires
+        package = {
+            "version": details["Version"] + _build_mark(distribution),
+            "requires": [each for each in requires or [] if not re.search(r"\bextra *==", each)],
+            "modules": sorted(_modules(distribution) or [name.replace("-", "_")]),
+        }
+        packages.setdefault(name, package)
     packages.pop("synthgate", None)
     return dict(sorted(packages.items()))
+
+
+def _modules(distribution: metadata.Distribution) -> set[str]:
+    names = set((distribution.read_text("top_level.txt") or "").split())
+    for entry in _top_entries(distribution):
+        if not entry.endswith((".dist-info", ".pth")):
+            names.add(entry.partition(".")[0])
+    return {name for name in names if name.isidentifier()} - {"__pycache__"}
+
+
+def _top_entries(distribution: metadata.Distribution) -> set[str]:
+    """The files and folders that it has put directly into its site folder."""
+    return {line.partition("/")[0].partition(",")[0] for line in _record(distribution)} - {"", ".."}
 
 
 def _build_mark(distribution: metadata.Distribution) -> str:
@@ -66,35 +91,42 @@ def _record(distribution: metadata.Distribution) -> list[str]:
     return (distribution.read_text("RECORD") or "").splitlines()
 
 
-def _sources(file: str | None, module: str | None) -> set[Path]:
-    """The adapter, and the code that it imports that no package version covers.
+def _sources(file: str | None, module: str | None) -> tuple[set[Path], set[str]]:
+    """Finds the adapter's code that no package version covers, and the names that it imports.
 
-    That is helper modules beside it, editable installs and anything on PYTHONPATH.
+    That code is the adapter, helper modules beside it, editable installs and PYTHONPATH.
     """
-    pending = [Path(file)] if file else _own_files(str(module))
+    pending = [Path(file)] if file else _files_of_module(str(module))
     found: set[Path] = set()
-    followed: set[str] = set()
+    imported = {module.partition(".")[0]} if module else set()
     while pending:
         path = pending.pop()
         if path not in found:
             found.add(path)
-            for name in _imported_names(path):
-                if name not in followed:
-                    followed.add(name)
-                    pending += _files_in(p for p in _locations(name) if not _is_installed(p))
-    return found
+            for name in set(_imported_names(path)) - imported:
+                imported.add(name)
+                pending += _unversioned_files(name)
+    return found, imported
 
 
-def _own_files(module: str) -> list[Path]:
+def _unversioned_files(top_level_name: str) -> list[Path]:
+    files = []
+    for place in _locations(top_level_name):
+        if top_level_name in _OUR_PACKAGES or not _is_installed(place):
+            files += [place] if place.is_file() else [*place.rglob("*.py"), *place.rglob("*.so")]
+    return files
+
+
+def _files_of_module(module: str) -> list[Path]:
     top, *rest = module.split(".")
     if top != "_synthgate_adapters":
-        return _files_in(place for place in _locations(top) if not _is_installed(place))
+        return _unversioned_files(top)
     # Changing one built-in adapter must not discard the others' trials.
     folder = Path(__file__).resolve().parent.parent / "adapters"
-    own = [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py")]
-    text = "".join(path.read_text(encoding="utf-8") for path in own)
+    files = [*folder.glob(f"{rest[0]}.py"), *folder.glob(f"{rest[0]}/*.py")]
+    text = "".join(path.read_text(encoding="utf-8") for path in files)
     shared = {"labels", "bins", *re.findall(r"(?m)^from \.+(\w+) import", text)}
-    return [*own, *(path for path in folder.glob("*.py") if path.stem in shared)]
+    return [*files, *(path for path in folder.glob("*.py") if path.stem in shared)]
 
 
 def _imported_names(path: Path) -> Iterator[str]:
@@ -117,13 +149,6 @@ def _locations(top_level_name: str) -> list[Path]:
     return [Path(spec.origin)] if spec and spec.origin and spec.has_location else []
 
 
-def _files_in(locations: Iterable[Path]) -> list[Path]:
-    files = []
-    for place in locations:
-        files += [place] if place.is_file() else [*place.rglob("*.py"), *place.rglob("*.so")]
-    return files
-
-
 def _is_installed(location: Path) -> bool:
     return not _installed_places().isdisjoint([location, *location.parents])
 
@@ -133,8 +158,7 @@ def _installed_places() -> set[Path]:
     usual = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     places = set(map(Path, usual))
     for distribution in metadata.distributions():  # also those put elsewhere, as by pip --target
-        tops = {line.partition("/")[0].partition(",")[0] for line in _record(distribution)}
-        places.update(Path(str(distribution.locate_file(top))) for top in tops - {"", ".."})
+        places.update(Path(str(distribution.locate_file(e))) for e in _top_entries(distribution))
     return places
 
 

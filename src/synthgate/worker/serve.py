@@ -32,8 +32,8 @@ from . import SPECIAL
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 from .home import move_home
-from .importing import on_import
-from .info import INFO_REVISION, reportable
+from .importing import on_import, wanted_modules
+from .info import reportable
 from .tracebacks import MAX_TEXT, formatted, headline
 from .tracing import CardFault
 
@@ -71,6 +71,7 @@ def _answer(scratch: Path) -> str:
     try:
         move_home(scratch)
         reply = _fit(request, scratch) | _after_fit(request["gpu"])
+        reply["modules"] = wanted_modules()
         (scratch / "reply.json").write_text(json.dumps(reply))
     except OSError as error:
         if error.errno not in _WRITE_ERRORS:
@@ -120,7 +121,6 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     return {
         "status": "ok",
         "info": reportable(info),
-        "info_revision": INFO_REVISION,
         "outside_bounds": count_outside_bounds(values, schema),
     } | ({"trace": trace} if trace else {})
 

@@ -21,7 +21,7 @@ from ...model.measure import Measure
 from ...model.records import JsonObject
 from ...model.table import Table
 from ...tables.splits import Subset
-from ..environments import Environment
+from ..environments import Environment, worker_digest
 from ..scratch import Scratch
 from ..sites import LocalSite, Rows, Scoring
 from ..workers import FitOutput
@@ -33,7 +33,8 @@ _GONE = "this run's tables are gone, as when the scheduler has restarted. Run ag
 
 
 def own_versions() -> dict[str, str]:
-    return {"synthgate": version("synthgate")} | scoring_libraries()
+    ours = {"synthgate": version("synthgate"), "the worker's source": worker_digest()[:16]}
+    return ours | scoring_libraries()
 
 
 class Shipment(WorkerPlugin):

@@ -53,7 +53,8 @@ class Recipe:
         own = [path for path in environment.sources if path.is_relative_to(folder)]
         files = {path.relative_to(folder): path.read_bytes() for path in own}
         # A version with a build mark came from an address, which the card itself gives.
-        pins = tuple(f"{name}=={v}" for name, v in environment.packages.items() if " " not in v)
+        versions = environment.installed.versions
+        pins = tuple(f"{name}=={v}" for name, v in versions.items() if " " not in v)
         was_built = environment.python != Path(sys.executable)
         return cls(environment, files, pins if was_built else ())
 
@@ -73,7 +74,7 @@ class Recipe:
             return {
                 "Python": environment.python_version,
                 "the adapter's source": environment.source_digest[:16],
-            } | environment.packages
+            } | environment.installed.versions
 
         require_same(
             f"synthesizer {found.synthesizer.name!r} resolves differently in {found.python}",

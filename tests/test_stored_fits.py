@@ -1,0 +1,126 @@
+"""Which changes cost a stored fit, and that a rehearsal hides no failure."""
+
+import tarfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from synthgate.cards.workspace import Workspace
+from synthgate.cli.main import main
+from synthgate.engine import environments, trials
+from synthgate.engine.runner import Runner
+from synthgate.engine.sites import LocalSite
+from synthgate.engine.trials import Job
+from synthgate.evidence.baseline import changes
+from synthgate.model.table import Table
+from synthgate.run.subjects import synthesizer_record
+
+TABLE = Table(
+    {"target": None, "columns": {"x": {"kind": "numeric", "bounds": [0, 1]}}}, np.zeros((5, 1))
+)
+QUIET = SimpleNamespace(say=print, planned=lambda *_: None, finished=lambda _: None)
+ADAPTER = """
+import contextlib, importlib
+import named
+def synthesize(train, schema, **_):
+    importlib.import_module("com" + "puted")
+    with contextlib.suppress(ImportError):
+        importlib.import_module("opt" + "ional")
+    return train
+"""
+
+
+class Machine:
+    """An adapter, and a site folder in which packages come and go."""
+
+    def __init__(self, root):
+        self.root, self.packages = root, root / "site"
+        (root / "synthesizers").mkdir()
+        (root / "synthesizers" / "mine.py").write_text(ADAPTER)
+        (root / "synthesizers" / "mine.toml").write_text('adapter = "mine.py"\nrequires = ["card"]')
+        self.install("named", requires=["Below_Named>=1", "linter; extra == 'dev'"])
+        for name in ("below_named", "card", "computed"):
+            self.install(name)
+        self.site = LocalSite(1, 60, None, 8 << 30)
+
+    def install(self, module, version="1", requires=()):
+        about = self.packages / f"{module}.dist-info"
+        about.mkdir(parents=True, exist_ok=True)
+        lines = [f"Name: {module}", f"Version: {version}"]
+        (about / "METADATA").write_text(
+            "\n".join(lines + [f"Requires-Dist: {r}" for r in requires])
+        )
+        (about / "RECORD").write_text(f"{module}.py,,")
+        (self.packages / f"{module}.py").touch()
+
+    def job(self):
+        synthesizer = Workspace.open(self.root).synthesizer("mine")
+        environment = environments.Resolver().resolve(synthesizer, "cpu", print)
+        return Job(TABLE, None, environment=environment, arguments={"rows": 5, "seed": 1})
+
+    def run(self, job):
+        with closing(Runner(self.root / "cache", self.site, QUIET)) as runner:
+            (result,) = runner.run([job])
+        assert result.fit.status == "ok"
+        return result
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    machine = Machine(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(machine.packages))
+    with closing(machine.site):
+        yield machine
+
+
+def test_a_fit_is_lost_only_with_a_package_that_it_could_have_imported(machine, monkeypatch):
+    first = machine.job()
+    assert machine.run(first).fit.other_packages["computed"] == "1"
+
+    machine.install("linter")
+    job = machine.job()
+    assert not machine.run(job).fitted_now
+    assert job.environment.packages == first.environment.packages
+
+    for module in ("named", "below_named", "card", "computed", "optional"):
+        machine.install(module, "2", requires=["below-named"])
+        job = machine.job()
+        assert machine.run(job).fitted_now, module
+    assert not machine.run(job).fitted_now
+
+    monkeypatch.setattr(trials, "worker_digest", lambda: "edited")
+    assert machine.run(replace(job)).fitted_now
+
+
+def test_the_workers_digest_follows_its_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(environments, "LAUNCHER", tmp_path / "worker" / "launch.py")
+    files = [tmp_path / "adapters" / "entropy.py", tmp_path / "worker" / "tracing" / "tape.py"]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.touch()
+    digests = {environments.worker_digest.__wrapped__()}
+    for file in files:
+        file.write_text("edited")
+        digests.add(environments.worker_digest.__wrapped__())
+    assert len(digests) == 3
+
+
+def test_changes_leave_out_what_only_a_fuller_record_lists(machine):
+    new = synthesizer_record(machine.job().environment)
+    old = new.changed(packages=new.packages | {"ruff": "0.1", "named": "0"})
+    assert changes(old, new) == ("named 0 → 1",)
+
+
+def test_old_records_are_counted_and_pruned(tmp_path, capsys):
+    with tarfile.open(Path(__file__).parent / "released" / "0.1.0" / "store.tar.gz") as archive:
+        archive.extractall(tmp_path / "cache", filter="data")
+    fits = len(list(tmp_path.glob("cache/trials-v1/fits/*/*.json")))
+    assert fits
+    assert main(["store"]) == 0
+    assert f"{fits} fits" in capsys.readouterr().out
+    assert main(["store", "--prune", "0.001"]) == 0
+    assert "MB, 0 fits" in capsys.readouterr().out
