@@ -1,7 +1,9 @@
 """Which changes cost a stored fit, and that a rehearsal hides no failure."""
 
 import tarfile
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,8 +17,13 @@ from synthgate.engine import environments, trials
 from synthgate.engine.runner import Runner
 from synthgate.engine.sites import LocalSite
 from synthgate.engine.trials import Job
+from synthgate.engine.workers import FitOutput
+from synthgate.errors import InputError
 from synthgate.evidence.baseline import changes
+from synthgate.measures.columns import COLUMNS
+from synthgate.measures.pairs import PAIRS
 from synthgate.model.table import Table
+from synthgate.model.trial import Fit
 from synthgate.run.subjects import synthesizer_record
 
 TABLE = Table(
@@ -124,3 +131,74 @@ def test_old_records_are_counted_and_pruned(tmp_path, capsys):
     assert f"{fits} fits" in capsys.readouterr().out
     assert main(["store", "--prune", "0.001"]) == 0
     assert "MB, 0 fits" in capsys.readouterr().out
+
+
+class FlakySite:
+    """Its first fit, or its first scoring, goes wrong. All later ones go well."""
+
+    def __init__(self, fit=None, score=None):
+        self.first = {"fit": fit, "score": score}
+
+    def slots(self):
+        return 2
+
+    def fit(self, *_):
+        if first := self.first.pop("fit", None):
+            return first()
+        return FitOutput(Fit(status="ok"), TABLE.values, b"")
+
+    def score(self, *_):
+        if first := self.first.pop("score", None):
+            return first()
+        return {}
+
+
+def raising(error):
+    def step():
+        raise error
+
+    return step
+
+
+@pytest.fixture
+def job(machine):
+    return replace(machine.job(), measures=(COLUMNS,))
+
+
+def rehearsed(tmp_path, job, site):
+    runner = Runner(tmp_path / "cache", site, QUIET)
+    with suppress(InputError):
+        runner.ahead().run([job])
+    return runner
+
+
+def test_a_fit_that_is_lost_in_a_rehearsal_is_lost_to_its_test_but_not_to_the_next_run(
+    tmp_path, job
+):
+    site = FlakySite(fit=lambda: FitOutput.lost("it ran out of memory"))
+    runner = rehearsed(tmp_path, job, site)
+    assert Runner(tmp_path / "cache", site, QUIET).run([job])[0].fit.status == "ok"
+    assert runner.run([job])[0].fit.message == "it ran out of memory"
+
+
+def test_also_if_the_test_has_begun_meanwhile(tmp_path, job):
+    begun, waiting = threading.Event(), threading.Event()
+
+    def slowly_lost():
+        begun.set()
+        assert waiting.wait(30)
+        return FitOutput.lost("it ran out of memory")
+
+    progress = SimpleNamespace(**vars(QUIET) | {"planned": lambda *_: waiting.set()})
+    runner = Runner(tmp_path / "cache", FlakySite(fit=slowly_lost), progress)
+    with ThreadPoolExecutor() as threads:
+        threads.submit(runner.ahead().run, [job])
+        assert begun.wait(30)
+        assert runner.run([job])[0].fit.message == "it ran out of memory"
+
+
+def test_an_error_in_a_rehearsal_reaches_its_test_and_no_other(tmp_path, job):
+    runner = rehearsed(tmp_path, job, FlakySite(score=raising(InputError("scoring broke"))))
+    with pytest.raises(InputError, match="scoring broke"):
+        runner.run([job])
+    assert runner.run([replace(job, measures=(PAIRS,))])[0].fit.status == "ok"

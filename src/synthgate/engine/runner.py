@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
@@ -45,10 +45,38 @@ class _Silence:
     def finished(self, work: int) -> None: ...
 
 
+class _Mishaps:
+    """What went wrong in rehearsals and is in no store. The test must meet it, not try again."""
+
+    def __init__(self) -> None:
+        self._failed_fits: dict[str, Result] = {}
+        self._errors: dict[tuple[str, ...], Exception] = {}
+
+    def keep_result(self, job: Job, result: Result) -> None:
+        if result.fit.transient:
+            self._failed_fits[job.work_key] = result
+
+    def keep_error(self, job: Job, error: Exception) -> None:
+        self._errors[self._with_measures(job)] = error
+
+    def repeat(self, job: Job) -> Result | None:
+        """Raises the job's error again, or returns its failed fit, if it had either."""
+        if error := self._errors.get(self._with_measures(job)):
+            raise error
+        return self._failed_fits.get(job.work_key)
+
+    @staticmethod
+    def _with_measures(job: Job) -> tuple[str, ...]:
+        """One measure's error must not reach an audit that scores the same fit by another."""
+        return job.work_key, *(measure.name for measure in job.measures)
+
+
 class _Batch:
-    def __init__(self, jobs: Sequence[Job], store: Store, crashes_count: bool) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], results: list[Result | None], crashes_count: bool
+    ) -> None:
         self.jobs = jobs
-        self.results = [stored_result(job, store) for job in jobs]
+        self.results = results
         self._crashes_count = crashes_count
 
     @property
@@ -72,10 +100,11 @@ class Runner:
         self._site = site
         self._threads = _threads()
         self._shared_slots = Slots()
+        self._mishaps = _Mishaps()
         self._is_ahead = False
 
     def ahead(self) -> Runner:
-        """A runner for a later audit. It shares the store and the slots, and gives way."""
+        """A runner for a later audit. It shares the store, slots and mishaps, and gives way."""
         other = copy.copy(self)
         other.used, other._progress, other._threads = set(), _Silence(), _threads()
         other._is_ahead = True
@@ -83,7 +112,9 @@ class Runner:
 
     def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
         """Results in the jobs' order; None for those not reached."""
-        batch = _Batch(jobs, self.store, crashes_count)
+        with _explaining_a_full_disk():
+            known = [self._mishaps.repeat(job) or stored_result(job, self.store) for job in jobs]
+        batch = _Batch(jobs, known, crashes_count)
         if batch.missing and time.monotonic() < self.deadline:
             self._progress.planned(len(batch.missing), sum(_work(jobs[i]) for i in batch.missing))
             with contextlib.suppress(TimeoutError):
@@ -127,7 +158,7 @@ class Runner:
                 while waiting and len(running) < slots:
                     index = waiting.popleft()
                     job = jobs[index]
-                    ticket = Ticket(job.fit_key or job.train.digest, self._is_ahead, len(running))
+                    ticket = Ticket(job.work_key, self._is_ahead, len(running))
                     running[self._threads.submit(self._one, job, ticket, cancelled)] = index
                 done, _ = wait(running, min(left, _RECOUNT_SECONDS), FIRST_COMPLETED)
                 for future in done:
@@ -146,9 +177,21 @@ class Runner:
 
     def _one(self, job: Job, ticket: Ticket, cancelled: threading.Event) -> Result:
         with self._shared_slots.taken(ticket, cancelled):
-            result = perform(job, self.store, self._site, cancelled)
+            # A rehearsal of this job may have ended while it waited for the slot.
+            result = self._mishaps.repeat(job) or self._attempt(job, cancelled)
             if result.fitted_now and result.fit_key:
                 self.fitted.add(result.fit_key)
+        return result
+
+    def _attempt(self, job: Job, cancelled: threading.Event) -> Result:
+        try:
+            result = perform(job, self.store, self._site, cancelled)
+        except Exception as error:
+            if self._is_ahead and not isinstance(error, CancelledError):
+                self._mishaps.keep_error(job, error)
+            raise
+        if self._is_ahead:
+            self._mishaps.keep_result(job, result)
         return result
 
 

@@ -56,6 +56,11 @@ class Job:
         )
 
     @property
+    def work_key(self) -> str:
+        """Names what is scored: the fit, or else the real rows."""
+        return self.fit_key or self.train.digest
+
+    @property
     def own_measures(self) -> Measures:
         return tuple(measure for measure in self.measures if measure.revision is None)
 
