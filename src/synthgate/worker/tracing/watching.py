@@ -55,7 +55,7 @@ def _state_of(frame: FrameType) -> set[tuple[str, object]]:
 def _digest(value: Any, depth: int = 0) -> object:
     if isinstance(value, (pd.DataFrame, pd.Series)):
         value = value.to_numpy()
-    if hasattr(value, "detach") and not isinstance(value, type):
+    if hasattr(value, "numel") and not isinstance(value, type):
         value = value.detach().tolist() if value.numel() < 10_000 else float(value.detach().sum())
         return zlib.crc32(pickle.dumps(value))
     if isinstance(value, np.ndarray):
