@@ -1,27 +1,72 @@
-"""A small, seeded version of `synthgate calibrate`, and the games' arithmetic."""
+"""A small, seeded version of `synthgate calibrate`."""
 
 import json
+from collections import Counter
 from dataclasses import replace
+from functools import cache
 
-import numpy as np
 import pytest
-from scipy.stats import binom
 
+from error_rates import FALSE_ALARM, MISS, assert_as_promised, is_too_high
 from synthgate import claims
-from synthgate.claims._retired.bounds_1 import best_guesser, epsilon_bound
+from synthgate.claims.simulation.bench import SimulatedBench
 from synthgate.cli import calibrate
 from synthgate.cli.main import main
 
 CASES = [(claim, case) for claim, cases in calibrate.cases_by_claim().items() for case in cases]
 
 
-@pytest.mark.parametrize(("claim", "case"), CASES, ids=[f"{c}: {case.name}" for c, case in CASES])
-def test_no_rate_is_too_high(claim, case):
-    rates = calibrate.simulate(claim, case, 8 if case.clear else 100)
+def each_case(*, clear):
+    return [
+        pytest.param(c, case, id=f"{c}: {case.name}") for c, case in CASES if case.clear is clear
+    ]
+
+
+@pytest.mark.parametrize(("claim", "case"), each_case(clear=True))
+def test_a_clear_case_is_decided_rightly(claim, case):
+    rates = calibrate.simulate(claim, case, 8)
     assert rates.acceptable, rates
-    if case.clear:  # so few runs would excuse several wrong verdicts as simulation error
-        assert rates.wrong_pass == rates.wrong_fail == 0
-        assert rates.undecided <= 1 / 8
+    assert rates.wrong_pass == rates.wrong_fail == 0
+    assert rates.undecided <= 1 / 8
+
+
+@pytest.mark.parametrize(("claim", "case"), each_case(clear=False))
+def test_no_rate_is_too_high(claim, case, monkeypatch):
+    step = len(calibrate.NOISES)
+
+    @cache
+    def rates_from(first):
+        def bench(case, profile, noise, seed):
+            return SimulatedBench(case, profile, noise, first + seed)
+
+        monkeypatch.setattr(calibrate, "SimulatedBench", bench)
+        rates = calibrate.simulate(claim, case, step)
+        # No run may end in an error. A streak of wrong ones is for the sequential test.
+        assert rates.acceptable or max(rates.wrong_pass, rates.wrong_fail) > 0.5, rates
+        return rates
+
+    assert_as_promised(lambda first: rates_from(first).wrong_pass * step, step)
+    assert_as_promised(lambda first: rates_from(first).wrong_fail * step, step)
+
+
+@pytest.mark.parametrize(
+    ("rate", "too_high", "slips"), [(0.05, False, FALSE_ALARM), (0.1, True, MISS)]
+)
+def test_that_test_tells_ten_in_a_hundred_from_five(rate, too_high, slips):
+    undecided, ended = {0: 1.0}, Counter()  # by the number of wrong runs; by the answer
+    for runs in range(1, 3001):
+        following = Counter()
+        for wrong, chance in undecided.items():
+            following[wrong] += chance * (1 - rate)
+            following[wrong + 1] += chance * rate
+        undecided = {}
+        for wrong, chance in following.items():
+            answer = is_too_high(wrong, runs)
+            if answer is None:
+                undecided[wrong] = chance
+            else:
+                ended[answer] += chance
+    assert ended[too_high] >= 1 - slips
 
 
 def test_every_claim_with_an_error_rate_has_true_and_false_cases_near_and_far():
@@ -37,27 +82,3 @@ def test_the_command_exits_1_on_a_rate_that_is_too_high(monkeypatch, capsys):
     reversed_truths = [replace(c, holds=not c.holds) for n, c in CASES if n == "viable_at_ratio"]
     monkeypatch.setattr(calibrate, "cases_by_claim", lambda: {"viable_at_ratio": reversed_truths})
     assert main(arguments) == 1
-
-
-@pytest.mark.parametrize(("runs", "epsilon"), [(12, 1), (30, 2), (204, 4)])
-def test_runs_needed_to_refute_an_epsilon(runs, epsilon):
-    assert (
-        epsilon_bound(runs - 1, 0, runs - 1, 0, 0.05)
-        < epsilon
-        < epsilon_bound(runs, 0, runs, 0, 0.05)
-    )
-
-
-@pytest.mark.parametrize("alarm_rate", [0.01, 0.1, 1 / (1 + np.e)])
-def test_the_bound_is_exact_for_a_mechanism_at_its_limit(alarm_rate):
-    counts, delta = np.arange(151), 1e-3
-    hit_rate = min(np.e * alarm_rate + delta, 1 - (1 - alarm_rate - delta) / np.e)
-    chances = np.outer(binom.pmf(counts, 150, hit_rate), binom.pmf(counts, 150, alarm_rate))
-    assert chances[epsilon_bound(counts[:, None], counts, 150, delta, 0.05) > 1].sum() <= 0.05
-
-
-def test_the_guesser_finds_the_telling_feature_in_either_direction():
-    absent, present = np.random.default_rng(0).random((2, 10, 3))
-    present[:, 1] -= 2
-    guesser = best_guesser(absent, present)
-    assert (guesser.feature, guesser.count(present), guesser.count(absent)) == (1, 10, 0)
