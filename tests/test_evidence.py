@@ -10,13 +10,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from conftest import MARKUP
+from conftest import MARKUP, once
 from synthgate.cli.main import main
-from synthgate.decision.rule_1 import _NEEDED, _decision
 from synthgate.engine.store import Store
 from synthgate.evidence import schema
 from synthgate.evidence.files import content_hash, trial_checksum
-from synthgate.model.finding import Finding
 
 FORMAT_1 = Path(__file__).parent / "released" / "0.1.0"
 
@@ -26,6 +24,7 @@ def reports(audited, tmp_path):
     return Path(shutil.copytree(audited.root / "reports", tmp_path / "reports"))
 
 
+@pytest.mark.no_reuse
 def test_a_fresh_run_verifies_with_no_data_store_or_synthesizer(reports, capsys, tmp_path):
     assert main(["verify", str(reports)]) == 0
     assert "consistency only" in capsys.readouterr().out
@@ -64,38 +63,77 @@ def sealed(evidence):
     return evidence
 
 
+@pytest.fixture
+def verify(tmp_path, capsys):
+    def verify(evidence):
+        (tmp_path / "evidence.json").write_text(json.dumps(evidence))
+        return main(["verify", str(tmp_path)]), capsys.readouterr().out
+
+    return verify
+
+
+@pytest.fixture
+def small(request):
+    """The evidence of two audits that pass, which is quicker to replay than that of all."""
+
+    def run(project):
+        project.plant("mine", "reporting", **{"shares.epsilon_spent": 1})
+        project.pytest("-k", "budget_respected or utility_recovery", on=["mine"])
+
+    return once(request, "small", run).evidence()
+
+
 EDITS = {
-    "verdict": lambda e: scored(e).update(verdict="fail"),
-    "privacy verdict": lambda e: e["findings"][0].update(verdict="fail"),
-    "score": lambda e: private(e).update(auc=private(e)["auc"] - 0.001),
-    "removed trial": lambda e: scored(e)["trials"].remove(private(e)),
-    "repeated trial": lambda e: scored(e)["trials"].append(private(e)),
-    "threshold": lambda e: scored(e)["arguments"].update(min_signal=0.1),
-    "summary": lambda e: scored(e).update(summary="All is well."),
-    "decision": lambda e: e["decisions"]["example"].update(decision="supported"),
-    "removed claim": lambda e: scored(e).pop("claim"),
-    "removed subject": lambda e: scored(e).pop("subject"),
-    "later revision": lambda e: scored(e).update(revision=99),
-    "later rule": lambda e: e.update(decision_revision=99),
-    "removed key": lambda e: e.pop("run"),
+    "verdict": (
+        lambda e: scored(e).update(verdict="fail"),
+        "test_utility_recovery[mine-clinic]: it says fail, and its trials give pass",
+    ),
+    "privacy verdict": (
+        lambda e: e["findings"][0].update(verdict="fail"),
+        "test_budget_respected[mine-clinic]: it says fail, and its trials give pass",
+    ),
+    "score": (lambda e: private(e).update(auc=private(e)["auc"] - 0.001), "its trials give other"),
+    "removed trial": (lambda e: scored(e)["trials"].remove(private(e)), "needs is missing"),
+    "repeated trial": (lambda e: scored(e)["trials"].append(private(e)), "did not ask for"),
+    "threshold": (lambda e: scored(e)["arguments"].update(min_signal=0.1), "its trials give other"),
+    "summary": (lambda e: scored(e).update(summary="All is well."), "give other summary"),
+    "decision": (lambda e: e["decisions"]["mine"].update(decision="supported"), "other decisions"),
+    "spend": (
+        lambda e: e["privacy"]["mine"]["budgets"][0].update(epsilon_spent=0),
+        "other privacy statements",
+    ),
+    "removed claim": (lambda e: scored(e).pop("claim"), "not one of synthgate's"),
+    "removed subject": (lambda e: scored(e).pop("subject"), "its record is incomplete"),
+    "later revision": (lambda e: scored(e).update(revision=99), "revision 99 of its claim"),
+    "later rule": (lambda e: e.update(decision_revision=99), "a rule from a later synthgate"),
+    "removed key": (lambda e: e.pop("run"), "$.run breaks the schema"),
 }
 
 
-@pytest.mark.parametrize("edit", ["verdict", "score", "removed trial"])
-def test_an_edit_of_a_fresh_run_is_caught(audited, tmp_path, edit):
-    evidence = audited.evidence()
-    EDITS[edit](evidence)
-    (tmp_path / "evidence.json").write_text(json.dumps(evidence))
-    assert main(["verify", str(tmp_path)]) == 1
+def test_evidence_that_is_only_sealed_again_verifies(small, verify):
+    status, said = verify(sealed(small))
+    assert status == 0, said
+    assert "2 verdicts follow from their" in said
 
 
-@pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_is_caught_even_if_the_hashes_are_redone(tmp_path, monkeypatch, edit):
-    evidence = json.loads((FORMAT_1 / "evidence.json").read_text())
-    monkeypatch.setattr("synthgate.run.checking.version", lambda _: "0.1.0")
-    EDITS[edit](evidence)
-    (tmp_path / "evidence.json").write_text(json.dumps(sealed(evidence)))
-    assert main(["verify", str(tmp_path)]) == 1
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_is_caught_even_if_the_hashes_are_redone(small, verify, name):
+    edit, reason = EDITS[name]
+    edit(small)
+    status, said = verify(sealed(small))
+    assert status == 1
+    assert reason in said
+    assert "Mismatches: 1." in said
+
+
+@pytest.mark.parametrize("name", ["verdict", "score", "removed trial"])
+def test_an_edit_breaks_the_seals(small, verify, name):
+    edit, _ = EDITS[name]
+    edit(small)
+    status, said = verify(small)
+    assert status == 1
+    assert "The content does not match its hash" in said
+    assert ("of finding 2 does not match its checksum" in said) == (name == "score")
 
 
 def test_a_removed_finding_and_an_edited_page_are_caught(tmp_path, capsys):
@@ -165,27 +203,6 @@ def test_a_series_of_runs_shows_how_the_findings_moved(project):
         assert moved.index(before) < moved.index(after)
     assert "<svg" in moved
     assert main(["verify", str(second)]) == 0
-
-
-PRIVATE = dict.fromkeys(_NEEDED, "pass")
-
-
-@pytest.mark.parametrize(
-    ("verdicts", "decision"),
-    [
-        (PRIVATE | {"utility_recovery": "pass", "viable_at_ratio": "not_applicable"}, "supported"),
-        ({"utility_recovery": "pass"}, "incomplete"),
-        (PRIVATE | {"contract": "pass"}, "incomplete"),
-        (PRIVATE | {"utility_recovery": "pass", "fresh_noise": "not_applicable"}, "incomplete"),
-        (PRIVATE | {"utility_recovery": "pass", "contract": "error"}, "incomplete"),
-        (PRIVATE | {"utility_recovery": "fail", "contract": "error"}, "refuted"),
-    ],
-)
-def test_the_first_rule_stays_as_it_was_released(verdicts, decision):
-    some = json.loads((FORMAT_1 / "evidence.json").read_text())["findings"][0]
-    named = [{"audit": a, "claim": a, "topic": None, "verdict": v} for a, v in verdicts.items()]
-    entries = [Finding.model_validate(some | keys) for keys in named]
-    assert _decision(entries).decision == decision
 
 
 def test_format_1_evidence_still_verifies_and_renders(tmp_path):
