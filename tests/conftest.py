@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -13,9 +14,12 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+import reuse
+import warm
 from synthgate.cards.workspace import Workspace
 from synthgate.claims.catalogue import declarations
 from synthgate.cli.init import write_workspace
+from synthgate.engine import environments
 from synthgate.run.options import Options
 from synthgate.run.selection import Pair
 from synthgate.run.session import Session
@@ -30,13 +34,32 @@ os.environ["SYNTHGATE_KEY"] = (
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "cold: starts every process as a user's machine would")
+    config.addinivalue_line("markers", "no_reuse: really probes and draws, every time")
+    config.addinivalue_line("markers", "torch: its workers begin with PyTorch imported")
     config.addinivalue_line("markers", "empty_store: shares no scores with other tests")
     config.addinivalue_line("markers", "slow: left out of `make test`, and run by `make test-all`")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _saving_time(tmp_path_factory):
+    reused = shared_folder(tmp_path_factory) / "reused"
+    reused.mkdir(exist_ok=True)
+    os.environ[reuse.FOLDER] = str(reused)
+    reuse.install()
+    with warm.serving(environments.worker_variables(Path(sys.executable))):
+        yield
+
+
 @pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
+def _own_cache(tmp_path, monkeypatch, request):
     monkeypatch.setenv("SYNTHGATE_CACHE", str(tmp_path / "cache"))
+    if request.node.get_closest_marker("cold"):
+        monkeypatch.delenv(warm.FOLDER)
+    if request.node.get_closest_marker("cold") or request.node.get_closest_marker("no_reuse"):
+        monkeypatch.delenv(reuse.FOLDER)
+    if request.node.get_closest_marker("torch"):
+        monkeypatch.setenv(warm.WORKER_KIND, "torch")
 
 
 def survivors(pids):
@@ -127,14 +150,8 @@ class Project:
 
     def pytest(self, *arguments, **selection):
         """A real pytest run, in a process of its own."""
-        return subprocess.run(
-            self.command(*arguments, **selection),
-            cwd=self.root,
-            env=self.environment(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
+        command = self.command(*arguments, **selection)
+        return warm.run(command, cwd=self.root, env=self.environment())
 
     @staticmethod
     def environment():
@@ -160,6 +177,10 @@ class Project:
         self.fits = len(session.compute.runner.fitted)
         return judged
 
+    def close(self):
+        while self.sessions:
+            self.sessions.pop().close()
+
 
 PRIVACY_CLAIMS = [name for name, own in declarations().items() if own.topic == "privacy"]
 MARKUP = "=1+1<img src=x onerror=alert(1)>$a_$|@all"
@@ -170,12 +191,27 @@ def shared_folder(tmp_path_factory):
     return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
 
+def once(request, name, prepare):
+    """A project that `prepare` has worked on, once for all tests in all processes. Only read it."""
+    folders = request.getfixturevalue("tmp_path_factory")
+    folder = shared_folder(folders) / name
+    with FileLock(f"{folder}.lock"), pytest.MonkeyPatch.context() as patch:
+        if not (folder / "prepared.pickle").exists():
+            shutil.rmtree(folder, ignore_errors=True)  # left by an attempt that raised
+            patch.setenv("SYNTHGATE_CACHE", str(folder / "cache"))
+            share_scores(folder / "cache", folders)
+            project = Project(folder / "work space")
+            prepare(project)
+            project.close()
+            (folder / "prepared.pickle").write_bytes(pickle.dumps(project))
+    return pickle.loads((folder / "prepared.pickle").read_bytes())
+
+
 @pytest.fixture(scope="session")
-def audited(tmp_path_factory):
+def audited(request):
     """A finished run of every audit, with hostile names and an identifier. Do not change it."""
-    shared = shared_folder(tmp_path_factory)
-    with FileLock(shared / "audited.lock"), pytest.MonkeyPatch.context() as patch:
-        project = Project(shared / "audited")
+
+    def run(project):
         project.jobs = 2
         table = project.clinic.rename(columns={"noise": MARKUP})
         table["patient"] = [f"Patient-{number:05}" for number in range(len(table))]
@@ -192,12 +228,10 @@ def audited(tmp_path_factory):
             "from synthgate import claims\ndef test_narrow(audit):\n"
             f"    audit.require(claims.dimension_reduction, drop=[{MARKUP!r}], min_factor=1.5)\n",
         )
-        if not (project.root / "log").exists():
-            patch.setenv("SYNTHGATE_CACHE", str(shared / "audited-cache"))
-            share_scores(shared / "audited-cache", tmp_path_factory)
-            run = project.pytest("--junitxml=reports/junit.xml", "-k", "not general", on=[MARKUP])
-            project.write("log", run.stdout)
-    return project
+        run = project.pytest("--junitxml=reports/junit.xml", "-k", "not general", on=[MARKUP])
+        project.write("log", run.stdout)
+
+    return once(request, "audited", run)
 
 
 def share_scores(cache, tmp_path_factory):
@@ -270,5 +304,4 @@ def project(tmp_path, tmp_path_factory, request):
         share_scores(tmp_path / "cache", tmp_path_factory)
     project = Project(tmp_path / "work space")
     yield project
-    for session in project.sessions:
-        session.close()
+    project.close()

@@ -38,7 +38,9 @@ def trace(project):
     "way",
     [
         *("global", "random state", "around", "one by one", "around each", "zipped", "gathered"),
-        *("rounded", "pandas", "in place", "scipy", "torch", "listed", "batches"),
+        *("rounded", "pandas", "in place", "scipy", "listed"),
+        "torch",  # which is hooked as it is imported
+        pytest.param("batches", marks=pytest.mark.torch),
     ],
 )
 def test_correct_noise_is_recognised_however_it_is_written(trace, way):
@@ -66,6 +68,16 @@ def test_noise_that_only_looks_right_is_a_bypass(trace, way):
     finding = trace("noisy.py", way=way)
     assert (finding.verdict, finding.measures["outcome"]) == ("fail", "bypass")
     assert finding.measures["place"].startswith("noisy.py:")
+
+
+def test_an_open_file_in_the_adapter_does_not_hide_its_bypass(trace, project):
+    project.write(
+        "synthesizers/logs.py",
+        "import sys\ndef synthesize(train, schema, *, rows, **_):\n"
+        "    log = sys.stderr\n    return train.sample(rows, replace=True, random_state=0)\n",
+    )
+    finding = trace("logs.py")
+    assert (finding.verdict, finding.measures.get("outcome")) == ("fail", "bypass"), finding.summary
 
 
 @pytest.mark.parametrize("way", ["converted", "copied", "gumbel values", "unseeded sample"])
@@ -171,6 +183,7 @@ def test_datasynthesizer_sizes_its_noise_by_the_rows(project):
     )
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("bug", ["none", "no noise", "noise over the batch", "no clipping"])
 def test_the_dp_vae_passes_and_its_broken_versions_do_not(trace, project, bug):
     params = Workspace.open(project.root).synthesizer("dp-vae").card.params | {"hidden": [64, 32]}
