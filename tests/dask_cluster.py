@@ -3,11 +3,12 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 import time
 
 from distributed import Client
+
+import warm
 
 
 def wait_until(condition, seconds=120):
@@ -59,7 +60,7 @@ class Cluster:
         if arguments[0] == "worker":
             loopback.append("--dashboard-address=127.0.0.1:0")
         with (home / "log").open("w") as log:
-            self.processes[name] = subprocess.Popen(
+            self.processes[name] = warm.Popen(
                 [sys.executable, "-m", "dask", *arguments, *loopback],
                 cwd=home,
                 env=os.environ | variables,

@@ -4,11 +4,32 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import warm
 from conftest import Project
 
 ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+FORKING = """#!/bin/sh
+exec "{python}" -c '
+import sys
+sys.path[0] = sys.argv[1]
+import warm
+sys.exit(warm.Popen([sys.executable, *sys.argv[2:]]).wait())
+' "{tests}" "{script}" "$@"
+"""
+
+
+def forking_commands():
+    """A folder with a `pytest` and a `synthgate` that fork the installed ones."""
+    folder = Path(tempfile.mkdtemp(dir=os.environ[warm.FOLDER]))
+    for name in ("pytest", "synthgate"):
+        text = FORKING.format(python=sys.executable, tests=ROOT / "tests", script=BIN / name)
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+    return str(folder)
 
 
 def blocks(page, section):
@@ -24,7 +45,7 @@ def follow(page, folder, section=None, by_hand=lambda: None):
     The output so far must hold each line of a `text` block. Returns the exit statuses.
     `by_hand` does what the prose asks for after each block.
     """
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join([forking_commands(), str(BIN), os.environ["PATH"]])
     variables = Project.environment() | {"PATH": path, "PYTEST_ADDOPTS": "--audit-jobs=1"}
     output, statuses = "", []
     for language, text in blocks(page, section):

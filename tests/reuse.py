@@ -7,22 +7,28 @@ import hashlib
 import json
 import os
 import sys
-from functools import wraps
+from functools import lru_cache, wraps
 from pathlib import Path
 
 from synthgate.engine import environments
 from synthgate.files import replace_file
 from synthgate.report import drawing, figures  # noqa: F401 - which loads each kind of chart
+from synthgate.tables import dataset, numbers  # noqa: F401 - which loads the readers
 
 FOLDER = "SYNTHGATE_TEST_REUSE"
 
 
 def install():
-    environments._probe = _probing_once(environments._probe)
-    to_svg = drawing.to_svg
+    _replace(environments._probe, _probing_once)
+    _replace(drawing.to_svg, _drawing_once)
+    _replace(numbers.to_number, lru_cache(100_000))  # most tests read the same made-up table
+
+
+def _replace(function, wrap):
+    wrapped = wrap(function)
     for name, module in list(sys.modules.items()):
-        if name.startswith("synthgate.report.") and vars(module).get("to_svg") is to_svg:
-            module.to_svg = _drawing_once(to_svg)
+        if name.startswith("synthgate.") and vars(module).get(function.__name__) is function:
+            setattr(module, function.__name__, wrapped)
 
 
 def _kept(key, make):

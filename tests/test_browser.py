@@ -8,7 +8,7 @@ import shutil
 import pytest
 from selenium import webdriver
 
-from conftest import MARKUP, Project
+from conftest import MARKUP, once
 from short_policy import POLICY, WAIVER, prepare
 from synthgate.cli.main import main
 
@@ -30,25 +30,26 @@ FIRST_SCREENS = {
 
 
 @pytest.fixture(scope="module")
-def pages(tmp_path_factory, audited):
+def pages(request, audited):
     """By name, a report folder."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SYNTHGATE_CACHE", str(tmp_path_factory.mktemp("cache")))
-        project = Project(tmp_path_factory.mktemp("pages"))
+    runs = {name: [name] for name in ("good", "poor", "excused", "broken")}
+    runs |= {"ranking": ["poor", "good", "broken"], "stopped": ["good"], "history": ["good"]}
+
+    def run_all(project):
         prepare(project)
         loosened = "thresholds.useful_for_prediction.min_signal = 0.45\n"
         project.configure(POLICY + loosened + WAIVER.format("useful_for_prediction", "excused"))
         project.plant("excused", "diluted", kept=0)
         project.plant("broken", "faulty", fault="quotes a row")
         project.write("audits/test_stop.py", STOP)
-        runs = {name: [name] for name in ("good", "poor", "excused", "broken")}
-        runs |= {"ranking": ["poor", "good", "broken"], "stopped": ["good"], "history": ["good"]}
         for name, on in runs.items():
             chosen = ("-k", "budget or stop") if name == "stopped" else ("-m", "adoption")
             project.pytest(*chosen, f"--audit-report={name}", on=on)
-    folders = {name: project.root / name for name in runs}
-    assert main(["report", str(folders["history"]), "--history", str(folders["ranking"])]) == 0
-    return folders | {"audited": audited.root / "reports"}
+        history, ranking = (str(project.root / name) for name in ("history", "ranking"))
+        assert main(["report", history, "--history", ranking]) == 0
+
+    root = once(request, "pages", run_all).root
+    return {name: root / name for name in runs} | {"audited": audited.root / "reports"}
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +109,6 @@ def check_print(browser):
     assert base64.b64decode(browser.print_page()).startswith(b"%PDF")
 
 
-# One test, since each process that got one of them would make all the reports again.
 def test_each_kind_of_report_on_each_screen_and_in_print(browser, pages):
     for name, expected in FIRST_SCREENS.items():
         print(name)

@@ -43,6 +43,7 @@ def test_recovers_on_real_data(project, name, dataset):
     assert finding.verdict is Verdict.PASS, finding.summary
 
 
+@pytest.mark.torch
 def test_dp_vae_learns_adult_within_its_budget(project):
     card = 'adapter = "dp-vae"\nbaseline = false\n[params]\nhidden = [64, 32]\nlatent = 8'
     project.write("synthesizers/medium.toml", card)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dask.config
 import pytest
 
+import warm
 from conftest import most_at_once, survivors
 from dask_cluster import Cluster, wait_until
 from synthgate import Audit, InputError, Verdict, claims
@@ -60,7 +61,7 @@ def waiting_at(gate, count):
 def launch(project, *options):
     command = project.command("-k", "test_mine", "--audit-jobs=9", *options, on=["mine"])
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(command, cwd=project.root, env=project.environment(), **output)
+    return warm.Popen(command, cwd=project.root, env=project.environment(), **output)
 
 
 def without_timings(findings):

@@ -7,17 +7,13 @@ from math import inf, log
 
 import numpy as np
 import pytest
-from scipy.stats import binom
 
+from error_rates import assert_as_promised
 from synthgate import Verdict, claims
 from synthgate.model.bench import Bench
 from synthgate.model.plan import FIRST_SCOUT, PROFILES
 from synthgate.model.subject import Planned, Subject
 from synthgate.stats.judging import run_claim
-
-RUNS = 300
-# More wrong verdicts than this would refute a rate of 5%.
-TOO_MANY = binom.ppf(0.999, RUNS, 0.05)
 
 
 class PlantedBench(Bench):
@@ -47,10 +43,6 @@ class PlantedBench(Bench):
         return 0.5 + 0.4 * (self._truth(point) - self._noise * skewed)
 
 
-def findings(claim, truth, **bench):
-    return [run_claim(claim, PlantedBench(truth, seed, **bench), {}) for seed in range(RUNS)]
-
-
 def over_epsilon(*signals):
     curve = dict(zip(PROFILES["standard"].epsilons, signals, strict=True))
     return lambda point: curve[point.epsilon]
@@ -63,9 +55,12 @@ def crossing_at(a, b=None, c=None, steepness=2):
 
 @pytest.mark.parametrize("boundary", [9950, 10_050])
 def test_the_bracket_holds_the_boundary(boundary):
-    found = findings(claims.viability_boundary, crossing_at(boundary), noise=0.2)
-    brackets = [finding.measures["bracket"] for finding in found]
-    assert sum(not low < boundary <= (high or inf) for low, high in brackets) <= TOO_MANY
+    def misses(seed):
+        bench = PlantedBench(crossing_at(boundary), seed, noise=0.2)
+        low, high = run_claim(claims.viability_boundary, bench, {}).measures["bracket"]
+        return not low < boundary <= (high or inf)
+
+    assert_as_promised(misses)
 
 
 def test_sizes_that_straddle_a_rung_are_still_decided():

@@ -122,7 +122,10 @@ def test_a_good_predictor_can_be_a_bad_table_and_costs_no_more_fits(project, sta
     assert (pairs.verdict, pairs.measures["impossible_rows"] > 0.3) == ("fail", True)
 
 
-@pytest.mark.parametrize("name", ["example", "privbayes", "dp-vae", "planted-marginals"])
+@pytest.mark.parametrize(
+    "name",
+    ["example", "privbayes", pytest.param("dp-vae", marks=pytest.mark.torch), "planted-marginals"],
+)
 def test_adapters_honour_edges(project, stays, name):
     keys = "columns.amount.edges = [0, 0.01, 30, 500]\ncolumns.x.edges = [0, 1, 5.5, 11]"
     dropped = 'drop = ["y", "age", "start", "end", "marker"]\ncolumns.lab.edges = [0, 50, 100]'

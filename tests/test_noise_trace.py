@@ -217,6 +217,7 @@ def test_pure_losses_add_up_and_delta_can_only_lower_them():
     assert epsilon_of([mechanism("gaussian", size=0.1, count=1)], 0) == 1000
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize(("normalised", "verdict"), [(False, "pass"), (True, "fail")])
 def test_a_score_that_jumps_where_a_column_is_constant(project, trace, normalised, verdict):
     shutil.copy(PLANTED / "informed_choice.py", project.root / "synthesizers")

@@ -26,7 +26,7 @@ def junit(project):
     }
 
 
-def test_each_curve_gets_its_verdict_and_a_second_run_fits_nothing(project):
+def test_each_curve_gets_its_verdict_and_a_second_run_fits_nothing(project, monkeypatch):
     project.jobs = 2
     project.plant("recovering", "by_epsilon", low=0.5)
     project.plant("late", "by_epsilon", low=3)
@@ -62,6 +62,8 @@ def test_each_curve_gets_its_verdict_and_a_second_run_fits_nothing(project):
     assert first["fits"] > 100
     assert first["cached"] == 0
 
+    # Forked runs share a hash seed, which would hide a key that depends on the order of a set.
+    monkeypatch.setenv("PYTHONHASHSEED", "random")
     project.pytest("-k", "utility_recovery", on=names)
 
     assert project.evidence()["run"]["fits"] == 0

@@ -8,6 +8,8 @@ import time
 import psutil
 import pytest
 
+import warm
+from conftest import share_scores
 from synthgate.model.policy import ALWAYS
 
 
@@ -104,7 +106,9 @@ def test_mine_has_no_privacy(audit):
     assert evidence["run"]["fits"] == 0
 
 
-def test_xdist_gives_the_same_findings_without_fitting_twice(project, monkeypatch, tmp_path):
+def test_xdist_gives_the_same_findings_without_fitting_twice(
+    project, monkeypatch, tmp_path, tmp_path_factory
+):
     project.plant("one", "by_epsilon", low=0.5)
     project.plant("twin", "by_epsilon", low=0.5)
 
@@ -116,6 +120,7 @@ def test_xdist_gives_the_same_findings_without_fitting_twice(project, monkeypatc
 
     alone = outcome()
     monkeypatch.setenv("SYNTHGATE_CACHE", str(tmp_path / "another"))
+    share_scores(tmp_path / "another", tmp_path_factory)
     assert outcome("-n2") == alone
 
 
@@ -127,12 +132,11 @@ def test_a_stopped_run_leaves_evidence_and_no_process(project, tmp_path, stop):
     scratch.mkdir()
     project.plant("good", "by_epsilon")
     project.plant("stuck", "faulty", fault="hangs", marker=str(markers))
-    with subprocess.Popen(
+    with warm.Popen(
         project.command("-k", "contract", on=["good", "stuck"]),
         cwd=project.root,
-        env=project.environment() | {"TMPDIR": str(scratch)},
+        env=project.environment() | {"TMPDIR": str(scratch), warm.WORKER_KIND: "cold"},
         stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         while not any(markers.iterdir()):
             assert run.poll() is None

@@ -19,6 +19,7 @@ def append(path, text):
     path.write_text(path.read_text() + text)
 
 
+@pytest.mark.no_reuse
 def test_only_a_change_to_the_fit_refits(project, tmp_path, monkeypatch):
     folder = project.root / "synthesizers"
     site = tmp_path / "site"

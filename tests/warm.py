@@ -24,11 +24,12 @@ from importlib import import_module
 from pathlib import Path
 
 FOLDER = "SYNTHGATE_TEST_SERVERS"  # of the servers' sockets; without it, nothing is forked
-WORKER_KIND = "SYNTHGATE_TEST_WORKER"
+WORKER_KIND = "SYNTHGATE_TEST_WORKER"  # "torch", or "cold" for one that is its run's own child
 _WORKER = ["numpy.random", "pandas", "importlib.metadata", "email.parser", "ctypes"]
 _IMPORTS = {
     "worker": _WORKER,
-    "torch": [*_WORKER, "torch._dynamo", "opacus"],
+    "torch": [*_WORKER, "torch._dynamo", "opacus", "sklearn.metrics"],
+    "dask": ["distributed.cli.dask_worker", "distributed.cli.dask_scheduler", "xgboost"],
     "command": [
         *("pytest", "xdist.plugin", "xgboost", "hypothesis.strategies"),
         *("synthgate.audit", "synthgate.plugin.activation"),
@@ -80,8 +81,10 @@ class Popen(_ColdPopen):
         if any(Path(argument).name == "launch.py" for argument in args):
             kind = variables.get(WORKER_KIND, "worker")
         elif self._forks_any_command:
-            kind = "command"
+            kind = "dask" if args[1:3] == ["-m", "dask"] else "command"
         else:
+            return None
+        if kind == "cold":
             return None
         began_with = json.loads(Path(os.environ[FOLDER], f"{kind}.json").read_text())
         return kind if _read_at_start(variables) == began_with else None
@@ -123,9 +126,10 @@ def serving(worker_variables):
     with contextlib.ExitStack() as stack:
         folder = os.environ[FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
         for kind in _IMPORTS:
-            variables = os.environ if kind == "command" else worker_variables | {FOLDER: folder}
+            is_worker = kind in ("worker", "torch")
+            variables = worker_variables if is_worker else os.environ
             Path(folder, f"{kind}.json").write_text(json.dumps(_read_at_start(variables)))
-            flags = [] if kind == "command" else ["-u", "-X", "faulthandler"]
+            flags = ["-u", "-X", "faulthandler"] if is_worker else []
             with socket.create_server(f"{folder}/{kind}", family=socket.AF_UNIX) as listener:
                 server = _ColdPopen(
                     [sys.executable, *flags, "-c", _START, __file__, kind, str(listener.fileno())],
@@ -147,7 +151,8 @@ def _read_at_start(variables):
     return {
         name: value
         for name, value in variables.items()
-        if name.startswith(("PYTHON", "LD_", "DYLD_", "LC_", "LANG")) or name.endswith("_THREADS")
+        if name.startswith(("PYTHON", "LD_", "DYLD_", "LC_", "LANG", "DASK_"))
+        or name.endswith("_THREADS")
     }
 
 
