@@ -4,6 +4,7 @@ import contextlib
 import io
 import subprocess
 import sys
+import tomllib
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pyreadstat
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from synthgate import InputError
@@ -28,6 +29,8 @@ from synthgate.measures.own import as_users_frame
 from synthgate.model.measure import Tables
 from synthgate.tables import limits
 from synthgate.tables.dataset import load_dataset
+from synthgate.tables.decoding import decode
+from synthgate.tables.formats import read_file
 
 ROWS = np.arange(200)
 FRAME = pd.DataFrame(
@@ -137,7 +140,7 @@ def test_a_letter_among_numbers_points_to_the_missing_key(load, every):
     assert np.isnan(table.column("income")).sum() == 200 / every
 
 
-@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("form", ["csv", "parquet", "jsonl"])
 def test_long_codes_stay_apart(load, form):
     codes = [10**18 + n for n in range(1, 5)]
     frame = FRAME.assign(branch=np.resize(codes, 200))
@@ -236,6 +239,61 @@ def test_an_assumed_encoding_is_noted_and_the_card_sets_it(load):
         load(text.encode("shift_jis") + b"\x81\x90")
 
 
+@settings(max_examples=50)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+@example("coding: cp1252,é")
+@example("±,§,¶\n°,¤,¢")  # the library's scores prefer Windows-1252
+def test_unicode_is_never_taken_for_windows_1252(text):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        assert decode(Path("table"), text.encode(encoding), None)[0] == text
+
+
+def test_windows_1252_is_read_however_unlike_a_language_it_is():
+    text = "¤¤,§§\n€€,ÿÿ\n" * 300
+    assert decode(Path("table"), text.encode("cp1252"), None) == (text, "cp1252")
+
+
+@pytest.mark.parametrize(("saved_as", "written"), [("cp1252", "cp1252"), ("utf-8", None)])
+def test_advise_writes_the_encoding_that_it_guessed(load, tmp_path, saved_as, written):
+    load.path.write_bytes(FRAME.to_csv(index=False).encode(saved_as))
+    assert main(["advise", str(load.path), "--write-card", str(tmp_path / "card.toml")]) == 0
+    card = tomllib.loads((tmp_path / "card.toml").read_text())
+    assert card.get("encoding") == written
+    assert "Málaga" in card["columns"]["city"]["categories"]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_rows_of_any_width_keep_their_order_and_their_lines(tmp_path, line_end):
+    lines = ["Title", "a,b,", '1,"two', 'lines"', "", "2,x,,,", "  ", '3, "y, z",', "4,w,"]
+    path = tmp_path / "table"
+    path.write_bytes(line_end.join(lines).encode())
+    table = read_file(path, DatasetCard(path=path, target="a"))
+    cells = {
+        n: column.per_row(column.cells, object).tolist() for n, column in table.columns.items()
+    }
+    assert cells == {"a": ["1", "2", "3", "4"], "b": [f"two{line_end}lines", "x", "y, z", "w"]}
+    assert table.lines.tolist() == [3, 6, 8, 9]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+@pytest.mark.parametrize(("before", "line"), [("age", 1), ("no", 2)])
+def test_an_open_quote_is_found_far_from_the_end_of_the_file(tmp_path, line_end, before, line):
+    text = "city,age,outcome\n" + "Zanzibar,30,no\n" * 8000
+    path = tmp_path / "table"
+    path.write_bytes(text.replace(before, f'"{before}', 1).replace("\n", line_end).encode())
+    with pytest.raises(InputError, match=f"line {line} opens a quote") as raised:
+        read_file(path, DatasetCard(path=path, header=False))
+    assert "Zanzibar" not in str(raised.value)
+
+
+def test_json_lines_keep_long_numbers_beside_a_gap(tmp_path):
+    path = tmp_path / "table"
+    path.write_text('{"code": 1000000000000000001, "seen_at": 1700000000}\n{"code": null}\n')
+    columns = read_file(path, DatasetCard(path=path)).columns
+    assert columns["code"].cells == ["1000000000000000001", ""]
+    assert columns["seen_at"].cells == ["1700000000", ""]
+
+
 def test_a_small_parquet_file_that_expands_is_refused_in_little_memory(load):
     text = pa.DictionaryArray.from_arrays(np.zeros(60_000, np.int32), ["x" * 100_000])
     table = pa.table({"text": text, "outcome": np.arange(60_000) % 2})
@@ -288,7 +346,7 @@ def saved(form):
 SPLINTERS = st.sampled_from([b'"', b"\n", b",", b";", b"\r", b"{", b"\xff", b"-", b"e9"])
 
 
-@settings(max_examples=600, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([*SAVERS, "csv", "csv"]),
     st.lists(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -12,7 +13,7 @@ import zlib
 from pathlib import Path
 from typing import IO, Any
 
-from bs4 import UnicodeDammit
+import charset_normalizer
 
 from ..errors import InputError
 from . import limits
@@ -20,10 +21,18 @@ from . import limits
 _CHUNK = 16 << 20
 _STREAMS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _DAMAGE = (EOFError, RuntimeError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-_WESTERN = "windows-1252"
+_NOT_CONTENT = re.compile(r"/$|^__MACOSX/|\.DS_Store$")  # in a zip
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+
+WINDOWS_1252 = "cp1252"
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", WINDOWS_1252]
+ENCODING_FIX = (
+    'Save all of it as UTF-8, or name its encoding in the card, as in encoding = "cp1251".'
+)
 
 
 def read_bytes(path: Path) -> bytes:
+    """Returns the file's content, decompressed."""
     try:
         limits.require_bytes(path, path.stat().st_size)
         with path.open("rb") as file:
@@ -48,25 +57,33 @@ def _unpacked(path: Path, file: io.BufferedReader) -> IO[bytes]:
             return module.open(file)  # type: ignore[no-any-return]
     if file.peek(4).startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(file)
-        names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", n)]
+        names = [name for name in archive.namelist() if not _NOT_CONTENT.search(name)]
         if len(names) == 1:
             return archive.open(names[0])
-        if not {"[Content_Types].xml", "mimetype"} & {*names}:  # as workbooks have
+        if _WORKBOOK_PARTS.isdisjoint(names):
             raise InputError(f"{path} is a zip of {len(names)} files. Unpack the table first.")
         file.seek(0)
     return file
 
 
-def decode(path: Path, content: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    """The text, and a note if its encoding had to be assumed."""
-    tried = [encoding] if encoding else ["utf-8", _WESTERN]
-    decoded = UnicodeDammit(
-        content, known_definite_encodings=tried[: bool(encoding)], user_encodings=tried
-    )
-    text, used = decoded.unicode_markup or "", decoded.original_encoding
-    is_guess = len(decoded.tried_encodings) > len(tried) or decoded.contains_replacement_characters
-    fix = 'Save all of it as UTF-8, or name its encoding in the card, as in encoding = "cp1251".'
-    if (is_guess and content) or "\0" in text:
-        raise InputError(f"{path} is not text in {encoding or 'UTF-8 or Windows-1252'}. {fix}")
-    note = f"{path.name} is not UTF-8, so Windows-1252 is assumed. Labels may be garbled. {fix}"
-    return text.removeprefix("\ufeff"), [note] * (used == _WESTERN and not encoding)
+def decode(path: Path, content: bytes, encoding: str | None) -> tuple[str, str]:
+    """Returns the text and its encoding: the given one, or the first usual one that fits."""
+    content = content.removeprefix(codecs.BOM_UTF8)
+    refusal = f"{path} is not text in {encoding or 'UTF-8 or Windows-1252'}. {ENCODING_FIX}"
+    if encoding:
+        try:
+            text = content.decode(encoding)
+        except UnicodeError:
+            raise InputError(refusal) from None
+    else:
+        # With no sample to score, the library goes by the byte-order mark and by validity alone.
+        # Its scores can prefer Windows-1252 to valid UTF-8, which would garble labels.
+        match = charset_normalizer.from_bytes(
+            content, cp_isolation=_USUAL_ENCODINGS, chunk_size=0, preemptive_behaviour=False
+        ).best()
+        if match is None:
+            raise InputError(refusal)
+        text, encoding = str(match), match.encoding
+    if "\0" in text:
+        raise InputError(refusal)
+    return text.removeprefix("\ufeff"), encoding

@@ -1,115 +1,118 @@
-"""Finds the table in lines of text or a sheet's rows. Messages give places, never a cell."""
+"""Finds the table among a file's rows and titles. Messages give places, never a cell."""
 
 from __future__ import annotations
 
-import contextlib
-import csv
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import count, dropwhile, islice, zip_longest
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
-from . import limits
-from .text_table import TextColumn, TextTable, clean, spell
+from .text_table import TYPED, TextColumn, TextTable, clean, spell
 
 Row = tuple[int, Sequence[Any]]  # its line, and its cells
-Rows = Callable[[], Iterator[Row]]
-Header = bool | Sequence[str]  # for a file that has none, False or the columns' names
-TYPED = ""  # in place of a separator, where the cells come with their types
+HeaderKey = bool | Sequence[str]  # the card's: for a file that has none, False or the names
 HEADER_SEARCH_ROWS = 30
-_CHUNK_ROWS = 512  # few enough to stay in the processor's cache while they are transposed
+_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+")
 
 
-class _Top(NamedTuple):
+class Header(NamedTuple):
     separator: str
-    line: int
-    cells: list[str]
+    line: int  # 0 if the file has none
+    names: list[str]
 
 
-def splittings(path: Path, text: str) -> dict[str, Rows]:
-    return {separator: partial(_split, path, text, separator) for separator in ",;\t|"}
+class Grid(NamedTuple):
+    """A file's rows, by column. A row that ends early has empty cells in the last columns."""
+
+    columns: list[TextColumn]
+    lines: NDArray[np.intp]  # where each row starts
+    widths: NDArray[np.intp]  # how many cells each row has in the file
 
 
-def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
-    lines = (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
-    with contextlib.suppress(csv.Error):
-        for cells in reader:
-            wrapped = (cell for cell in cells if "\n" in cell) if reader.line_num > line else ()
-            if any(cell.count(separator) >= max(len(cells) - 1, 1) for cell in wrapped):
-                break  # a stray quote has swallowed the rows after it
-            yield line, cells
-            line = reader.line_num + 1
-        else:
-            return
-    raise InputError(f"{path}, line {line} opens a quote that it does not close. Remove it.")
-
-
-def table_in(path: Path, ways: Mapping[str, Rows], target: str | None, header: Header) -> TextTable:
-    """`ways` gives the rows by each separator. Titles above the header do no harm."""
-    tops = []
-    for separator, rows in ways.items():
-        with contextlib.suppress(InputError):
-            for line, cells in islice(rows(), HEADER_SEARCH_ROWS):
-                tops.append(_Top(separator, line, [clean(spell(cell)) for cell in cells]))
-    if not (tops := [top for top in tops if sum(map(bool, top.cells)) > 1]):
+def find_header(
+    path: Path, first_rows: Mapping[str, list[Row]], target: str | None, header_key: HeaderKey
+) -> Header:
+    """Chooses the header among the file's first rows, as each separator splits them."""
+    candidates = []
+    for separator, rows in first_rows.items():
+        for line, cells in rows:
+            names = [clean(spell(cell)) for cell in cells]
+            if _count_filled(names) >= 2:
+                candidates.append(Header(separator, line, names))
+    if not candidates:
         raise InputError(
             f"{path} does not start with a table. It needs a header and at least two "
             "columns, separated by commas, semicolons, tabs or bars."
         )
-    if header is True:
-        top = _naming(path, tops, target) if target else _first_full(path, tops)
-    else:
-        top = max(tops, key=lambda top: len(top.cells))
-        names = header or (f"column_{n + 1}" for n in range(len(top.cells)))
-        top = _Top(top.separator, 0, list(names))
-    body = dropwhile(lambda row: row[0] <= top.line, ways[top.separator]())
-    return _table_of(path, top.separator, top.cells, body)
+    if header_key is True:
+        return _first_naming(path, candidates, target) if target else _first_full(path, candidates)
+    widest = _widest(candidates)
+    numbered = [f"column_{index + 1}" for index in range(len(widest.names))]
+    return Header(widest.separator, 0, list(header_key or numbered))
 
 
-def _table_of(path: Path, separator: str, header: list[str], body: Iterator[Row]) -> TextTable:
-    width = len(header) + 1  # room for row names, which R gives no header
-    seen = [defaultdict[Any, int](count().__next__) for _ in range(width)]
-    codes, shapes = [], list[tuple[int, int, bool]]()
-    filled = (row for row in body if any(spell(cell).strip() for cell in row[1]))
-    while chunk := list(islice(filled, _CHUNK_ROWS)):
-        shapes += [(n, len(own), any(map(spell, own[width:]))) for n, own in chunk]
-        limits.require_shape(path, len(shapes), len(header))
-        transposed = zip_longest(*(cells[:width] for _, cells in chunk), [""] * width, fillvalue="")
-        both = zip(seen, transposed, strict=True)
-        codes.append(np.array([[*map(s.__getitem__, own[:-1])] for s, own in both], np.int32))
-    if not shapes:
+def table_below(path: Path, header: Header, grid: Grid) -> TextTable:
+    """Makes a table of the rows below the header that are not blank, or refuses a misfit row."""
+    columns = [column.map(clean) for column in grid.columns]
+    is_kept = (grid.lines > header.line) & _is_filled(columns)
+    if not is_kept.any():
         raise InputError(f"{path} has a header and no rows.")
-    lines, lengths, is_wrong = np.array(shapes).T
-    build = TextColumn.typed if separator == TYPED else TextColumn
-    columns = [build(list(s), c).map(clean) for s, c in zip(seen, np.hstack(codes), strict=True)]
-    repeats = np.all([c.where(name.__eq__) for name, c in zip(header, columns, strict=False)], 0)
-    if repeats.any():
-        raise InputError(f"{path}, line {lines[repeats][0]} repeats the header. Remove that line.")
-    if (lengths == width).all() and any(columns[-1].cells) and separator != TYPED:
-        header = ["", *header]
-    named = max(index for index, name in enumerate(header) if name) + 1
-    is_short = (lengths < named) & (separator != TYPED)  # a sheet stores no empty cells
-    if (wrong := np.any([is_wrong, is_short, *(c.where(bool) for c in columns[named:])], 0)).any():
+    columns = [column.take(is_kept) for column in columns]
+    lines, widths = grid.lines[is_kept], grid.widths[is_kept]
+    names = header.names
+
+    repeats_header = np.ones(len(lines), bool)
+    for name, column in zip(names, columns, strict=False):
+        repeats_header &= column.equals(name)
+    if repeats_header.any():
+        line = lines[repeats_header][0]
+        raise InputError(f"{path}, line {line} repeats the header. Remove that line.")
+
+    is_text = header.separator != TYPED
+    if is_text and (widths == len(names) + 1).all() and any(columns[len(names)].cells):
+        names = ["", *names]  # R writes row names, and no name for their column
+    named = max(index for index, name in enumerate(names) if name) + 1
+    is_misfit = _is_filled(columns[named:])
+    if is_text:  # a sheet stores no empty cells, so its rows may end early
+        is_misfit = is_misfit | (widths < named)
+    if is_misfit.any():
         raise InputError(
-            f"{path}, line {lines[wrong][0]} has {lengths[wrong][0]} fields, and the header names "
-            f"{named}. Quote values that contain the separator, and remove notes around the table."
+            f"{path}, line {lines[is_misfit][0]} has {widths[is_misfit][0]} fields, and the header "
+            f"names {named}. Quote values that contain the separator, and remove notes around the "
+            "table."
         )
-    return TextTable.of(path.name, separator, zip(header, columns, strict=False), lines)
+    return TextTable.of(path.name, header.separator, zip(names, columns, strict=False), lines)
 
 
-def _first_full(path: Path, tops: list[_Top]) -> _Top:
-    shapes = Counter((top.separator, len(top.cells)) for top in tops)
+def _is_filled(columns: list[TextColumn]) -> Any:
+    """Tells for each row whether it has a value in any of `columns`."""
+    return np.any([~column.equals("") for column in columns], axis=0)
+
+
+def _count_filled(names: list[str]) -> int:
+    return len(names) - names.count("")
+
+
+def _widest(candidates: list[Header]) -> Header:
+    return max(candidates, key=lambda row: len(row.names))
+
+
+def _first_full(path: Path, candidates: list[Header]) -> Header:
+    """Picks the first row that fills the commonest shape."""
+    shapes = Counter((row.separator, len(row.names)) for row in candidates)
     separator, width = max(shapes, key=lambda shape: (shapes[shape], shape[1]))
     # R leaves out the name of its first column, and a spreadsheet pads its titles.
-    full = [t for t in tops if t.separator == separator and sum(map(bool, t.cells)) >= width - 1]
-    if not full or any(re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+", cell) for cell in full[0].cells):
+    full = [
+        row
+        for row in candidates
+        if row.separator == separator and _count_filled(row.names) >= width - 1
+    ]
+    if not full or any(_NUMBER.fullmatch(name) for name in full[0].names):
         # Taking a row for the header would put its values in the report.
         raise InputError(
             f"{path} does not seem to start with a header. If it has none, set header = false in "
@@ -118,22 +121,24 @@ def _first_full(path: Path, tops: list[_Top]) -> _Top:
     return full[0]
 
 
-def _naming(path: Path, tops: list[_Top], target: str) -> _Top:
-    if naming_target := [top for top in tops if target in top.cells]:
-        found = min(naming_target, key=lambda top: (top.line, -len(top.cells)))
-        for top in tops:
-            is_above = top.separator == found.separator and top.line < found.line
-            if is_above and len(top.cells) == len(found.cells) and all(top.cells):
-                raise InputError(
-                    f"{path}: line {top.line} looks like the header, but only line {found.line} "
-                    f"holds {target!r}. Correct the target, or remove the lines above."
-                )
-        return found
-    # Without a header the first line is a real row, so only a near miss may be shown.
-    hint = suggest(target, max(tops, key=lambda top: len(top.cells)).cells)
-    if not hint.startswith("Did you mean"):
-        hint = (
-            "Check the target, and that the file has a header line. If it has none, set "
-            "header = false in the card, or give advise --no-header."
-        )
-    raise InputError(f"{path} has no column {target!r}. {hint}")
+def _first_naming(path: Path, candidates: list[Header], target: str) -> Header:
+    """Picks the first row that holds the target's name."""
+    naming = [row for row in candidates if target in row.names]
+    if not naming:
+        # Without a header the first line is a real row, so only a near miss may be shown.
+        hint = suggest(target, _widest(candidates).names)
+        if not hint.startswith("Did you mean"):
+            hint = (
+                "Check the target, and that the file has a header line. If it has none, set "
+                "header = false in the card, or give advise --no-header."
+            )
+        raise InputError(f"{path} has no column {target!r}. {hint}")
+    header = min(naming, key=lambda row: (row.line, -len(row.names)))
+    for row in candidates:
+        is_above = row.separator == header.separator and row.line < header.line
+        if is_above and len(row.names) == len(header.names) and all(row.names):
+            raise InputError(
+                f"{path}: line {row.line} looks like the header, but only line {header.line} "
+                f"holds {target!r}. Correct the target, or remove the lines above."
+            )
+    return header

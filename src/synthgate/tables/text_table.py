@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from . import limits
 
+TYPED = ""  # in place of a separator, where the cells come with their types
+
 
 @dataclass(frozen=True, eq=False)
 class TextColumn:
-    """Each distinct cell once, so that a long column is parsed in the time of a short one."""
+    """Holds each distinct cell once, so that a long column is parsed as fast as a short one."""
 
     cells: list[str]
     codes: NDArray[np.int32]  # each row's index into `cells`
@@ -26,30 +28,39 @@ class TextColumn:
 
     @classmethod
     def typed(cls, values: Sequence[object], codes: NDArray[np.int32]) -> TextColumn:
-        cells, types = [*map(spell, values)], {type(own) for own in values if spell(own)} - {bool}
+        """Spells out the distinct `values` of a typed source, and records what they were."""
+        cells = [spell(value) for value in values]
+        types = {type(value) for value, cell in zip(values, cells, strict=True) if cell} - {bool}
         # A sheet may mix numbers with text such as "1,5", which needs the file's decimal mark.
-        are_numbers = any(issubclass(own, Number) for own in types) and "," not in "".join(cells)
-        return cls(cells, codes, "numbers" if are_numbers else "text" if types <= {str} else None)
+        if any(issubclass(kind, Number) for kind in types) and "," not in "".join(cells):
+            return cls(cells, codes, "numbers")
+        return cls(cells, codes, "text" if types <= {str} else None)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def mark(self, of_the_file: str) -> str:
+        """Returns the decimal mark of its cells. Stored numbers are spelt with a point."""
         return of_the_file if self.stored_as in (None, "text") else "."
 
     def map(self, change: Callable[[str], str]) -> TextColumn:
-        seen: dict[str, int] = {}
-        places = [seen.setdefault(cell, len(seen)) for cell in map(change, self.cells)]
-        return replace(self, cells=list(seen), codes=self.per_row(places, np.int32))
+        """Changes each cell, and merges those that become equal."""
+        code_of: dict[str, int] = {}
+        new_codes = [code_of.setdefault(change(cell), len(code_of)) for cell in self.cells]
+        return replace(self, cells=list(code_of), codes=self.per_row(new_codes, np.int32))
 
     def without(self, words: Container[str]) -> TextColumn:
         return self.map(lambda cell: "" if cell in words else cell)
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
-        """The rows whose cell passes `test`."""
+        """Tells for each row whether its cell passes `test`."""
         return self.per_row([bool(test(cell)) for cell in self.cells], bool)
 
+    def equals(self, text: str) -> NDArray[np.bool_]:
+        return self.where(lambda cell: cell == text)
+
     def per_row(self, per_cell: Sequence[object], dtype: type) -> NDArray[Any]:
+        """Spreads one value for each distinct cell over the rows."""
         spread: NDArray[Any] = np.array(per_cell, dtype=dtype)[self.codes]
         return spread
 
@@ -84,12 +95,13 @@ class TextTable:
 
     @classmethod
     def of_frame(cls, name: str, frame: Any) -> TextTable:
-        """The levels of its index count as columns if they have names."""
+        """Reads a DataFrame. The levels of its index count as columns if they have names."""
         limits.require_shape(name, *frame.shape)
         levels = [level for level in frame.index.names if level is not None and level not in frame]
-        series = [*((n, frame.index.get_level_values(n)) for n in levels), *frame.items()]
-        columns = ((clean(str(title)), _of_series(name, title, own)) for title, own in series)
-        return cls.of(name, "", columns, np.arange(len(frame)) + 2)
+        series = [(level, frame.index.get_level_values(level)) for level in levels]
+        series += frame.items()
+        columns = [(clean(str(title)), _of_series(name, title, values)) for title, values in series]
+        return cls.of(name, TYPED, columns, np.arange(len(frame)) + 2)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -104,8 +116,11 @@ def _of_series(name: str, title: object, values: Any) -> TextColumn:
         codes, distinct = values.factorize()
     except (TypeError, NotImplementedError):
         raise InputError(f"{name}: column {title!r} holds lists or records. Remove it.") from None
-    cells = [*distinct, *[None] * bool((codes < 0).any())]
-    column = TextColumn.typed(cells, (codes % max(len(cells), 1)).astype(np.int32)).map(clean)
+    distinct = list(distinct)
+    if (codes < 0).any():  # pandas codes a gap as -1
+        codes = np.where(codes < 0, len(distinct), codes)
+        distinct.append(None)
+    column = TextColumn.typed(distinct, codes.astype(np.int32)).map(clean)
     is_coded = values.dtype == "category" and values.dtype.categories.dtype.kind in "iuf"
     return replace(column, stored_as="categories") if is_coded else column
 

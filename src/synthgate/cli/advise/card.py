@@ -13,7 +13,9 @@ from ...errors import InputError
 from ...model.records import JsonObject
 from ...model.table import ColumnSchema
 from ...tables.dataset import Dataset
+from ...tables.decoding import WINDOWS_1252
 from ...tables.flags import undeclared_keys
+from ...tables.formats import assumes_windows_1252
 from .edges import proposals
 from .rounding import EPOCH, rounded_out, whole_years
 
@@ -23,6 +25,7 @@ _TO_CONFIRM = (
     "person, and set bounds from what is possible. Then delete the next line.",
 )
 _MARK = "read from the rows: confirm that it is public"
+_GUESSED = "a guess, since the file is not UTF-8: check that its labels are spelt right"
 
 
 def write_card(path: Path, dataset: Dataset) -> None:
@@ -32,6 +35,8 @@ def write_card(path: Path, dataset: Dataset) -> None:
         keys["path"] = os.path.relpath(card.path.resolve(), path.parent.resolve())
     document = tomlkit.document()
     document.update(keys)
+    if card.path and card.path.is_file() and not card.encoding and assumes_windows_1252(card.path):
+        document["encoding"] = tomlkit.item(WINDOWS_1252).comment(_GUESSED)
     if card.unconfirmed or any(undeclared_keys(name, own, card) for name, own in schema.items()):
         document.add(tomlkit.nl())
         for line in _TO_CONFIRM:
