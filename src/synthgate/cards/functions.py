@@ -29,25 +29,26 @@ def synthesizer_from(function: Callable[..., object]) -> Synthesizer:
         raise refusal("it was defined in a notebook or a prompt, and not in a file")
     if getattr(module, name, None) is not function:
         raise refusal("it is not at the top level of its file")
-    source: Path | str = file
-    folder = file.parent
     if module.__name__ == "__main__":
         if problem := _problem_with_script(file, function):
             raise refusal(*problem)
     elif module.__package__:  # its relative imports need the package
-        source, folder = module.__name__, file.parents[module.__package__.count(".") + 1]
-    card = SynthesizerCard(adapter=f"{file.name if source is file else source}:{name}")
-    return Synthesizer(name, card, source, name, folder)
+        above_package = file.parents[module.__package__.count(".") + 1]
+        card = SynthesizerCard(adapter=f"{module.__name__}:{name}")
+        return Synthesizer(name, card, module.__name__, name, above_package)
+    card = SynthesizerCard(adapter=f"{file.name}:{name}")
+    return Synthesizer(name, card, file, name, file.parent)
 
 
 def _problem_with_script(file: Path, function: Callable[..., object]) -> tuple[str, str] | None:
-    """A worker runs the script again, all but the part under its `__main__` guard."""
-    guarded = {
-        line
-        for node in ast.parse(file.read_bytes()).body
-        if isinstance(node, ast.If) and "'__main__'" in ast.unparse(node.test)
-        for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)
-    }
+    """Returns why a worker could not load the function from this script, and the fix.
+
+    A worker runs the script again, all but the lines under its `__main__` guard.
+    """
+    guarded: set[int] = set()
+    for node in ast.parse(file.read_bytes()).body:
+        if isinstance(node, ast.If) and "'__main__'" in ast.unparse(node.test):
+            guarded.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
     if inspect.unwrap(function).__code__.co_firstlineno in guarded:
         return "it is defined under the script's __main__ guard", "Move it above the guard."
     frame = inspect.currentframe()

@@ -51,9 +51,11 @@ def _explain(model: type[Keys], details: ErrorDetails) -> str:
     location = details["loc"]
     key = ".".join(map(str, location))
     if details["type"] == "extra_forbidden":
-        known = _NESTED.get(location[0], model) if len(location) > 1 else model
-        known = NoiseFunction if location[:2] == ("noise", "functions") else known
-        return f"Unknown key {key!r}. {suggest(str(location[-1]), known.model_fields)}"
+        if location[:2] == ("noise", "functions"):
+            model = NoiseFunction
+        elif len(location) > 1:
+            model = _NESTED.get(location[0], model)
+        return f"Unknown key {key!r}. {suggest(str(location[-1]), model.model_fields)}"
     if details["type"] == "missing":
         return f"The key {key!r} is missing; add it."
     message = details["msg"].removeprefix("Value error, ")

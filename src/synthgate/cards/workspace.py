@@ -47,12 +47,8 @@ class Workspace:
         self, audit: str, synthesizer: str, dataset: str, arguments: Mapping[str, object]
     ) -> Waiver | None:
         for waiver in self.settings.waivers:
-            named = (waiver.audit, waiver.synthesizer, waiver.dataset) == (
-                audit,
-                synthesizer,
-                dataset,
-            )
-            if named and waiver.covers(arguments):
+            is_for_pair = waiver.synthesizer == synthesizer and waiver.dataset == dataset
+            if is_for_pair and waiver.audit == audit and waiver.covers(arguments):
                 return waiver
         return None
 
@@ -106,17 +102,18 @@ def _cards_in(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.[tT][oO][mM][lL]"))}
 
 
-def _find(kind: str, name: str, own: Path, builtin: Path) -> Path:
-    cards = _cards_in(builtin) | _cards_in(own)
+def _find(kind: str, name: str, user_folder: Path, builtin_folder: Path) -> Path:
+    cards = _cards_in(builtin_folder) | _cards_in(user_folder)
     if name not in cards:
         raise InputError(
             f"There is no {kind} card {name!r}. {suggest(name, cards)} "
-            f"To add your own, write {own.name}/{name}.toml."
+            f"To add your own, write {user_folder.name}/{name}.toml."
         )
     return cards[name]
 
 
 def _dataset_keys(path: Path) -> dict[str, Any]:
+    """Reads a card's keys, laid over those of the built-in that it names, if it names one."""
     keys = read_toml(path)
     base = keys.get("builtin")
     if base is None or path == _BUILTIN_DATASETS / f"{base}.toml":
@@ -129,7 +126,7 @@ def _dataset_keys(path: Path) -> dict[str, Any]:
 
 
 def _with_builtin_adapter(keys: dict[str, Any], path: Path) -> dict[str, Any]:
-    """The keys laid over those of the built-in that they name, if they name one."""
+    """Lays the keys over those of the built-in that they name, if they name one."""
     name, _, function = str(keys.get("adapter")).partition(":")
     builtin = _cards_in(_BUILTIN_SYNTHESIZERS).get(name)
     # In a user's card, "privbayes:fit" means their own module of that name.
@@ -141,10 +138,11 @@ def _with_builtin_adapter(keys: dict[str, Any], path: Path) -> dict[str, Any]:
     merged = _overlay(inherited, keys, "params") | {"adapter": adapter}
     params = keys.get("params")
     # A built-in that lists no parameters passes any on to its library.
-    for key in params if isinstance(params, dict) and "params" in inherited else ():
-        if key not in inherited["params"]:
-            hint = suggest(key, inherited["params"])
-            raise InputError(f"{path}: {name} has no parameter {key!r}. {hint}")
+    if isinstance(params, dict) and "params" in inherited:
+        for key in params:
+            if key not in inherited["params"]:
+                hint = suggest(key, inherited["params"])
+                raise InputError(f"{path}: {name} has no parameter {key!r}. {hint}")
     for key in ("caveats", "unprotected"):  # a card can add to these, never hide them
         if isinstance(keys.get(key), list):
             merged[key] = inherited.get(key, []) + keys[key]
@@ -154,8 +152,9 @@ def _with_builtin_adapter(keys: dict[str, Any], path: Path) -> dict[str, Any]:
     return merged
 
 
-def _overlay(inherited: dict[str, Any], own: dict[str, Any], table: str) -> dict[str, Any]:
-    merged = inherited | own
-    if isinstance(own.get(table), dict):
-        merged[table] = inherited.get(table, {}) | own[table]
+def _overlay(inherited: dict[str, Any], keys: dict[str, Any], table: str) -> dict[str, Any]:
+    """Replaces inherited keys, but merges the entries of the one named `table`."""
+    merged = inherited | keys
+    if isinstance(keys.get(table), dict):
+        merged[table] = inherited.get(table, {}) | keys[table]
     return merged

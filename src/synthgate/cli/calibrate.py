@@ -42,12 +42,12 @@ class Rates:
 
 
 def cases_by_claim() -> dict[str, list[Case]]:
-    declared = {name: own.cases() for name, own in declarations().items() if own.cases}
+    declared = {name: claim.cases() for name, claim in declarations().items() if claim.cases}
     return declared | {ranking.__name__: ranking_cases()}
 
 
 def simulate(claim: str, case: Case, runs: int, noises: Sequence[str] = tuple(NOISES)) -> Rates:
-    """The runs take the kinds of noise in turn."""
+    """Counts a claim's errors on one case, over runs that take the kinds of noise in turn."""
     verdicts: Counter[Verdict] = Counter()
     trials = too_good = too_bad = 0
     for seed, noise in zip(range(runs), cycle(noises)):
@@ -56,8 +56,10 @@ def simulate(claim: str, case: Case, runs: int, noises: Sequence[str] = tuple(NO
         verdicts[judged.verdict] += 1
         trials += sum(trial.role != "real" for trial in bench.trials)
         flatters, maligns = case.misstated(judged.measures)
-        too_good += flatters or (judged.verdict is Verdict.PASS and not case.holds)
-        too_bad += maligns or (judged.verdict is Verdict.FAIL and case.holds)
+        if flatters or (judged.verdict is Verdict.PASS and not case.holds):
+            too_good += 1
+        if maligns or (judged.verdict is Verdict.FAIL and case.holds):
+            too_bad += 1
     undecided = runs - verdicts[Verdict.PASS] - verdicts[Verdict.FAIL]
 
     def within(count: int, rate: float) -> bool:
@@ -92,22 +94,24 @@ def calibrate(options: Namespace) -> int:
     measured = []
     for audit in options.audit or known:
         noises = options.noise or tuple(NOISES)
-        own = [simulate(audit, case, options.runs, noises) for case in known[audit]]
-        measured += own
+        by_case = [simulate(audit, case, options.runs, noises) for case in known[audit]]
+        measured += by_case
         if options.json:
-            print("\n".join(json.dumps(asdict(rates)) for rates in own), flush=True)
+            print("\n".join(json.dumps(asdict(rates)) for rates in by_case), flush=True)
         else:
-            print(_worst(own), flush=True)
+            print(_worst(by_case), flush=True)
     too_high = [rates for rates in measured if not rates.acceptable]
-    for rates in [] if options.json else too_high:
-        print(f"Too high: {rates}")
-    return int(bool(too_high))
+    if not options.json:
+        for rates in too_high:
+            print(f"Too high: {rates}")
+    return 1 if too_high else 0
 
 
-def _worst(own: list[Rates]) -> str:
+def _worst(by_case: list[Rates]) -> str:
+    """Formats a claim's worst rates as a row of the table."""
     worst = (
-        max(rates.wrong_pass for rates in own),
-        max(rates.wrong_fail for rates in own),
-        max(rates.undecided for rates in own if rates.clear),
+        max(rates.wrong_pass for rates in by_case),
+        max(rates.wrong_fail for rates in by_case),
+        max(rates.undecided for rates in by_case if rates.clear),
     )
-    return f"| `{own[0].audit}` | " + " | ".join(f"{rate:.1%}" for rate in worst) + " |"
+    return f"| `{by_case[0].audit}` | " + " | ".join(f"{rate:.1%}" for rate in worst) + " |"

@@ -36,11 +36,15 @@ def _of_synthesizer(workspace: Workspace, name: str) -> tuple[str, str]:
         needs += f", in {card.python}"
     elif card.environment_note:
         needs += f" ({card.environment_note})"
-    return card.description, needs + "; it can use a GPU" * card.gpu
+    if card.gpu:
+        needs += "; it can use a GPU"
+    return card.description, needs
 
 
 def _of_dataset(workspace: Workspace, name: str) -> tuple[str, str]:
     card = workspace.dataset_card(name)
-    if card.path:
-        return card.description, f"{card.path}" + ", which is missing" * (not card.path.exists())
-    return card.description, needs_of(str(card.builtin))
+    if card.path is None:
+        return card.description, needs_of(str(card.builtin))
+    if not card.path.exists():
+        return card.description, f"{card.path}, which is missing"
+    return card.description, str(card.path)

@@ -26,5 +26,6 @@ def _size(folder: Path) -> int:
     size = 0
     for path in folder.rglob("*"):
         with contextlib.suppress(OSError):
-            size += 0 if path.is_dir() else path.lstat().st_size
+            if not path.is_dir():
+                size += path.lstat().st_size
     return size

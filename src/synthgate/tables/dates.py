@@ -17,11 +17,12 @@ _LOOKS_LIKE = re.compile(
     r"(?:[ T]\d{1,2}:.*)?"
 )
 _DAYS = [
-    *(mark.join(order) for mark in "/.-" for order in (["%d", "%m", "%Y"], ["%m", "%d", "%Y"])),
-    *("%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y"),
-    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%A, %B %d, %Y", "%a, %d %b %Y"),
-]
+    "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m.%d.%Y", "%d-%m-%Y", "%m-%d-%Y",
+    "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y",
+    "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%A, %B %d, %Y", "%a, %d %b %Y",
+]  # fmt: skip
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_SPELLINGS = ["ISO8601", *(day + time for day, time in product(_DAYS, _TIMES))]
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 _MOSTLY = 0.9
 _TRIED_FIRST = 5  # cells; most spellings are ruled out by these
@@ -32,13 +33,11 @@ def look_like_dates(cells: Sequence[str]) -> bool:
 
 
 def to_days(name: str, cells: Sequence[str], spelling: str | None) -> list[float]:
-    """Days since 1970. Without `spelling`, exactly one reading must fit every cell."""
-    spellings = [spelling] if spelling else ["ISO8601", *map("".join, product(_DAYS, _TIMES))]
-    readings = {
-        tuple(days): each
-        for each in spellings
-        if _read(cells[:_TRIED_FIRST], each) and (days := _read(cells, each))
-    }
+    """Reads dates as days since 1970. Without `spelling`, exactly one reading must fit all."""
+    readings = {}  # spellings that give the same days are one reading
+    for candidate in [spelling] if spelling else _SPELLINGS:
+        if _read(cells[:_TRIED_FIRST], candidate) and (days := _read(cells, candidate)):
+            readings[tuple(days)] = candidate
     if len(readings) == 1:
         return list(next(iter(readings)))
     if readings:
@@ -54,6 +53,7 @@ def to_days(name: str, cells: Sequence[str], spelling: str | None) -> list[float
 
 
 def _read(cells: Sequence[str], spelling: str) -> list[float]:
+    """Returns each cell's day, or nothing if a cell does not fit the spelling."""
     import pandas as pd
 
     try:

@@ -25,19 +25,24 @@ def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
         schema["edges"] = card.edges
     if card.gaps:
         schema["missing"] = True
-    if card.integer is False and schema.pop("integer", False):
+    if card.integer is False and schema.get("integer"):
+        del schema["integer"]
         schema["bounds"] = list(map(float, schema["bounds"]))
     ordered = sorted(schema.items(), key=lambda item: _KEY_ORDER.index(item[0]))
     return replace(column, schema=cast(ColumnSchema, dict(ordered)))
 
 
 def undeclared_keys(name: str, schema: ColumnSchema, card: DatasetCard) -> list[str]:
-    """A flag that the card leaves out is false, unless the rows overruled that."""
-    own, keys = card.columns.get(name), []
+    """Lists the keys of a column's domain that came from the rows, and not from the card.
+
+    A flag that the card leaves out counts as declared false, unless the rows overruled that.
+    """
+    declared = card.columns.get(name)
+    keys = []
     if not card.declares_domain(name):
         keys.append("bounds" if schema["kind"] == "numeric" else "categories")
-    if schema.get("missing") and not (own and own.gaps):
+    if schema.get("missing") and not (declared and declared.gaps):
         keys.append("gaps")
-    if schema.get("integer") and not (own and own.integer):
+    if schema.get("integer") and not (declared and declared.integer):
         keys.append("integer")
     return keys

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..cards.models import DatasetCard
 from ..errors import InputError
+from ..model.table import Label
 from .numbers import MISSING_NUMBER, to_number
 from .text_table import TextColumn, TextTable
 
@@ -25,15 +26,21 @@ def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: s
     among_numbers = {cell for name in numeric for cell in _gap_words(columns[name])}
     notes = []
     for name, column in columns.items():
-        declared = card.columns[name].categories or () if name in card.columns else ()
-        words = set() if name in numeric else _gap_words(column).difference(declared)
-        if name in card.columns and (codes := card.columns[name].missing) is not None:
-            gaps = {c for c in column.cells if {c, to_number(c, column.mark(mark))} & {*codes}}
+        declared = card.columns.get(name)
+        labels = declared.categories if declared and declared.categories else []
+        if declared and declared.missing is not None:
+            gaps = _cells_among(declared.missing, column, mark)
         elif card.missing is not None:
-            gaps = set(card.missing).difference(declared)
+            gaps = set(card.missing).difference(labels)
+        elif name in numeric:
+            continue  # `to_number` knows its gaps
         else:
-            gaps = {w for w in words if w in among_numbers or w.lower() in _NEVER_LABELS}
-            if "NA" in gaps and sum(map(bool, map(_COUNTRY_CODE.fullmatch, column.cells))) > 1:
+            words = _gap_words(column).difference(labels)
+            gaps = {
+                word for word in words if word in among_numbers or word.lower() in _NEVER_LABELS
+            }
+            country_codes = [cell for cell in column.cells if _COUNTRY_CODE.fullmatch(cell)]
+            if "NA" in gaps and len(country_codes) > 1:
                 raise InputError(
                     f"{text.file_name}: in column {name!r}, NA could be a code or a gap. Set "
                     'missing = [] or missing = ["NA"] in the card.'
@@ -46,6 +53,12 @@ def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: s
         if not gaps.isdisjoint(column.cells):
             columns[name] = column.without(gaps)
     return replace(text, columns=text.columns | columns, notes=(*text.notes, *notes))
+
+
+def _cells_among(codes: list[Label], column: TextColumn, mark: str) -> set[str]:
+    """Finds the cells that equal one of the codes, as text or as a number."""
+    mark = column.mark(mark)
+    return {cell for cell in column.cells if cell in codes or to_number(cell, mark) in codes}
 
 
 def _gap_words(column: TextColumn) -> set[str]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from ..errors import InputError
-from .text_table import TextTable
+from .text_table import TYPED, TextTable
 
 # Missing only among numbers: among labels, "NA" may be a country.
 MISSING_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "?", "-", "."}
@@ -32,7 +32,7 @@ _TO_PLAIN = {
 
 
 def to_number(cell: str, mark: str) -> float | None:
-    """The cell's value, NaN if it is missing, or None if it is no finite number."""
+    """Returns the cell's value, NaN if it is missing, or None if it is no finite number."""
     if cell.lower() in MISSING_NUMBER:
         return math.nan
     if negative := _LEDGER_NEGATIVE.fullmatch(cell):
@@ -45,20 +45,25 @@ def to_number(cell: str, mark: str) -> float | None:
 
 
 def sign_of(cell: str) -> str:
-    """Its currency or percent sign, which `to_number` drops."""
-    return found[0].strip() if (found := _SIGNS.search(cell.strip("()"))) else ""
+    """Returns the cell's currency or percent sign, which `to_number` drops."""
+    found = _SIGNS.search(cell.strip("()"))
+    return found[0].strip() if found else ""
 
 
 def decimal_mark(text: TextTable, names: Iterable[str]) -> tuple[str, list[str]]:
-    """The one mark under which the named columns of text read as numbers, and any doubt of it."""
-    proven: dict[str, str] = {}
+    """Finds the one mark under which the named columns read as numbers, and notes any doubt."""
+    proven: dict[str, str] = {}  # for each mark, a column that reads with no other
     ambiguous, notes = None, []
     fix = 'Set decimal = "." or decimal = "," in the card.'
-    for name in (name for name in names if text.columns[name].stored_as in (None, "text")):
+    for name in names:
+        if text.columns[name].stored_as not in (None, "text"):
+            continue
         cells = set(text.columns[name].cells)
         if not any("." in cell or "," in cell for cell in cells - MISSING_NUMBER):
             continue
-        fitting = [m for m in _GROUPING if all(to_number(cell, m) is not None for cell in cells)]
+        fitting = [
+            mark for mark in _GROUPING if all(to_number(cell, mark) is not None for cell in cells)
+        ]
         if len(fitting) == 1:
             proven[fitting[0]] = name
         elif fitting:
@@ -70,10 +75,11 @@ def decimal_mark(text: TextTable, names: Iterable[str]) -> tuple[str, list[str]]
             f"{text.file_name}: column {proven['.']!r} has decimal points and column "
             f"{proven[',']!r} has decimal commas. {fix}"
         )
-    if ambiguous and not proven and text.separator not in (",", ""):
+    if ambiguous and not proven and text.separator not in (",", TYPED):
         raise InputError(
             f"{text.file_name}: in column {ambiguous!r} the mark could separate decimals or "
             f"thousands. {fix}"
         )
-    mark = next(iter(proven), ".")
-    return mark, notes * (mark == ".")
+    if "," in proven:
+        return ",", []
+    return ".", notes

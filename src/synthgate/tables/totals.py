@@ -25,11 +25,14 @@ def without_totals(text: TextTable) -> TextTable:
             code = column.codes[row]
             if _WORD.fullmatch(column.cells[code]) and (column.codes == code).sum() == 1:
                 is_total[row] = True
+    if not is_total.any():
+        return text
     notes = [f"Line {line} is a row of totals, and is left out." for line in text.lines[is_total]]
-    return replace(text.take(~is_total), notes=(*text.notes, *notes)) if notes else text
+    return replace(text.take(~is_total), notes=(*text.notes, *notes))
 
 
 def unlabelled_total(text: TextTable, table: Table) -> Iterator[str]:
+    """Yields a note if the last row holds the sum of a column, with no word that says so."""
     for name, column in table.schema["columns"].items():
         others, last = table.column(name)[:-1], table.column(name)[-1]
         is_largest = column["kind"] == "numeric" and last > 2 * np.nanmax(others, initial=0)

@@ -22,10 +22,12 @@ _SOMEONE = re.compile(r"(?i)patient|person|subject|customer|user|member|client|m
 def unit_of(card: DatasetCard) -> str:
     if not card.person:
         return card.unit
-    return f"{'one person' if _ONE_ROW.match(card.unit) else card.unit}, by {card.person}"
+    unit = "one person" if _ONE_ROW.match(card.unit) else card.unit
+    return f"{unit}, by {card.person}"
 
 
 def unit_problem(text: TextTable, card: DatasetCard) -> str:
+    """Says why ε may protect less than the card's unit, or returns "" if nothing suggests it."""
     repeating = list(repeating_identifiers(text))
     if card.person:
         repeating = [name for name in repeating if _spans_people(text, name, card.person)]
@@ -43,8 +45,9 @@ def unit_problem(text: TextTable, card: DatasetCard) -> str:
 
 
 def _spans_people(text: TextTable, name: str, person: str) -> bool:
-    """Whether `name` seems to be the real person, and `person` only a visit or the like."""
+    """Tells whether `name` seems to be the real person, and `person` only a visit or the like."""
     if name not in text.columns or _SOMEONE.search(person) or not _SOMEONE.search(name):
         return False
-    own = people_of(text, name)
-    return bool(np.unique([own, people_of(text, person)], axis=1).shape[1] > own.max() + 1)
+    by_name = people_of(text, name)
+    distinct_pairs = np.unique([by_name, people_of(text, person)], axis=1).shape[1]
+    return distinct_pairs > len(np.unique(by_name))

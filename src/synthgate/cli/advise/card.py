@@ -37,7 +37,8 @@ def write_card(path: Path, dataset: Dataset) -> None:
     document.update(keys)
     if card.path and card.path.is_file() and not card.encoding and assumes_windows_1252(card.path):
         document["encoding"] = tomlkit.item(WINDOWS_1252).comment(_GUESSED)
-    if card.unconfirmed or any(undeclared_keys(name, own, card) for name, own in schema.items()):
+    uses_rows = any(undeclared_keys(name, column, card) for name, column in schema.items())
+    if card.unconfirmed or uses_rows:
         document.add(tomlkit.nl())
         for line in _TO_CONFIRM:
             document.add(tomlkit.comment(line))
@@ -45,9 +46,10 @@ def write_card(path: Path, dataset: Dataset) -> None:
     proposed = {each["column"]: each["edges"] for each in proposals(dataset.table)}
     columns = tomlkit.table(is_super_table=True)
     for name, column in schema.items():
-        own, entry = card.columns.get(name), tomlkit.table()
-        entry.update(_declared(own) if own else {})
-        for key, value in _from_rows(column, own, is_target=name == card.target).items():
+        declared, entry = card.columns.get(name), tomlkit.table()
+        if declared:
+            entry.update(_as_toml(declared))
+        for key, value in _from_rows(column, declared, is_target=name == card.target).items():
             if key not in entry and not (key == "bounds" and "edges" in entry):
                 entry[key] = tomlkit.item(value).comment(_MARK)
         if name in proposed:
@@ -64,19 +66,22 @@ def write_card(path: Path, dataset: Dataset) -> None:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _declared(own: ColumnCard) -> JsonObject:
-    keys = own.model_dump(exclude_defaults=True)
-    for key in {"bounds", "edges"} & keys.keys() if own.kind == "date" else ():
-        keys[key] = [EPOCH + timedelta(days) for days in keys[key]]
+def _as_toml(declared: ColumnCard) -> JsonObject:
+    keys = declared.model_dump(exclude_defaults=True)
+    if declared.kind == "date":
+        for key in keys.keys() & {"bounds", "edges"}:
+            keys[key] = [EPOCH + timedelta(days) for days in keys[key]]
     return keys
 
 
-def _from_rows(column: ColumnSchema, own: ColumnCard | None, *, is_target: bool) -> JsonObject:
+def _from_rows(column: ColumnSchema, declared: ColumnCard | None, *, is_target: bool) -> JsonObject:
     keys: JsonObject = {}
     if column["kind"] == "numeric":
         low, high = column["bounds"]
         keys["bounds"] = whole_years(low, high) if column.get("date") else rounded_out(low, high)
         keys["integer"] = column.get("integer", False)
-    elif not (own and own.cuts):
+    elif not (declared and declared.cuts):
         keys["categories"] = column["categories"]
-    return keys if is_target else keys | {"gaps": column.get("missing", False)}
+    if not is_target:
+        keys["gaps"] = column.get("missing", False)
+    return keys

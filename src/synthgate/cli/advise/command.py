@@ -53,6 +53,7 @@ def advise(options: Namespace) -> None:
 
 
 def _card(options: Namespace) -> DatasetCard:
+    """Makes the card for a file, a card or a built-in's name, with the options laid over it."""
     path = Path(options.file).expanduser()
     if path.suffix.lower() == ".toml":
         keys = read_dataset_card(path).model_dump(exclude_defaults=True)
@@ -73,7 +74,9 @@ def _card(options: Namespace) -> DatasetCard:
     keys |= {key: value for key, value in given.items() if value}
     keys["drop"] = keys.get("drop", []) + (options.drop or [])
     keys["subgroups"] = [name for name in keys.get("subgroups", []) if name not in keys["drop"]]
-    return parse(DatasetCard, keys | ({"header": False} if options.no_header else {}), path)
+    if options.no_header:
+        keys["header"] = False
+    return parse(DatasetCard, keys, path)
 
 
 def _with_usual_subgroups(dataset: Dataset) -> Dataset:

@@ -20,15 +20,15 @@ _CROWD = 20  # rows; fewer could make an edge one person's value
 def proposals(table: Table) -> list[JsonObject]:
     found = []
     for name, column in table.schema["columns"].items():
-        known = table.column(name)[~np.isnan(table.column(name))]
-        if column["kind"] != "numeric" or {"edges", "date"} & column.keys() or len(set(known)) < 2:
+        if column["kind"] != "numeric" or "edges" in column or "date" in column:
             continue
         low, high = column["bounds"]
-        fullest = np.histogram(known, _BINS, (low, high))[0].max() / len(known)
+        known = table.column(name)[~np.isnan(table.column(name))]
         distinct, counts = np.unique(known, return_counts=True)
-        is_spike = counts >= max(_SPIKE * len(known), _CROWD)
-        if column.get("integer") and high - low <= _BINS:
+        if len(distinct) < 2 or (column.get("integer") and high - low <= _BINS):
             continue  # each value has a bin already
+        fullest = np.histogram(known, _BINS, (low, high))[0].max() / len(known)
+        is_spike = counts >= max(_SPIKE * len(known), _CROWD)
         if fullest >= _SWALLOWED or is_spike.any():
             edges = _edges(column, known, distinct, distinct[is_spike])
             spike = counts.max() / len(known)
@@ -44,13 +44,14 @@ def _edges(
     distinct: NDArray[np.float64],
     spikes: NDArray[np.float64],
 ) -> list[float]:
-    """Quantiles to two digits, and a narrow bin from each spike up."""
+    """Proposes edges: quantiles to two digits, and a narrow bin from each spike up."""
     low, high = rounded_out(*column["bounds"])
     others = known[~np.isin(known, spikes)]
     bins = min(_BINS, len(others) // _CROWD)
-    tail = [0.97, 0.99] if len(others) >= 100 * _CROWD else []
-    shares = [*np.arange(1, bins) / max(bins, 1), *tail]
-    edges = {float(f"{edge:.2g}") for edge in np.quantile(others, shares)} if shares else set()
+    shares = [index / bins for index in range(1, bins)]
+    if len(others) >= 100 * _CROWD:
+        shares += [0.97, 0.99]
+    edges = {float(f"{np.quantile(others, share):.2g}") for share in shares}
     for spike in spikes.tolist():
         gap = distinct[distinct > spike].min(initial=high + 1) - spike
         width = 1 if column.get("integer") else 10.0 ** math.floor(math.log10(gap) + 1e-9)

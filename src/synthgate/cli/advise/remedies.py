@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from dataclasses import dataclass, replace
 from statistics import median
@@ -79,7 +80,10 @@ def try_remedies(
     epsilon: float,
     seconds: float,
 ) -> JsonObject:
-    """`environments` are the synthesizer to improve, and a marginal-based one."""
+    """Ranks the remedies within `seconds`, and confirms the best.
+
+    `environments` are the synthesizer to improve, and a marginal-based one.
+    """
     started = time.monotonic()
     try:
         remedies = _remedies(runner, splits, *environments, epsilon)
@@ -90,7 +94,7 @@ def try_remedies(
         for remedy in remedies:
             with contextlib.suppress(OutOfTime):
                 remedy.try_more(count)
-    ranked = sorted(remedies, key=lambda r: (not r.runs, -median(r.runs or [0])))
+    ranked = sorted(remedies, key=lambda remedy: -median(remedy.runs) if remedy.runs else math.inf)
     viable = [remedy for remedy in ranked if remedy.runs and median(remedy.runs) >= MIN_SIGNAL]
     # Giving up privacy is the last resort.
     viable.sort(key=lambda remedy: remedy.point.epsilon != epsilon)
@@ -104,40 +108,46 @@ def try_remedies(
 
 
 def _remedies(
-    runner: Runner, splits: Splits, own: Environment, marginal: Environment, epsilon: float
+    runner: Runner, splits: Splits, current: Environment, marginal: Environment, epsilon: float
 ) -> list[_Remedy]:
-    """The likeliest first, in case time runs out."""
+    """Lists the remedies, the likeliest first, in case time runs out."""
 
     def remedy(name: str, environment: Environment, params: JsonObject, **at: Any) -> _Remedy:
         if params:
-            environment = replace(environment, synthesizer=_with(environment.synthesizer, params))
+            changed = _with_params(environment.synthesizer, params)
+            environment = replace(environment, synthesizer=changed)
         bench = LiveBench(runner, environment, splits, _PROFILE)
         point = Point(epsilon, bench.subject.full_rows)._replace(**at)
         return _Remedy(name, RealSignals(bench), point, environment.synthesizer.name, params)
 
-    card = own.synthesizer.card
+    card = current.synthesizer.card
     sizes = {name: keys for name, keys in card.sizes.items() if card.params | keys != card.params}
     epochs = card.params.get("epochs")
     longer = {"epochs": _LONGER * epochs} if isinstance(epochs, int) else {}
     drop = widest(splits.dataset.table.widths)
-    remedies = [remedy("as it is", own, {})]
-    if marginal is not own:
+    remedies = [remedy("as it is", current, {})]
+    if marginal is not current:
         remedies.append(remedy(f"marginal-based: {marginal.synthesizer.name}", marginal, {}))
     if longer:
-        remedies += [remedy(f"{n} model, longer training", own, sizes[n] | longer) for n in sizes]
-    remedies += [remedy("fewer columns", own, {}, drop=drop)] if drop else []
-    remedies += [remedy(f"{name} model", own, keys) for name, keys in sizes.items()]
-    remedies.append(remedy("higher ε", own, {}, epsilon=_HIGHER * epsilon))
-    return remedies + ([remedy("longer training", own, longer)] if longer else [])
+        for name, keys in sizes.items():
+            remedies.append(remedy(f"{name} model, longer training", current, keys | longer))
+    if drop:
+        remedies.append(remedy("fewer columns", current, {}, drop=drop))
+    for name, keys in sizes.items():
+        remedies.append(remedy(f"{name} model", current, keys))
+    remedies.append(remedy("higher ε", current, {}, epsilon=_HIGHER * epsilon))
+    if longer:
+        remedies.append(remedy("longer training", current, longer))
+    return remedies
 
 
-def _with(synthesizer: Synthesizer, params: JsonObject) -> Synthesizer:
+def _with_params(synthesizer: Synthesizer, params: JsonObject) -> Synthesizer:
     card = synthesizer.card
     return replace(synthesizer, card=card.model_copy(update={"params": card.params | params}))
 
 
 def _confirm(remedy: _Remedy) -> JsonObject:
-    """The best of several scouts' medians is too high. Replicates that chose nothing are not."""
+    """Tests the winner on fresh replicates, since the best of several medians is too high."""
     verdict, signal = Verdict.INCONCLUSIVE, None
     try:
         assessed = decide(remedy.signals, Check("viable", remedy.point, MIN_SIGNAL))

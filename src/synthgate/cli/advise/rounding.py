@@ -10,7 +10,7 @@ EPOCH = date(1970, 1, 1)
 
 
 def rounded_out(low: float, high: float) -> list[float]:
-    """To the leading digit of the range, so that neither end is one person's value."""
+    """Widens bounds to the range's leading digit, so that neither is one person's value."""
     step = Decimal(10) ** math.floor(math.log10((high - low) or abs(high) or 1))
     ends = math.floor(Decimal(str(low)) / step) * step, math.ceil(Decimal(str(high)) / step) * step
     return [int(end) if step >= 1 and abs(end) < 2**53 else float(end) for end in ends]

@@ -26,7 +26,8 @@ def print_advice(advice: JsonObject) -> None:
     def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         shown = Table(*headings, box=None, pad_edge=False)
         for index, column in enumerate(shown.columns):
-            column.justify, column.overflow = "right" if index else "left", "fold"
+            column.justify = "left" if index == 0 else "right"
+            column.overflow = "fold"
         for row in rows:
             shown.add_row(*map(_cell, row))
         say()
@@ -47,11 +48,12 @@ def print_advice(advice: JsonObject) -> None:
     if groups := advice["subgroups"][:_GROUPS_SHOWN]:
         table(["Smallest subgroups", "Rows", "N/d", "Zone"], (list(g.values()) for g in groups))
     say()
-    for own in advice["edges"]:
+    for proposal in advice["edges"]:
         say(
-            f"Equal bins would swallow {printable(own['column'])}: {own['in_one_bin']:.0%} of its "
-            f"rows share one bin, and {own['at_one_value']:.0%} one value. Confirm these as "
-            f"public, and put them in its card: edges = {own['edges']}"
+            f"Equal bins would swallow {printable(proposal['column'])}: "
+            f"{proposal['in_one_bin']:.0%} of its rows share one bin, and "
+            f"{proposal['at_one_value']:.0%} one value. Confirm these as public, and put them in "
+            f"its card: edges = {proposal['edges']}"
         )
     for line in advice["limits"]:
         say(line)
@@ -75,18 +77,24 @@ def _conclusions(measured: JsonObject) -> list[str]:
     if winner := measured["winner"]:
         lines.append(f"Best: {winner['remedy']}, at ε={winner['epsilon']:g}. {winner['summary']}")
         settings = [f"{key} = {json.dumps(value)}" for key, value in winner["params"].items()]
-        lines.append(
-            f"Audit it as {winner['synthesizer']}"
-            + (f", with {', '.join(settings)} under [params]" if settings else "")
-            + (f", with drop = {json.dumps(winner['drop'])} in the card" if winner["drop"] else "")
-            + "."
-        )
+        how = f"Audit it as {winner['synthesizer']}"
+        if settings:
+            how += f", with {', '.join(settings)} under [params]"
+        if winner["drop"]:
+            how += f", with drop = {json.dumps(winner['drop'])} in the card"
+        lines.append(f"{how}.")
     else:
         lines.append("No remedy that was tried keeps half of the real rows' signal.")
     return [*lines, measured["note"]]
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z.{1 if value >= 10 else 2}f}"
-    return "–" if value is None else f"{value:,}" if isinstance(value, int) else printable(value)
+    if value is None:
+        return "–"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return printable(value)
+    if abs(value) >= 100:
+        return f"{value:z,.0f}"
+    return f"{value:z.1f}" if value >= 10 else f"{value:z.2f}"

@@ -26,18 +26,18 @@ _NOT_DOWNLOADED = ("mimic3", "social-network-ads")
 
 
 def read_builtin(name: str, folder: Path | None, say: Callable[[str], None]) -> TextTable:
-    """`folder` holds the table's files, in place of its folder under SYNTHGATE_DATA."""
+    """Reads a built-in table, from `folder` if given, in place of its own under SYNTHGATE_DATA."""
     if name == "iris":
         return _iris()
     if name in _EMBEDDED_TARGETS:
         return read_delimited(_EMBEDDED / f"{name}.csv.gz", _EMBEDDED_TARGETS[name])
     folder_name, module, function = _EXTERNAL[name]
     files = Files(folder_name, folder, say)
+    load: Callable[[Files], TextTable] = getattr(import_module(f".{module}", __name__), function)
     try:
-        text: TextTable = getattr(import_module(f".{module}", __name__), function)(files)
+        return load(files)
     except InputError as error:
         raise files.explain(error) from None
-    return text
 
 
 def needs_of(name: str) -> str:

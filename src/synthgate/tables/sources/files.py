@@ -34,27 +34,29 @@ class Files:
         self.say = say
         self._folder_name = folder_name
         data = os.environ.get("SYNTHGATE_DATA")
-        self._own = folder or (Path(data, folder_name).expanduser() if data else None)
+        self._user_folder = folder or (Path(data, folder_name).expanduser() if data else None)
         self._chosen_in_card = folder is not None
         self.cache = cache_folder() / "data" / folder_name
         self._fetched: dict[Path, str] = {}
         self._supplied: list[Path] = []
 
     def supplied(self, name: str) -> Path | None:
-        """The user's own copy, in any case and gzipped or not."""
+        """Finds the user's copy of a file, in any case and gzipped or not."""
         try:
-            present = sorted(self._own.iterdir()) if self._own else []
+            present = sorted(self._user_folder.iterdir()) if self._user_folder else []
         except OSError:
             return None
         plain = name.lower().removesuffix(".gz")
-        found = next((p for p in present if p.name.lower() in (plain, f"{plain}.gz")), None)
-        self._supplied += [found] if found else []
-        return found
+        for path in present:
+            if path.name.lower() in (plain, f"{plain}.gz"):
+                self._supplied.append(path)
+                return path
+        return None
 
     def get(self, name: str, url: str | None = None) -> Path:
-        """If `url` is a zip archive, `name` is the file within it."""
-        if own := self.supplied(name):
-            return own
+        """Returns the user's copy, or a download. If `url` is a zip, `name` is a file in it."""
+        if supplied := self.supplied(name):
+            return supplied
         if url is None:
             raise Unavailable(f"it cannot be downloaded, so you must supply it. {self._how(name)}")
         path = self.cache / name
@@ -69,8 +71,8 @@ class Files:
         return path
 
     def verified(self, text: TextTable, rows: int, digest: str | None) -> TextTable:
-        if len(text) != rows or digest not in (None, digest_of(text)):
-            place = self._supplied[0] if len(self._supplied) == 1 else self._own
+        if len(text) != rows or (digest and digest != digest_of(text)):
+            place = self._supplied[0] if len(self._supplied) == 1 else self._user_folder
             raise InputError(
                 f"{place} is not the published table, which has {rows:,} rows. Replace it, or "
                 "name your file with path in a card of your own."
@@ -78,7 +80,7 @@ class Files:
         return text
 
     def explain(self, error: InputError) -> InputError:
-        """A download that gave a wrong table is dropped, so that the next run tries again."""
+        """Blames a wrong table on its download, and drops that so that the next run tries again."""
         if isinstance(error, Unavailable) or not self._fetched:
             return error
         for path in self._fetched:
@@ -91,7 +93,7 @@ class Files:
 
     def _how(self, name: str) -> str:
         if self._chosen_in_card:
-            return f"Put {name} in {self._own}."
+            return f"Put {name} in {self._user_folder}."
         place = f"{self._folder_name}/{name}"
         return f"Set SYNTHGATE_DATA to a folder, and put the file there as {place}."
 
@@ -118,13 +120,14 @@ def read_delimited(path: Path, target: str, header: bool | list[str] = True) -> 
 
 
 def digest_of(text: TextTable) -> str:
-    """Of the cells, so that quoting, line ends and compression do not matter."""
+    """Hashes the cells, so that quoting, line ends and compression do not matter."""
     content = hashlib.sha256()
     for name, column in text.columns.items():
         ordered = sorted(column.cells)
         rank = {cell: index for index, cell in enumerate(ordered)}
         content.update(json.dumps([name, ordered]).encode())
-        content.update(column.per_row([rank[c] for c in column.cells], int).astype("<i4").tobytes())
+        ranks = column.per_row([rank[cell] for cell in column.cells], int)
+        content.update(ranks.astype("<i4").tobytes())
     return content.hexdigest()
 
 

@@ -14,7 +14,7 @@ _CHUNK_ROWS = 500_000
 
 
 def chunks(path: Path, numbers: Sequence[str], texts: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
-    """The header may be in any case. pandas's own messages quote cells, so none is passed on."""
+    """Yields the named columns in parts. The header may be in any case."""
     try:
         spelt = {name.strip().upper(): name for name in pd.read_csv(path, nrows=0).columns}
         if lacking := [name for name in (*numbers, *texts) if name not in spelt]:
@@ -23,7 +23,7 @@ def chunks(path: Path, numbers: Sequence[str], texts: Sequence[str] = ()) -> Ite
         with pd.read_csv(path, usecols=list(types), dtype=types, chunksize=_CHUNK_ROWS) as reader:
             for chunk in reader:
                 yield chunk.rename(columns=lambda name: name.strip().upper())
-    except (OSError, ValueError, EOFError, zlib.error) as error:
+    except (OSError, ValueError, EOFError, zlib.error) as error:  # its message may quote cells
         raise InputError(
             f"{path} is damaged or not as published ({type(error).__name__}). Copy it again."
         ) from None

@@ -25,7 +25,7 @@ CHAPTERS = [*_FIRST_CODES, "supplementary"]
 
 
 def chapter(code: str) -> str:
-    """`code` starts with its three-digit category, such as 038 or 4019."""
+    """Names the chapter of a code that starts with a three-digit category, such as 038 or 4019."""
     if not code[:3].isdecimal():
         return CHAPTERS[-1]
     return CHAPTERS[bisect_right(list(_FIRST_CODES.values()), int(code[:3])) - 1]

@@ -53,7 +53,7 @@ _LABS: Measures = {
 
 
 def read(files: Files) -> TextTable:
-    """The events take minutes to stream, so the extract is kept until a file changes."""
+    """Reads the extract. The events take minutes to stream, so it is kept until a file changes."""
     paths = {table: files.get(f"{table}.csv") for table in _TABLES}
     state = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in paths.values()]
     identity = hashlib.sha256(repr(state).encode() + Path(__file__).read_bytes()).hexdigest()
@@ -98,7 +98,7 @@ def _extract(paths: dict[str, Path], say: Callable[[str], None]) -> pd.DataFrame
 
 
 def _first_stays(paths: dict[str, Path]) -> pd.DataFrame:
-    """One stay a patient, so that ε protects a person. Each lasts at least the whole window."""
+    """Keeps each adult's first stay, if it lasts the whole window, so that ε protects a person."""
 
     def whole(table: str, numbers: list[str], texts: list[str]) -> pd.DataFrame:
         return pd.concat(chunks(paths[table], numbers, texts))
@@ -129,7 +129,7 @@ def _first_stays(paths: dict[str, Path]) -> pd.DataFrame:
 def _first_day(
     path: Path, key: str, measures: Measures, stays: pd.DataFrame, say: Callable[[str], None]
 ) -> pd.DataFrame:
-    """Each measure's mean. Only sums and counts are held, never the events."""
+    """Averages each measure over each stay's first day. Only sums and counts are held."""
     names = {item: name for name, (items, _) in measures.items() for item in items}
     limits = {name: limit for name, (_, limit) in measures.items()}
     starts = stays[[key, "INTIME"]].rename_axis("stay").reset_index()

@@ -86,7 +86,7 @@ def covertype(files: Files) -> TextTable:
 
 
 def diabetes130(files: Files) -> TextTable:
-    """Each diagnosis comes as its code and as its chapter. The card drops one or the other."""
+    """Reads each diagnosis as its code and as its chapter. The card drops one or the other."""
     text = _DIABETES130.read(files)
     chapters = {f"diag_{n}_chapter": text.columns[f"diag_{n}"].map(_chapter) for n in (1, 2, 3)}
     return replace(text, columns=text.columns | chapters)
