@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import tomllib
 import venv
 import zipfile
@@ -60,6 +61,9 @@ def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(source, tmp
     (wheel,) = source.glob("dist/*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0].split("-")[0] for name in names} == {"synthgate"}
+    (sdist,) = source.glob("dist/*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        names += archive.getnames()
     assert not [name for name in names if "patients" in name or "secret" in name or ".pyc" in name]
     output = first_run(wheel, tmp_path, "bayes-tree or privbayes")
     assert "bayes-tree on adult-edges: supported." in output

@@ -39,9 +39,10 @@ def _starter_files() -> dict[str, str]:
     # An editable install has no bundled copy, and runs from the repository.
     root = package / "_starter" if (package / "_starter").is_dir() else package.parents[1]
     project = tomllib.loads((root / _SETTINGS).read_text(encoding="utf-8"))
-    names = project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    names = project["tool"]["hatch"]["build"]["hooks"]["custom"]["starter"]
     files = {name: (root / name).read_text(encoding="utf-8") for name in names}
-    return files | {_SETTINGS: files[_SETTINGS].partition(_COPY_FROM)[2]}
+    _, _, files[_SETTINGS] = files[_SETTINGS].partition(_COPY_FROM)
+    return files
 
 
 def _add_settings(path: Path, starter: str) -> None:
