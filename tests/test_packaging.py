@@ -1,6 +1,7 @@
 """The wheel, `synthgate init`, and what the source may import."""
 
 import ast
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from pathlib import Path
 import pytest
 
 import synthgate
+from manual import blocks
 from synthgate.cli.main import main
 
 ROOT = Path(__file__).parent.parent
@@ -70,10 +72,36 @@ def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(source, tmp
     assert "DataSynthesizer/lib/PrivBayes.py:" in output
 
 
+def megabytes(folder):
+    return int(run("du", "-sm", folder).split()[0])
+
+
 @pytest.mark.slow
-def test_a_git_url_installs_and_reaches_a_decision(tmp_path):
-    output = first_run(f"git+{ROOT.as_uri()}", tmp_path, "bayes-tree")
-    assert "bayes-tree on adult-edges: supported." in output
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_a_plain_install_is_light_and_reaches_a_release(project, tmp_path, monkeypatch, origin):
+    """It needs a package index. The git URL gives the last commit, not the working tree."""
+    package = f"git+{ROOT.as_uri()}"
+    if origin == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "-o", tmp_path, ROOT)
+        (package,) = tmp_path.glob("*.whl")
+    environment = tmp_path / "environment"
+    venv.create(environment, with_pip=True)
+    run(environment / "bin/pip", "install", "--constraint", ROOT / "constraints.txt", package)
+    (site,) = environment.glob("lib/*/site-packages")
+    assert not [name for name in ("torch", "opacus", "DataSynthesizer") if (site / name).exists()]
+    assert megabytes(environment) - megabytes(site / "opendp") < 800
+
+    (folder := tmp_path / "mine").mkdir()
+    real = project.clinic.rename(columns={"outcome": "diagnosis"})
+    real.to_csv(folder / "patients.csv", index=False)
+    monkeypatch.setenv("PATH", str(environment / "bin"), prepend=os.pathsep)
+    for _, commands in blocks("README.md", "Your own table"):
+        run("sh", "-ec", commands, cwd=folder)
+        card = folder / "fixtures" / "patients.toml"
+        card.write_text(card.read_text().replace("unconfirmed = true", ""))
+    assert (folder / "synthetic.csv").read_text().startswith(",".join(real))
+    assert not list(tmp_path.glob("cache/environments/*"))
+    shutil.rmtree(environment)  # pytest keeps its last three runs' folders
 
 
 def test_init_keeps_what_is_there(tmp_path, capsys):
