@@ -79,7 +79,11 @@ def decode(path: Path, content: bytes, encoding: str | None) -> tuple[str, str]:
         # With no sample to score, the library goes by the byte-order mark and by validity alone.
         # Its scores can prefer Windows-1252 to valid UTF-8, which would garble labels.
         match = charset_normalizer.from_bytes(
-            content, cp_isolation=_USUAL_ENCODINGS, chunk_size=0, preemptive_behaviour=False
+            content,
+            cp_isolation=_USUAL_ENCODINGS,
+            steps=1,
+            chunk_size=0,
+            preemptive_behaviour=False,
         ).best()
         if match is None:
             raise InputError(refusal)

@@ -6,7 +6,6 @@ Each reader imports its library only when it runs, since they are slow to load.
 from __future__ import annotations
 
 import io
-import json
 import re
 import warnings
 from collections.abc import Callable
@@ -69,14 +68,16 @@ def _read_text(path: Path, content: bytes, card: DatasetCard) -> TextTable:
 
 def _read_json_lines(path: Path, text: str) -> TextTable:
     import pandas as pd
+    from pandas.io.json import ujson_loads
 
     keys = set(re.findall(r'"([^"\n]*)"\s*:', text))
     limits.require_shape(path, text.count("\n"), len(keys))
+    lines = [line for line in text.split("\n") if line.strip()]
     try:
-        records = [json.loads(line, strict=False) for line in text.split("\n") if line.strip()]
+        records = [ujson_loads(line, precise_float=True) for line in lines]
         # As objects, so that a gap does not turn long whole numbers into floats.
         frame = pd.DataFrame(records, dtype=object)
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except (ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is not JSON Lines. Put one object on each line.") from None
     return TextTable.of_frame(path.name, frame)
 

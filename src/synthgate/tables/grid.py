@@ -126,7 +126,8 @@ def _first_naming(path: Path, candidates: list[Header], target: str) -> Header:
     naming = [row for row in candidates if target in row.names]
     if not naming:
         # Without a header the first line is a real row, so only a near miss may be shown.
-        hint = suggest(target, _widest(candidates).names)
+        # A cell with a colon may be a key and its value.
+        hint = suggest(target, [name for name in _widest(candidates).names if ":" not in name])
         if not hint.startswith("Did you mean"):
             hint = (
                 "Check the target, and that the file has a header line. If it has none, set "
