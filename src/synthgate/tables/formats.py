@@ -68,7 +68,7 @@ def _read_text(path: Path, content: bytes, card: DatasetCard) -> TextTable:
 
 def _read_json_lines(path: Path, text: str) -> TextTable:
     import pandas as pd
-    from pandas.io.json import ujson_loads
+    from pandas.io.json import ujson_loads  # type: ignore[attr-defined]
 
     keys = set(re.findall(r'"([^"\n]*)"\s*:', text))
     limits.require_shape(path, text.count("\n"), len(keys))

@@ -50,4 +50,4 @@ def _spans_people(text: TextTable, name: str, person: str) -> bool:
         return False
     by_name = people_of(text, name)
     distinct_pairs = np.unique([by_name, people_of(text, person)], axis=1).shape[1]
-    return distinct_pairs > len(np.unique(by_name))
+    return bool(distinct_pairs > len(np.unique(by_name)))
