@@ -13,16 +13,16 @@ from synthgate.measures.pairs import PAIRS
 from synthgate.model.measure import Tables
 from synthgate.model.table import Table
 from synthgate.tables.dataset import load_dataset
-from synthgate.tables.splits import Splits, training_rows
+from synthgate.tables.splits import public_splits
 
 WIDE_SHAPE = 50_000, 500
 
 
 def measure() -> dict[str, float]:
     adult = load_dataset("adult", Workspace.open(Path.cwd()).dataset_card("adult"))
-    figures = {}
+    splits, figures = public_splits(adult), {}
     for name, real in [
-        ("adult", Splits(adult).train(0, training_rows(adult)).load()),
+        ("adult", splits.train(0, splits.training_rows).load()),
         ("500_columns", _wide()),
     ]:
         # Shuffled columns are the slow case: every band has impossible rows to look for.

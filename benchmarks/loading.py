@@ -13,7 +13,7 @@ import pyarrow
 import synthgate.tables
 from synthgate.cards.models import DatasetCard
 from synthgate.tables.dataset import load_dataset
-from synthgate.tables.splits import Splits, training_rows
+from synthgate.tables.splits import public_splits
 
 FACTOR = 10
 ROUNDS = 3
@@ -41,7 +41,8 @@ def _varied(rows: bytes, digit: int) -> bytes:
 
 def _prepare(path: Path) -> str:
     dataset = load_dataset("adult", DatasetCard(path=path, target="income"))
-    return Splits(dataset).train(0, training_rows(dataset)).digest
+    splits = public_splits(dataset)
+    return splits.train(0, splits.training_rows).digest
 
 
 def _seconds(path: Path) -> float:

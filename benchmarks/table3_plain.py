@@ -28,7 +28,7 @@ from synthgate.model.measure import Tables
 from synthgate.model.plan import replicate_with
 from synthgate.model.table import Table
 from synthgate.tables.dataset import load_dataset
-from synthgate.tables.splits import Splits
+from synthgate.tables.splits import Splits, public_splits
 from synthgate.worker.exchange import from_frame, to_frame
 
 warnings.simplefilter("ignore")
@@ -40,7 +40,7 @@ CARD = WORKSPACE.synthesizer("dp-vae").card
 
 @cache
 def adult() -> Splits:
-    return Splits(load_dataset("adult", WORKSPACE.dataset_card("adult")))
+    return public_splits(load_dataset("adult", WORKSPACE.dataset_card("adult")))
 
 
 def schedule_for(rows: int) -> Schedule:

@@ -8,8 +8,9 @@ import pytest
 from synthgate import InputError, claims
 from synthgate.cards.models import DatasetCard
 from synthgate.cli.main import main
+from synthgate.model.secret import Secret
 from synthgate.tables.dataset import load_dataset
-from synthgate.tables.splits import Splits, training_rows
+from synthgate.tables.splits import Splits
 
 
 def test_a_numeric_target_runs_from_card_to_report(project):
@@ -78,22 +79,23 @@ def load(frame, **keys):
     return load_dataset("visits", card, frame=frame)
 
 
+@pytest.mark.parametrize("public", [False, True])
 @pytest.mark.parametrize("most", [1, 3])
-def test_a_persons_first_rows_are_kept_and_stay_together(visits, most):
-    dataset = load(visits, max_rows_per_person=most)
+def test_a_persons_first_rows_are_kept_and_stay_together(visits, most, public):
+    dataset = load(visits, max_rows_per_person=most, public=public)
     kept = visits.groupby("patient_id").head(most)
     assert "patient_id" not in dataset.table.schema["columns"]
     assert dataset.table.column("row").tolist() == kept["row"].tolist()
     assert f"leaves out {1500 - len(kept):,}" in " ".join(dataset.notes)
     assert not dataset.unit_problem
-    splits, sizes = Splits(dataset), kept["who"].value_counts()
+    splits, sizes = Splits(dataset, lambda: Secret(b"a key")), kept["who"].value_counts()
     for replicate in range(5):
-        for rows in (50, 101, training_rows(dataset)):
+        for rows in (50, 101, splits.training_rows):
             train = splits.train(replicate, rows).load().column("who")
             assert len(train) == rows
             assert not set(train) & set(splits.holdout(replicate).load().column("who"))
             cut = [who for who in set(train) if (train == who).sum() != sizes[who]]
-            assert len(cut) <= (rows == training_rows(dataset))
+            assert len(cut) <= (rows == splits.training_rows)
 
 
 def test_a_person_must_be_known_and_be_the_real_one(visits):

@@ -16,7 +16,7 @@ from synthgate.model.measure import Tables
 from synthgate.model.plan import ladder
 from synthgate.model.table import Table
 from synthgate.tables.dataset import load_dataset
-from synthgate.tables.splits import Splits, training_rows
+from synthgate.tables.splits import public_splits
 from synthgate.worker.exchange import to_frame
 
 LINES = ["dose,country,zip,visits,y"] + [
@@ -41,8 +41,8 @@ def builtin(name, tmp_path):
 
 
 def split(dataset, replicate):
-    splits = Splits(dataset)
-    return splits.train(replicate, training_rows(dataset)).load(), splits.holdout(replicate).load()
+    splits = public_splits(dataset)
+    return splits.train(replicate, splits.training_rows).load(), splits.holdout(replicate).load()
 
 
 def with_column(name, cells):
@@ -194,7 +194,7 @@ def test_the_card_settles_an_ambiguous_mark(load, mark, value):
 )
 def test_embedded_tables(tmp_path, name, rows, training, dimension, auc):
     dataset = builtin(name, tmp_path)
-    assert (len(dataset.table), training_rows(dataset)) == (rows, training)
+    assert (len(dataset.table), public_splits(dataset).training_rows) == (rows, training)
     assert dataset.table.dimension == dimension
     assert dataset.card.credit
     assert not dataset.notes

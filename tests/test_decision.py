@@ -48,8 +48,8 @@ def test_the_decision_is_for_the_policys_epsilon_delta_and_uses(project):
     evidence = project.evidence()
     assert (evidence["policy"]["epsilon"], evidence["synthesizers"]["good"]["delta"]) == (3, 1e-7)
     budget, useful = evidence["findings"]
-    assert budget["arguments"]["epsilons"] == [0.1, 0.5, 1, 3]
-    assert {trial["epsilon"] for trial in useful["trials"]} == {None, 3}
+    assert budget["arguments"]["epsilons"] == [0.1, 0.5, 1, 2.85]
+    assert {trial["epsilon"] for trial in useful["trials"]} == {None, 2.85}
 
 
 def test_an_audit_that_is_left_out_is_missed(project):
@@ -74,7 +74,7 @@ def test_so_is_one_case_of_it(project):
     ("test", "why"),
     [
         (USEFUL.format(", min_signal=0.01"), "min_signal = 0.01, and 0.5 is required"),
-        (USEFUL.format(", epsilon=10"), "no fit at the policy's ε=3, only at ε=10"),
+        (USEFUL.format(", epsilon=10"), "no fit at the policy's ε=2.85, only at ε=10"),
         (
             USEFUL.format("").replace(".useful_for_prediction", ".contract"),
             "does not require claims",
@@ -110,7 +110,7 @@ def test_the_policy_may_loosen_a_threshold_and_that_is_shown(project):
 def test_an_audit_of_ones_own_refutes_and_can_be_required_or_waived(project):
     write_tests(project, "test_mine", OWN.format(0))
     assert decide(project, "-k", f"{REQUIRED} or mine")["decision"] == "refuted"
-    assert project.evidence()["findings"][-1]["measures"]["epsilon"] == 3
+    assert project.evidence()["findings"][-1]["measures"]["epsilon"] == 2.85
     assert "left out: mine" in decide(project)["notes"][0]
     project.configure(POLICY + 'also_require = ["mine"]\n' + WAIVER.format("mine", "good"))
     assert decide(project)["decision"] == "waived"
@@ -148,7 +148,7 @@ def test_a_papers_audit_decides_only_if_the_policy_names_it(project):
     assert "does not require them: utility_recovery" in decided["notes"][0]
     project.configure(POLICY + 'also_require = ["utility_recovery", "reliably_viable"]')
     assert decide(project)["decision"] == "refuted"
-    assert project.evidence()["findings"][-1]["arguments"]["epsilon"] == 3
+    assert project.evidence()["findings"][-1]["arguments"]["epsilon"] == 2.85
 
 
 @pytest.mark.parametrize("spend", ["50", "None"])
@@ -166,7 +166,7 @@ def test_a_spend_on_the_real_table_counts_whatever_is_waived(project, spend):
 
 
 def test_a_narrower_grid_a_second_definition_and_a_stale_waiver_are_missed(project):
-    budget = USEFUL.format(", epsilons=[3]").replace("useful_for_prediction", "budget_respected")
+    budget = USEFUL.format(", epsilons=[2.85]").replace("useful_for_prediction", "budget_respected")
     write_tests(project, "test_privacy", budget)
     write_tests(project, "test_twin", USEFUL.format(", min_signal=5"))
     project.configure(POLICY + WAIVER.format("useful_for_prediction", "good"))
@@ -191,15 +191,40 @@ def test_a_unit_is_one_row_and_no_identifier_repeats(project, column, unit, is_t
         assert (not load_dataset("mine", card, frame=table).unit_problem) == is_true
 
 
-def test_with_no_policy_nothing_is_supported(project):
+def test_the_default_policy_supports_nothing(project):
     project.configure()
-    decided = decide(project, "-k", REQUIRED)
-    assert (decided["decision"], decided["epsilon"], decided["run"].returncode) == (
-        "incomplete",
-        None,
-        0,
-    )
+    decided = decide(project)
+    assert {finding["verdict"] for finding in project.evidence()["findings"]} == {"pass"}
+    assert (decided["decision"], decided["run"].returncode) == ("incomplete", 1)
     assert "Add [tool.synthgate.policy]" in decided["why"]
+
+
+def test_an_unconfirmed_domain_is_no_support_though_every_audit_passes(project):
+    project.declare_domain("unconfirmed = true")
+    decided = decide(project)
+    assert {finding["verdict"] for finding in project.evidence()["findings"]} == {"pass"}
+    assert (decided["decision"], decided["run"].returncode) == ("incomplete", 1)
+    assert "unconfirmed" in decided["why"]
+
+
+@pytest.mark.parametrize(("delta", "decision"), [(1 / 1500, "incomplete"), (6e-4, "supported")])
+def test_a_delta_of_one_in_n_is_no_support(project, delta, decision):
+    project.configure(POLICY + f"delta = {delta}")
+    decided = decide(project)
+    assert (decided["decision"], decided["run"].returncode) == (decision, decision != "supported")
+
+
+@pytest.mark.parametrize(("rows", "delta"), [(99_999, 1e-5), (100_000, 1e-6), (2_000_000, 1e-7)])
+def test_the_default_delta_is_below_one_in_n(rows, delta):
+    assert policy.delta_for(rows, 1e-5, is_default=True) == delta < 1 / rows
+    assert policy.delta_for(rows, 1e-5, is_default=False) == 1e-5
+
+
+def test_an_argument_stands_even_at_its_default(project):
+    written = USEFUL.format(", epsilon=1").replace("useful_for_prediction", "contract")
+    write_tests(project, "test_contract", written)
+    project.pytest("-k", "test_contract", on=["good"])
+    assert project.findings()["good"]["arguments"]["epsilon"] == 1
 
 
 def test_the_best_that_is_cleared_is_recommended_and_only_real_gaps_are_shown(project):

@@ -1,4 +1,4 @@
-"""With a policy, the gate compares all that it requires."""
+"""The gate compares all that the policy requires."""
 
 import pytest
 
@@ -15,7 +15,7 @@ WORDS = {
     "few rows": "the change in the share of repeated rows",
     "one link": "the change in the share of impossible rows",
     "fractions": "contract went from pass to fail",
-    "needs many rows": "the change in signal at ε=1, N=200",
+    "needs many rows": "the change in signal at ε=0.95, N=200",
 }
 
 
@@ -26,7 +26,7 @@ def _small_gate(project):
     project.write(
         "audits/test_upgrade.py",
         "from synthgate import claims\ndef test_no_regression(audit):\n"
-        "    audit.require(claims.no_regression, epsilons=[1, 4], verdicts=[])\n",
+        "    audit.require(claims.no_regression, epsilons=[1, 4])\n",
     )
 
 
@@ -81,13 +81,13 @@ def test_a_new_leak_and_a_lost_audit_of_ones_own_fail_it(project, stays, form):
 
 
 @pytest.mark.slow
-def test_a_baseline_from_before_the_policy_says_what_it_lacks(project, stays):
-    project.configure("max_replicates = 8")
+def test_a_baseline_for_other_uses_says_what_it_lacks(project, stays):
+    project.configure('max_replicates = 8\npolicy = {epsilon = 1, uses = ["prediction"]}')
     gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])
     project.configure("max_replicates = 8\npolicy.epsilon = 1")
     verdict, summary = gate(project, BASELINE, on=[stays("mine", "age 18")])["mine"]
     assert verdict == "pass"
-    assert "Not compared, since one side lacks them: prediction on few rows, columns" in summary
+    assert "Not compared, since one side lacks them: columns" in summary
 
 
 @pytest.mark.slow
@@ -96,7 +96,7 @@ def test_a_baseline_at_another_epsilon_is_refused(project, stays):
     gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])
     project.configure("max_replicates = 5\npolicy.epsilon = 2")
     run = project.pytest(*GATE, BASELINE, on=[stays("mine", "age 18")], dataset="stays")
-    assert (run.returncode > 0, "the policy's ε for a row 1" in run.stdout) == (True, True)
+    assert (run.returncode > 0, "the policy's ε 1" in run.stdout) == (True, True)
 
 
 @pytest.mark.slow

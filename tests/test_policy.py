@@ -5,7 +5,7 @@ import pytest
 
 from synthgate import Audit, InputError, claims
 from synthgate.cli.main import main
-from synthgate.model.policy import required_audits
+from synthgate.model.policy import DEFAULT_POLICY
 
 PREDICTION = 'policy = {{epsilon = {}, uses = ["prediction"]}}'
 
@@ -41,12 +41,12 @@ def test_the_marker_selects_exactly_what_the_policy_requires_in_order(project):
 
     output = run('policy = {epsilon = 1, also_require = ["least_epsilon"]}')
     names = [line.partition("::test_")[2].partition("[")[0] for line in output.splitlines()]
-    required = required_audits(None, has_target=True)
+    required = DEFAULT_POLICY.required_audits(has_target=True)
     assert list(filter(None, names)) == [*required, "least_epsilon"]
     assert "Did you mean 'least_epsilon'?" in run(
         'policy = {epsilon = 1, also_require = ["least_eps"]}'
     )
-    assert "Add [tool.synthgate.policy]" in run("")
+    assert run("").count("::test_") == len(required)
 
 
 def test_a_class_that_is_never_emitted_is_no_pass(project):

@@ -1,4 +1,4 @@
-"""`no_regression` in both forms and with no policy, through real pytest runs."""
+"""`no_regression` in both forms, through real pytest runs."""
 
 import json
 import shutil
@@ -7,14 +7,19 @@ import pytest
 
 from synthgate import Verdict, claims
 from synthgate.cli.main import main
+from synthgate.model import policy
 
 GATE = ("-k", "no_regression")
 BASELINE = "--audit-baseline=baseline.json"
+POLICY = 'policy = {epsilon = 4, uses = ["prediction"]}\n'
 
 
 @pytest.fixture(autouse=True)
-def _no_policy(project):
-    project.configure()
+def _short_policy(project, monkeypatch):
+    """Requires only prediction. `test_gate_with_policy.py` has the rest."""
+    project.write("conftest.py", "from synthgate.model import policy\npolicy.ALWAYS = ()\n")
+    monkeypatch.setattr(policy, "ALWAYS", ())
+    project.configure(POLICY)
 
 
 def curve(project, name, keys="", **params):
@@ -26,7 +31,8 @@ def curve(project, name, keys="", **params):
 
 def test_side_by_side(project):
     audit = project.root / "audits" / "test_upgrade.py"
-    audit.write_text(audit.read_text().replace(', "no_domain_leak"', ""))  # for speed
+    further = 'no_regression, verdicts=["utility_recovery"])'
+    audit.write_text(audit.read_text().replace("no_regression)", further))
     curve(project, "old")
     curve(project, "same", 'upgrade_of = "old"', noise="skewed", scale=0.02)
     curve(project, "worse", 'upgrade_of = "old"', loss=0.5)
@@ -44,9 +50,9 @@ def test_side_by_side(project):
     assert main(["verify", str(project.root / "reports")]) == 0
 
 
-def test_against_a_baseline_without_the_old_version(project, tmp_path):
+def test_against_a_baseline_without_the_old_version(project, tmp_path, monkeypatch):
     curve(project, "mine")
-    project.configure("max_replicates = 8")
+    project.configure(POLICY + "max_replicates = 8")
     accepted = project.pytest(*GATE, BASELINE, "--audit-accept-baseline", on=["mine"])
     assert accepted.returncode == 0, accepted.stdout
     shutil.rmtree(tmp_path / "cache" / "trials-v1" / "fits")
@@ -64,10 +70,13 @@ def test_against_a_baseline_without_the_old_version(project, tmp_path):
         return run.stdout
 
     assert "needs test_no_regression" in refusal("-k", "contract")
+    with monkeypatch.context() as patch:
+        patch.setenv("SYNTHGATE_KEY", "the key of another workspace")
+        assert "set SYNTHGATE_KEY to the one that recorded it" in refusal()
     curve(project, "mine", "delta = 1e-3")
     project.clinic[1:].to_csv(project.root / "fixtures" / "clinic.csv", index=False)
     message = refusal("--audit-profile=standard")
-    for difference in ("the table's hash", "δ 1e-05 → 0.001", "the profile quick → standard"):
+    for difference in ("the table's rows", "δ 1e-05 → 0.001", "the profile quick → standard"):
         assert difference in message
     baseline = project.root / "baseline.json"
     baseline.write_text(baseline.read_text().replace('"auc": 0.9', '"auc": 0.5'))
@@ -95,7 +104,7 @@ def gate(project, old, new):
     for name, (function, params), keys in [("old", old, ""), ("new", new, 'upgrade_of = "old"')]:
         card = f'adapter = "planted.py:{function}"\n{keys}\n[params]\n{params}'
         project.write(f"synthesizers/{name}.toml", card)
-    return project.judge("new", claims.no_regression, verdicts=[])
+    return project.judge("new", claims.no_regression)
 
 
 WORKS, CRASHES = ("by_epsilon", ""), ("crashing", "")

@@ -16,7 +16,7 @@ from ..model.evidence import DatasetRecord, SynthesizerRecord
 from ..model.finding import Finding, State, Verdict
 from ..model.policy import Policy
 from ..model.subject import PastVerdict, Predecessor
-from ..tables.splits import Splits
+from ..tables.splits import Splits, public_splits
 from .files import evidence_file, is_evidence, read_evidence
 from .recorded_trials import (
     as_keyed,
@@ -107,7 +107,7 @@ def _other_rows(table: DatasetRecord, splits: Splits) -> list[str]:
     if table.key_id and table.key_id != splits.key_id:
         return [f"the workspace's key (set {KEY_VARIABLE} to the one that recorded it)"]
     # A baseline with no key has the hash and the splits that a public table gets.
-    alike = splits if table.key_id else splits.as_public()
+    alike = splits if table.key_id else public_splits(splits.dataset)
     differences = []
     if table.hash != alike.fingerprint(alike.dataset.table.digest):
         differences.append("the table's rows or domain")

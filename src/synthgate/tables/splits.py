@@ -67,11 +67,6 @@ class Splits:
         self.train = cache(self._train)
         self.holdout = cache(self._holdout)
 
-    def as_public(self) -> Splits:
-        """Returns the splits that the table would have if it were public."""
-        card = self.dataset.card.model_copy(update={"public": True})
-        return Splits(replace(self.dataset, card=card), lambda: Secret(b""))
-
     @property
     def key_id(self) -> str:
         """Names the key without giving it away. A public table has none."""
@@ -187,3 +182,9 @@ class Splits:
         front, back = line[: self._training_side], line[-self.holdout_rows :]
         front = front[np.argsort(rng.permutation(len(strata))[people[front]], kind="stable")]
         return front, back[~np.isin(people[back], people[front])]
+
+
+def public_splits(dataset: Dataset) -> Splits:
+    """Returns the splits that a table has if it is public."""
+    card = dataset.card.model_copy(update={"public": True})
+    return Splits(replace(dataset, card=card), lambda: Secret(b""))
