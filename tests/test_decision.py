@@ -74,7 +74,7 @@ def test_so_is_one_case_of_it(project):
     ("test", "why"),
     [
         (USEFUL.format(", min_signal=0.01"), "min_signal = 0.01, and 0.5 is required"),
-        (USEFUL.format(", epsilon=10"), "no fit at the policy's ε=2.85, only at ε=10"),
+        (USEFUL.format(", epsilon=10"), "no fit at the policy's ε=3, only at ε=10"),
         (
             USEFUL.format("").replace(".useful_for_prediction", ".contract"),
             "does not require claims",
