@@ -38,7 +38,7 @@ def source(tmp_path):
         source,
         ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "dist", "workspace"),
     )
-    for stray in ("fixtures/patients.csv", "fixtures/patients.toml", "synthesizers/secret.py"):
+    for stray in ("fixtures/patients.csv", "fixtures/patients.toml", "synthesizers/patients.py"):
         (source / stray).write_text("private")
     return source
 
@@ -66,7 +66,7 @@ def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(source, tmp
     (sdist,) = source.glob("dist/*.tar.gz")
     with tarfile.open(sdist) as archive:
         names += archive.getnames()
-    assert not [name for name in names if "patients" in name or "secret" in name or ".pyc" in name]
+    assert not [name for name in names if "patients" in name or ".pyc" in name]
     output = first_run(wheel, tmp_path, "bayes-tree or privbayes")
     assert "bayes-tree on adult-edges: supported." in output
     assert "DataSynthesizer/lib/PrivBayes.py:" in output
