@@ -89,7 +89,7 @@ def test_a_plain_install_is_light_and_reaches_a_release(project, tmp_path, monke
     run(environment / "bin/pip", "install", "--constraint", ROOT / "constraints.txt", package)
     (site,) = environment.glob("lib/*/site-packages")
     assert not [name for name in ("torch", "opacus", "DataSynthesizer") if (site / name).exists()]
-    assert megabytes(environment) - megabytes(site / "opendp") < 800
+    assert megabytes(environment) < 1100  # 1,033 when measured, of which OpenDP has 265
 
     (folder := tmp_path / "mine").mkdir()
     real = project.clinic.rename(columns={"outcome": "diagnosis"})
