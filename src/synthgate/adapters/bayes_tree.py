@@ -56,8 +56,8 @@ def synthesize(
     singles = {name: _shares(measure(each_column, name), classes) for name in features}
     drawn = {target: _draw(classes[None], np.zeros(rows, dtype=int), rng)}
     placed, rest = features[:1], features[1:]
-    for root in placed:
-        drawn[root] = _draw(singles[root], drawn[target], rng)
+    if features:
+        drawn[features[0]] = _draw(singles[features[0]], drawn[target], rng)
 
     each_choice, each_pair = (share * epsilon / max(len(rest), 1) for share in (_CHOOSING, _PAIRS))
     gains: dict[tuple[str, str], float] = {}
@@ -79,7 +79,7 @@ def synthesize(
 
 
 def _shares(noisy: Counts, totals: Counts) -> Counts:
-    """Along the last axis, the nearest counts that are not negative and have that total.
+    """Turns the last axis into shares, by the nearest non-negative counts with that total.
 
     Clipping at zero instead would fill every empty cell with half the noise.
     """
@@ -91,7 +91,7 @@ def _shares(noisy: Counts, totals: Counts) -> Counts:
 
 
 def _draw(weights: Counts, given: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
-    """For each of `given`, a cell from that row of `weights`."""
+    """Draws, for each of `given`, a cell from that row of `weights`."""
     ends = weights.cumsum(axis=1)[given]
     cells: NDArray[np.intp] = (ends < rng.random((len(given), 1)) * ends[:, -1:]).sum(axis=1)
     return cells

@@ -20,7 +20,7 @@ def with_edges(
     schema: Mapping[str, Any],
     **settings: Any,
 ) -> tuple[Any, dict[str, Any]]:
-    """The library gets each such column as labels. Values are then drawn evenly within a bin."""
+    """Runs `synthesize` with each binned column as labels, then draws evenly within each bin."""
     binned = {name: column for name, column in schema["columns"].items() if "edges" in column}
     if not binned:
         return synthesize(train, schema, **settings)
@@ -30,19 +30,21 @@ def with_edges(
         train[name] = to_labels(to_bins(train[name], column["edges"]), bins).set_axis(train.index)
         columns[name] = {"kind": "categorical", "categories": bins, "missing": "missing" in column}
     frame, info = synthesize(train, {**schema, "columns": columns}, **settings)
+    if frame is None:  # a refusal
+        return None, info
     rng = np.random.default_rng(None if settings["seed"] is None else [_STREAM, settings["seed"]])
-    for name, column in binned.items() if frame is not None else ():
+    for name, column in binned.items():
         frame[name] = from_bins(to_codes(frame[name], columns[name]["categories"]), column, rng)
     return frame, info
 
 
 def to_bins(values: pd.Series[Any], edges: Any) -> NDArray[np.intp]:
-    """A gap gets -1."""
+    """Returns each value's bin, or -1 for a gap."""
     return np.where(values.isna(), -1, np.digitize(values.to_numpy(float), edges[1:-1]))
 
 
 def from_bins(bins: NDArray[np.intp], column: Mapping[str, Any], rng: np.random.Generator) -> Any:
-    """A bin of -1, or one past the last, gives a gap."""
+    """Draws a value within each bin. A bin of -1, or one past the last, gives a gap."""
     edges = np.array(column["edges"], dtype=float)
     if column.get("integer"):
         edges = np.append(np.ceil(edges[:-1]), edges[-1] + 1)

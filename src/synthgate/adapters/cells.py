@@ -15,7 +15,10 @@ _STREAM = 0xCE11  # apart from the library's own use of the seed
 
 
 class Cells:
-    """Columns are named c0, c1, ... A column's last cell holds its gaps, if it may have any."""
+    """Codes a table as cells.
+
+    Columns are named c0, c1, ... A column's last cell holds its gaps, if it may have any.
+    """
 
     def __init__(self, schema: Mapping[str, Any], bins: int) -> None:
         self._names = {f"c{index}": name for index, name in enumerate(schema["columns"])}
@@ -35,7 +38,7 @@ class Cells:
         return pd.DataFrame(coded)
 
     def decode(self, coded: pd.DataFrame, seed: int | None) -> pd.DataFrame:
-        """A number is drawn evenly within its bin."""
+        """Turns cells back into labels, and into numbers drawn evenly within their bins."""
         rng = np.random.default_rng(None if seed is None else [_STREAM, seed])
         decoded = {}
         for alias, column in self._columns.items():
@@ -48,7 +51,7 @@ class Cells:
 
 
 def _binned(column: Mapping[str, Any], bins: int) -> Mapping[str, Any]:
-    """With equal bins over its bounds, unless the card gave edges."""
+    """Gives a numeric column equal bins over its bounds, unless the card gave edges."""
     if column["kind"] == "categorical" or "edges" in column:
         return column
     low, high = column["bounds"]

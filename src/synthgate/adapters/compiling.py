@@ -7,7 +7,10 @@ from pathlib import Path
 
 
 def reuse_compilations() -> None:
-    """Call it before JAX is imported. A variable that the user has set is left alone."""
+    """Turns on JAX's cache.
+
+    Call it before JAX is imported. A variable that the user has set is left alone.
+    """
     if not (cache := os.environ.get("SYNTHGATE_CACHE")):
         return
     folder = Path(cache, "compiled")

@@ -15,7 +15,7 @@ Place = tuple[Any, str]  # a module or an object, and the name of its function
 
 
 def epsilon_of(rho: float, delta: float) -> float:
-    """Canonne, Kamath and Steinke's bound (2020, corollary 13), which these libraries use too."""
+    """Converts ρ as these libraries do: by Canonne, Kamath and Steinke (2020, corollary 13)."""
 
     def at(log_excess: float) -> float:
         excess = math.exp(log_excess)  # of the Rényi order over 1
@@ -31,7 +31,7 @@ def rho_for(epsilon: float, delta: float) -> float:
 
 @contextmanager
 def ledger(*, gaussian: list[Place], selection: list[Place]) -> Iterator[list[float]]:
-    """The ρ of each call, taking the library's word that one row moves a count by one."""
+    """Collects the ρ of each call, taking the library's word that one row moves a count by one."""
     spent: list[float] = []
 
     def watched(function: Any, cost: Callable[[dict[str, Any]], float]) -> Any:

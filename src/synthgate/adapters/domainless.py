@@ -18,36 +18,39 @@ WORKAROUNDS = [
 
 
 def renamed(train: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
-    """Columns c0, c1, ... and labels v0, v1, ..., which no library takes for something else."""
+    """Renames columns c0, c1, ... and labels v0, v1, ..., which no library misreads."""
     plain = {}
     for index, (name, column) in enumerate(schema["columns"].items()):
         values = train[name]
         if column["kind"] == "categorical":
-            values = to_labels(to_codes(values, column["categories"]), _aliases(column))
+            values = to_labels(to_codes(values, column["categories"]), label_aliases(column))
         plain[f"c{index}"] = values.to_numpy()
     return pd.DataFrame(plain)
 
 
 def restored(sampled: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
-    """It reads only the output and the schema, so it leaks nothing and hides no leak."""
+    """Brings the library's output into the schema.
+
+    It reads only the output and the schema, so it leaks nothing and hides no leak.
+    """
     columns: dict[str, Any] = {}
     for index, (name, column) in enumerate(schema["columns"].items()):
-        own = sampled[f"c{index}"]
+        cells = sampled[f"c{index}"]
         if column["kind"] == "categorical":
-            codes = {alias: code for code, alias in enumerate(_aliases(column))}
-            values = _filled(own.astype(object).map(codes), own, column, fallback=0)
+            codes = {alias: code for code, alias in enumerate(label_aliases(column))}
+            values = _filled(cells.astype(object).map(codes), cells, column, fallback=0)
             columns[name] = to_labels(
                 np.nan_to_num(values, nan=-1).astype(int), column["categories"]
             )
         else:
-            numbers = pd.to_numeric(own, errors="coerce")
-            values = _filled(numbers, own, column, fallback=column["bounds"][0])
+            numbers = pd.to_numeric(cells, errors="coerce")
+            values = _filled(numbers, cells, column, fallback=column["bounds"][0])
             values = values.round() if column.get("integer") else values
             columns[name] = values.clip(*column["bounds"])
     return pd.DataFrame(columns)
 
 
-def _aliases(column: Mapping[str, Any]) -> list[str]:
+def label_aliases(column: Mapping[str, Any]) -> list[str]:
     return [f"v{code}" for code in range(len(column["categories"]))]
 
 

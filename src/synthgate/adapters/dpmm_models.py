@@ -32,7 +32,7 @@ def _synthesize(
     compress: bool = True,
     **options: Any,
 ) -> tuple[pd.DataFrame | None, dict[str, Any]]:
-    """`options` go to the library's model."""
+    """Fits and samples one of dpmm's pipelines. `options` go to its model."""
     if not delta:
         return None, {"refused": "its Gaussian noise needs a δ above zero"}
     cells = Cells(schema, bins)
@@ -57,12 +57,13 @@ def _synthesize(
     random_state = np.random.RandomState(seed)  # one, so that sampling repeats no draw of the fit
     with ledger(
         gaussian=[(import_module(module), "gaussian_noise") for module in drawing],
-        selection=[(mechanism, "exponential_mechanism")] * selects_by_rho,
+        selection=[(mechanism, "exponential_mechanism")] if selects_by_rho else [],
     ) as spent:
         model.fit(cells.encode(train), domain=cells.sizes, random_state=random_state)
     sampled = model.generate(n_records=rows, random_state=random_state)
-    # PrivBayes chooses its network with half of ε, outside ρ.
-    accounted = epsilon_of(sum(spent), delta) + (0 if selects_by_rho else epsilon / 2)
+    accounted = epsilon_of(sum(spent), delta)
+    if not selects_by_rho:  # PrivBayes chooses its network with half of ε, outside ρ
+        accounted += epsilon / 2
     return cells.decode(sampled, seed), {"epsilon_spent": accounted, "workarounds": workarounds}
 
 

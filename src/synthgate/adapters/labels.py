@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 
 def to_codes(values: pd.Series[Any], categories: Sequence[Any]) -> NDArray[np.intp]:
-    """A missing value gets -1."""
+    """Returns each label's position among `categories`, or -1 for a missing value."""
     codes = pd.Index(categories, dtype=object).get_indexer(pd.Index(values, dtype=object))
     if ((codes < 0) & values.notna()).any():
         raise ValueError(f"column {values.name!r} holds a label that the schema lacks")
@@ -19,6 +19,6 @@ def to_codes(values: pd.Series[Any], categories: Sequence[Any]) -> NDArray[np.in
 
 
 def to_labels(codes: NDArray[np.intp], categories: Sequence[Any]) -> pd.Series[Any]:
-    """A code of -1, or one past the last label, gives a missing value."""
+    """Returns each code's label. A code of -1, or one past the last, gives a missing value."""
     labels: pd.Series[Any] = pd.Series(np.array([*categories, None], dtype=object)[codes])
     return labels.infer_objects()

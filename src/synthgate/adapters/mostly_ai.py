@@ -26,7 +26,10 @@ def synthesize(
     privacy: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """`privacy` goes to its DifferentialPrivacyConfig, and `options` to its constructor."""
+    """Fits and samples TabularARGN.
+
+    `privacy` goes to its DifferentialPrivacyConfig, and `options` to its constructor.
+    """
     # Its language models import these, and PyPI's builds fail beside a CPU build of PyTorch.
     sys.modules.update(dict.fromkeys(("torchvision", "torchaudio")))  # type: ignore[arg-type]
     engine = import_module("mostlyai.engine")

@@ -36,7 +36,10 @@ def _synthesize(
     bins: int = 10,
     **options: Any,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """`options` go to the algorithm's constructor. Its noise takes no seed."""
+    """Releases a contingency table, and samples it.
+
+    `options` go to the algorithm's constructor. Its noise takes no seed.
+    """
     reuse_compilations()
     dp, polars = import_module("opendp.prelude"), import_module("polars")
     dp.enable_features("contrib")

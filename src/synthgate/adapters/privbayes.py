@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import mutual_info_score
 
 from .bins import with_edges
+from .domainless import label_aliases, renamed
 from .labels import to_codes, to_labels
 
 _PATCHED_VERSION = "0.1.13"
@@ -59,22 +60,26 @@ def _synthesize(
     own_defaults: bool = False,
     fresh_seed: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """With `own_defaults` the library gets no domain and no seed, as in its own examples."""
+    """Describes the table, and generates from that description.
+
+    With `own_defaults` the library gets no domain and no seed, as in its own examples.
+    """
     if not 0 < epsilon < math.inf:
         raise ValueError("epsilon must be finite and above zero; zero would turn privacy off")
     if k < 1:
         raise ValueError("k must be at least one; the library's automatic choice crashes")
     aliases = {name: f"c{index}" for index, name in enumerate(schema["columns"])}
     columns = {aliases[name]: column for name, column in schema["columns"].items()}
-    coded = {alias: _disguise(train[name], columns[alias]) for name, alias in aliases.items()}
     describing, generating = ({}, {}) if own_defaults else _seeding(seed, fresh_seed)
     speed_patch = speed_patch and version("DataSynthesizer") == _PATCHED_VERSION
 
     # Both the input and the description are private data.
     with tempfile.TemporaryDirectory() as folder, _patched(speed_patch) as scales:
         table, domain, description = (Path(folder, name) for name in ("table", "domain", "model"))
-        pd.DataFrame(coded).to_csv(table, index=False)
-        labels = {alias: _labels(c) for alias, c in columns.items() if c["kind"] == "categorical"}
+        renamed(train, schema).to_csv(table, index=False)
+        labels = {
+            alias: label_aliases(c) for alias, c in columns.items() if c["kind"] == "categorical"
+        }
         domain.write_text(json.dumps(labels))
         public = {
             "categorical_attribute_domain_file": str(domain),
@@ -99,23 +104,25 @@ def _synthesize(
 
     output = generator.synthetic_dataset
     restored = {name: _restore(output[alias], columns[alias]) for name, alias in aliases.items()}
-    changes = [] if own_defaults else ["the schema's bounds and labels are passed as the domain"]
-    changes += ["mutual information is computed on integer codes"] if speed_patch else []
+    workarounds = list(_WORKAROUNDS)
+    if not own_defaults:
+        workarounds.append("the schema's bounds and labels are passed as the domain")
+    if speed_patch:
+        workarounds.append("mutual information is computed on integer codes")
     # Half of ε chooses the network. Replacing a row moves two counts in each noisy table.
     spent = epsilon / 2 + sum(2 / scale for scale in scales)
-    info = {"epsilon_spent": spent, "delta_spent": 0, "workarounds": _WORKAROUNDS + changes}
+    info = {"epsilon_spent": spent, "delta_spent": 0, "workarounds": workarounds}
     return pd.DataFrame(restored), info
 
 
 def _seeding(seed: int | None, fresh_seed: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Both calls reseed one generator. With one seed, the order of the rows shows the noise."""
+    """Returns the seed arguments for describing and for generating.
+
+    Both calls reseed one generator. With one seed, the order of the rows shows the noise.
+    """
     if seed is None:
         return ({"seed": None}, {"seed": None}) if fresh_seed else ({}, {})
     return {"seed": seed}, {"seed": int(np.random.SeedSequence(seed).generate_state(1)[0])}
-
-
-def _labels(column: Column) -> list[str]:
-    return [f"v{code}" for code in range(len(column["categories"]))]
 
 
 def _datatype(column: Column) -> str:
@@ -124,15 +131,9 @@ def _datatype(column: Column) -> str:
     return "Integer" if column.get("integer") else "Float"
 
 
-def _disguise(values: pd.Series[Any], column: Column) -> NDArray[Any]:
-    if column["kind"] == "categorical":
-        values = to_labels(to_codes(values, column["categories"]), _labels(column))
-    return values.to_numpy()
-
-
 def _restore(values: pd.Series[Any], column: Column) -> pd.Series[Any]:
     if column["kind"] == "categorical":
-        return to_labels(to_codes(values, _labels(column)), column["categories"])
+        return to_labels(to_codes(values, label_aliases(column)), column["categories"])
     low, high = column["bounds"]
     return values.astype(float).clip(low, high)
 
@@ -161,7 +162,7 @@ class _SerialPool(ExitStack):
 
 
 class _CodedInformation:
-    """The library's mutual information for one table, without joining strings row by row.
+    """Computes the library's mutual information for one table, without joining strings by row.
 
     The codes sort as its strings do, so the sums run in the same order and agree to the last bit.
     """

@@ -25,10 +25,15 @@ def _synthesize(
     seed: int | None,
     **options: Any,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """`options` go to the plugin's constructor. It returns no spend, so that stays unknown."""
+    """Fits and samples one of synthcity's plugins.
+
+    `options` go to the plugin's constructor. It returns no spend, so that stays unknown.
+    """
     module = import_module(f"synthcity.plugins.privacy.plugin_{plugin}")
     seeding = {} if seed is None else {"random_state": seed}
-    budget = {"epsilon": epsilon} | ({} if plugin == "privbayes" else {"delta": delta})
+    budget = {"epsilon": epsilon}
+    if plugin != "privbayes":
+        budget["delta"] = delta
     with tempfile.TemporaryDirectory() as folder:  # it caches the rows there
         model = module.plugin(workspace=Path(folder), **budget, **seeding, **options)
         sampled = model.fit(renamed(train, schema)).generate(count=rows).dataframe()

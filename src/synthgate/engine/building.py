@@ -28,7 +28,7 @@ _LOG_LINES = 8
 
 
 def variables_without_secrets() -> dict[str, str]:
-    """This process's environment variables, for one that runs other people's code."""
+    """Returns the environment variables that may go to other people's code."""
     return {name: value for name, value in os.environ.items() if name != "SYNTHGATE_KEY"}
 
 
@@ -39,7 +39,7 @@ def built_python(
     pins: Sequence[str] = (),
     note: str = "",
 ) -> Path:
-    """The interpreter of an environment that has `requires`, built on first use."""
+    """Returns the interpreter of an environment that has `requires`, and builds it on first use."""
     heavy = {
         _name(each): each for each in metadata.distributions() if _HEAVY.fullmatch(_name(each))
     }
@@ -68,7 +68,10 @@ def built_python(
 
 
 def _is_whole(folder: Path) -> bool:
-    """Symbolic links break when the environment that they point to is deleted."""
+    """Tells whether a built environment still has its interpreter and packages.
+
+    Symbolic links break when the environment that they point to is deleted.
+    """
     records = folder.glob("lib/*/site-packages/*.dist-info")
     return (folder / "bin" / "python").exists() and all((r / "METADATA").exists() for r in records)
 
@@ -86,7 +89,10 @@ def _build(
     with contextlib.suppress(FileNotFoundError):  # pip finds the user's other settings by itself
         shutil.copy(Path(sys.prefix, "pip.conf"), draft)
     site = Path(sysconfig.get_path("purelib", "venv", vars={"base": str(draft)}))
-    shared = [name for distribution in heavy for name in _share(distribution, site)]
+    shared = []
+    for distribution in heavy:
+        if _share(distribution, site):
+            shared.append(_name(distribution))
     pip = [str(draft / "bin" / "python"), "-m", "pip"]
     (draft / "pins.txt").write_text("\n".join(pins))
     options = ["--no-input", "--progress-bar=off", f"--constraint={draft / 'pins.txt'}"]
@@ -96,8 +102,11 @@ def _build(
         _run([*pip, "uninstall", "--yes", *shared], log, say)
 
 
-def _share(distribution: metadata.Distribution, site: Path) -> list[str]:
-    """Links its files into `site`. pip then takes it as installed, or replaces only the links."""
+def _share(distribution: metadata.Distribution, site: Path) -> bool:
+    """Links its files into `site`, and tells whether it has any.
+
+    pip then takes it as installed, or replaces only the links.
+    """
     files = [file for file in distribution.files or [] if ".." not in file.parts]
     for file in files:
         source, link = Path(str(file.locate())), site / file
@@ -107,11 +116,11 @@ def _share(distribution: metadata.Distribution, site: Path) -> list[str]:
                 os.link(source, link)
             except OSError:  # another file system
                 link.symlink_to(source)
-    return [_name(distribution)] if files else []
+    return bool(files)
 
 
 def _needs_heavy(requires: Sequence[str], site: Path) -> bool:
-    """Errs towards yes: a requirement counts even if only an extra asks for it."""
+    """Tells whether anything needs PyTorch or CUDA, even if only through an extra."""
     wanted = list(requires)
     for distribution in metadata.distributions(path=[str(site)]):
         if not _HEAVY.fullmatch(_name(distribution)):

@@ -61,14 +61,15 @@ class Environment:
 
     @cached_property
     def literals(self) -> set[str]:
-        """The strings and keywords that are written out in its source."""
+        """Collects the strings and keywords that are written out in the adapter's source."""
         found: set[object] = set()
         for path in self.sources:
             with contextlib.suppress(OSError, SyntaxError, ValueError):  # as for a compiled file
                 for node in ast.walk(ast.parse(path.read_bytes())):
-                    found.add(
-                        node.value if isinstance(node, ast.Constant) else getattr(node, "arg", "")
-                    )
+                    if isinstance(node, ast.Constant):
+                        found.add(node.value)
+                    else:
+                        found.add(getattr(node, "arg", ""))
         return {each for each in found if isinstance(each, str)}
 
 
@@ -99,7 +100,10 @@ def worker_digest() -> str:
 
 
 def worker_variables(python: Path) -> dict[str, str]:
-    """One thread per fit, since the runner already has a fit on every core."""
+    """Returns a worker's environment variables.
+
+    It gets one thread, since the runner already has a fit on every core.
+    """
     inherited = variables_without_secrets()
     variables = {name: value for name, value in inherited.items() if "PYTEST" not in name}
     # Dask sets this. It makes glibc hand back each large block, which slows training by a quarter.
@@ -115,7 +119,7 @@ def worker_variables(python: Path) -> dict[str, str]:
 
 
 class Resolver:
-    """For one run. Cards that share an adapter are probed once."""
+    """Finds each card's environment, for one run. Cards that share an adapter are probed once."""
 
     def __init__(self) -> None:
         self._probe = cache(_probe)
@@ -127,7 +131,9 @@ class Resolver:
         say: Callable[[str], None],
         pins: Sequence[str] = (),
     ) -> Environment:
-        """`device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU.
+        """Finds or builds the interpreter for a card, and chooses its device.
+
+        `device` is "auto", "cpu" or "cuda". Cards that declare no GPU support get the CPU.
 
         An environment that has to be built gets the versions in `pins`.
         """
@@ -224,6 +230,6 @@ def _unmet(requirements: list[str], packages: dict[str, Package]) -> list[str]:
 
 
 def _digest(sources: tuple[Path, ...]) -> str:
-    """By name and content, so that a moved workspace keeps its trials."""
+    """Hashes files by name and content, so that a moved workspace keeps its trials."""
     files = sorted((path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sources)
     return hashlib.sha256(json.dumps(files).encode()).hexdigest()

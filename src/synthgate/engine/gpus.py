@@ -39,10 +39,8 @@ def lease(
     if not gpus:
         yield None
         return
-    folder, parts = (
-        cache / "gpus" / key_of({"host": socket.gethostname()})[:8],
-        _PARTS // fits_per_gpu,
-    )
+    folder = cache / "gpus" / key_of({"host": socket.gethostname()})[:8]
+    parts = _PARTS // fits_per_gpu
     folder.mkdir(parents=True, exist_ok=True)
     while True:
         with FileLock(folder / "all.lock"):

@@ -26,16 +26,16 @@ class Installed:
                 self._providers[module].add(name)
 
     def providing(self, modules: Iterable[str]) -> dict[str, str]:
-        """The versions of the packages that hold any of these top-level modules."""
+        """Returns the versions of the packages that hold any of these top-level modules."""
         names = {name for module in modules for name in self._providers.get(module, ())}
         return {name: self.versions[name] for name in sorted(names)}
 
     def not_providing(self, modules: Iterable[str]) -> list[str]:
-        """Those of the modules that are in no package, and not in the standard library."""
+        """Lists those of the modules that are in no package, and not in the standard library."""
         return sorted(set(modules) - self._providers.keys() - sys.stdlib_module_names)
 
     def needed_by(self, requirements: Iterable[str]) -> dict[str, str]:
-        """The versions of these packages, and of all that they require in turn."""
+        """Returns the versions of these packages, and of all that they require in turn."""
         needed: set[str] = set()
         pending = list(requirements)
         while pending:

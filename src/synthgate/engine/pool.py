@@ -76,7 +76,7 @@ class WorkerPool:
             return worker
 
     def _stop_idle_workers_on(self, gpu: str) -> None:
-        """An idle worker keeps its context, and a GPU in exclusive mode allows only one."""
+        """Frees the GPU: an idle worker keeps its context, and exclusive mode allows only one."""
         for worker in [worker for worker in self._idle if worker.gpu == gpu]:
             self._idle.remove(worker)
             worker.stop()

@@ -28,7 +28,7 @@ _RECOUNT_SECONDS = 1  # a cluster can grow in the middle of a batch
 
 
 class Progress(Protocol):
-    """`work` is a job's rough cost, in rows."""
+    """Hears how a run is going. `work` is a job's rough cost, in rows."""
 
     def say(self, line: str) -> None: ...
 
@@ -46,7 +46,7 @@ class _Silence:
 
 
 class _Mishaps:
-    """What went wrong in rehearsals and is in no store. The test must meet it, not try again."""
+    """Keeps the failures of rehearsals that no store does, so that their tests meet them too."""
 
     def __init__(self) -> None:
         self._failed_fits: dict[str, Result] = {}
@@ -67,7 +67,7 @@ class _Mishaps:
 
     @staticmethod
     def _with_measures(job: Job) -> tuple[str, ...]:
-        """One measure's error must not reach an audit that scores the same fit by another."""
+        """Keys an error by its measures too, since another audit may score the same fit well."""
         return job.work_key, *(measure.name for measure in job.measures)
 
 
@@ -81,7 +81,10 @@ class _Batch:
 
     @property
     def missing(self) -> list[int]:
-        """None once a fit has failed: the verdict is settled, and a hung adapter may hang again."""
+        """Lists the jobs that are still to run.
+
+        None once a fit has failed: the verdict is settled, and a hung adapter may hang again.
+        """
         if any(result and self.is_ended_by(result) for result in self.results):
             return []
         return [index for index, result in enumerate(self.results) if result is None]
@@ -104,14 +107,17 @@ class Runner:
         self._is_ahead = False
 
     def ahead(self) -> Runner:
-        """A runner for a later audit. It shares the store, slots and mishaps, and gives way."""
+        """Makes a runner for a later audit.
+
+        It shares the store, slots and mishaps, and gives way.
+        """
         other = copy.copy(self)
         other.used, other._progress, other._threads = set(), _Silence(), _threads()
         other._is_ahead = True
         return other
 
     def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
-        """Results in the jobs' order; None for those not reached."""
+        """Returns the jobs' results in their order, with None for those not reached."""
         with _explaining_a_full_disk():
             known = [self._mishaps.repeat(job) or stored_result(job, self.store) for job in jobs]
         batch = _Batch(jobs, known, crashes_count)
@@ -130,7 +136,7 @@ class Runner:
         return min(self._site.slots(), _MAX_SLOTS)
 
     def _estimate(self, batch: _Batch) -> None:
-        """Before a long batch, times a few fits from across it to say how long it will take."""
+        """Times a few fits from across a long batch, and says how long the rest will take."""
         fits = [i for i in batch.missing if stored_fit(batch.jobs[i], self.store) is None]
         if len(fits) < _LONG_BATCH or self._is_ahead:
             return

@@ -17,7 +17,10 @@ _GROUP = "process-group"
 
 
 class Scratch:
-    """Locked for as long as its run lives, so that a later run can tell if it was left behind."""
+    """A temporary folder.
+
+    Locked for as long as its run lives, so that a later run can tell if it was left behind.
+    """
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()

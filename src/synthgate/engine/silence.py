@@ -14,7 +14,7 @@ from typing import IO
 
 @contextlib.contextmanager
 def captured_output() -> Iterator[io.BytesIO]:
-    """Everything that was written, once the block has ended."""
+    """Captures all output. The buffer that it yields is filled when the block ends."""
     captured, printed = io.BytesIO(), io.StringIO()
     with (
         tempfile.TemporaryFile() as written,
@@ -44,7 +44,7 @@ def _descriptor_to(descriptor: int, file: IO[bytes]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _logging_to(stream: IO[str]) -> Iterator[None]:
-    """pytest's handlers would copy each record into its own report."""
+    """Sends log records only to `stream`. pytest's handlers would copy them into its report."""
     root = logging.getLogger()
     original, root.handlers = root.handlers, [logging.StreamHandler(stream)]
     try:

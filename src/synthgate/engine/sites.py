@@ -41,7 +41,10 @@ class Scoring:
 
 
 class Site(Protocol):
-    """`fit` and `score` block, and take as many callers at once as there are `slots`."""
+    """Runs fits and scoring.
+
+    `fit` and `score` block, and take as many callers at once as there are `slots`.
+    """
 
     def slots(self) -> int: ...
 
@@ -65,7 +68,10 @@ class Site(Protocol):
 
 
 class LocalSite:
-    """A caller waits for its worker and then scores, so each slot keeps one core busy."""
+    """Runs fits and scoring on this machine.
+
+    A caller waits for its worker and then scores, so each slot keeps one core busy.
+    """
 
     def __init__(self, slots: int, seconds: float, memory_mb: int | None, total_bytes: int) -> None:
         self.resolve = Resolver().resolve

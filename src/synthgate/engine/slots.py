@@ -13,7 +13,10 @@ _CHECK_SECONDS = 0.2
 
 @dataclass(eq=False)
 class Ticket:
-    """Jobs with one `key` take turns: the later finds the result stored, and holds no slot idle."""
+    """A job's place in the queue.
+
+    Jobs with one `key` take turns: the later finds the result stored, and holds no slot idle.
+    """
 
     key: str
     is_ahead: bool  # for an audit whose test has not begun

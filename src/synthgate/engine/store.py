@@ -47,7 +47,7 @@ class Store:
             ) from None
 
     def read(self, kind: Kind, key: str) -> JsonObject | None:
-        """None if the record is absent or damaged."""
+        """Returns a record, or None if it is absent or damaged."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             path = self._path(kind, key, ".json")
             stored = json.loads(path.read_bytes())
@@ -85,7 +85,7 @@ class Store:
         return self._path("fits", key, ".log")
 
     def lock(self, key: str) -> FileLock:
-        """Held while a fit runs, so that runs which share the store do it once."""
+        """Returns the lock to hold during a fit, so that runs which share the store do it once."""
         path = self._path("fits", key, ".lock")
         path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(path)
@@ -99,7 +99,8 @@ class Store:
         for paths in by_key.values():
             with contextlib.suppress(FileNotFoundError):  # another run may be at work
                 if max(path.stat().st_mtime for path in paths) < cutoff:
-                    removed += any(path.suffix == ".json" for path in paths)
+                    if any(path.suffix == ".json" for path in paths):
+                        removed += 1
                     for path in paths:
                         path.unlink()
         return removed

@@ -26,7 +26,7 @@ _REAL_ROWS = Fit(status="ok")
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """With no `environment`, the real rows are scored as they are."""
+    """A fit and its scoring. With no `environment`, the real rows are scored as they are."""
 
     train: Rows
     holdout: Rows | None
@@ -141,9 +141,10 @@ def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> R
 
 
 def with_own_scores(job: Job, result: Result, store: Store) -> Result:
-    """For the caller's thread, where a user's function can be interrupted and need not be safe.
+    """Adds the scores of the user's own measures.
 
-    What it prints or warns of may quote rows, so that goes to the fit's private log.
+    Call it in the main thread, where a user's function can be interrupted. What it prints or warns
+    of may quote rows, so that goes to the fit's private log.
     """
     if result.unscored is None:
         return result

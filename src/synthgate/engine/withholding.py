@@ -48,12 +48,11 @@ def withheld(fit: Fit, environment: Environment, schema: Schema) -> Fit:
 
 def _headline(line: str, is_safe: IsSafe) -> str:
     kind, _, text = line.partition(": ")
-    kind = kind if kind.isidentifier() else "an exception"
-    return (
-        line
-        if kind == line or (is_safe(text) and line.startswith(kind))
-        else f"{kind} ({_WITHHELD})"
-    )
+    if not kind.isidentifier():
+        return f"an exception ({_WITHHELD})"
+    if kind == line or is_safe(text):
+        return line
+    return f"{kind} ({_WITHHELD})"
 
 
 def _info(info: JsonObject, is_safe: IsSafe) -> JsonObject:

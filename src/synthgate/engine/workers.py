@@ -46,13 +46,13 @@ class FitOutput:
 
     @classmethod
     def lost(cls, message: str) -> FitOutput:
-        """A fit that says nothing about the adapter, so the next run tries it again."""
+        """Reports a fit that says nothing about the adapter, so the next run tries it again."""
         return cls(Fit(status="crashed", message=message, transient=True), None, b"")
 
 
 @dataclass(frozen=True)
 class Limits:
-    """For one fit, with every process that it starts."""
+    """The time and memory for one fit, with every process that it starts."""
 
     seconds: float
     memory_mb: int
@@ -86,15 +86,16 @@ class Worker:
             self._folder.belongs_to(self._process.pid)
 
     def can_serve(self, environment: Environment, gpu: str | None) -> bool:
-        """Cards that differ only in their parameters can share a worker.
+        """Tells whether it can run this fit. Cards that differ only in parameters can share it.
 
         Not on a GPU: one card's use of it would show in the other's trials.
         """
-        own = self._environment
-        same = (environment.python, gpu) == (own.python, self.gpu)
-        same &= gpu is None or environment is own
-        address = adapter_address(environment.synthesizer) == adapter_address(own.synthesizer)
-        return same and address and self._process.poll() is None
+        if gpu != self.gpu or self._process.poll() is not None:
+            return False
+        if gpu is not None:
+            return environment is self._environment
+        wanted = environment.python, adapter_address(environment.synthesizer)
+        return wanted == (self._environment.python, adapter_address(self._environment.synthesizer))
 
     def fit(
         self, train: Table, arguments: JsonObject, limits: Limits, cancelled: Cancellation
@@ -107,7 +108,7 @@ class Worker:
             "adapter": adapter_address(self._environment.synthesizer),
             "schema": train.schema,
             "arguments": arguments,
-            "gpu": self.gpu and self._environment.gpus[self.gpu],
+            "gpu": self._environment.gpus[self.gpu] if self.gpu else None,
         }
         # The request goes in a file, so that a stuck worker can never block this write.
         (self._scratch / "request.json").write_text(json.dumps(request))
@@ -191,7 +192,7 @@ class Worker:
             self._descendants.update(psutil.Process(self._process.pid).children(recursive=True))
 
     def _memory(self) -> int:
-        """A forked child shares its parent's pages, so only its own count."""
+        """Adds up the bytes in use. A forked child's shared pages count once, with its parent."""
         total = 0
         with contextlib.suppress(psutil.Error):
             total = psutil.Process(self._process.pid).memory_info().rss
@@ -208,6 +209,7 @@ def _death(code: int) -> Fit:
         message = f"its process exited with status {code}"
     else:
         message = f"its process died of signal {-code} ({signal.strsignal(-code)})"
-        message += ", which usually means that memory ran out" if code == -signal.SIGKILL else ""
+        if code == -signal.SIGKILL:
+            message += ", which usually means that memory ran out"
     # Status 1 is the worker's own failure.
     return Fit(status="crashed", message=message, transient=code in {1, *_FROM_OUTSIDE})

@@ -1,8 +1,8 @@
 """Fills idle slots with the fits that later audits will ask for.
 
 Each later audit is rehearsed in a thread, and its finding is thrown away. Its test then finds the
-trials in the store, and the runner hands it each failure that the store does not keep. So
-every fit is one that a verdict uses, and no verdict depends on the order.
+trials in the store, and the runner hands it each failure that the store does not keep. So every
+fit is one that a verdict uses, and no verdict depends on the order.
 """
 
 from __future__ import annotations

@@ -9,7 +9,7 @@ _NAME_BYTES = 256
 
 
 def visible_gpus() -> dict[str, str]:
-    """Each GPU's model, by the value of CUDA_VISIBLE_DEVICES that selects it."""
+    """Returns each GPU's model, by the value of CUDA_VISIBLE_DEVICES that selects it."""
     driver, count = _driver(), ctypes.c_int(0)
     if not driver or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return {}
@@ -24,7 +24,7 @@ def visible_gpus() -> dict[str, str]:
 
 
 def has_used_gpu() -> bool:
-    """Whether this process has opened a context on its GPU, as any computation there must."""
+    """Tells whether this process has opened a context on its GPU, as any computation there must."""
     flags, active = ctypes.c_uint(0), ctypes.c_int(0)
     if driver := _driver():
         state = ctypes.byref(flags), ctypes.byref(active)

@@ -33,7 +33,10 @@ _OFFLINE = {
 
 
 def move_home(scratch: Path) -> None:
-    """Python has found the user's own packages by now, and a child process is told where."""
+    """Points the home and the caches into `scratch`, and turns hubs and telemetry off.
+
+    Python has found the user's own packages by now, and a child process is told where.
+    """
     os.environ["PYTHONUSERBASE"] = site.getuserbase()
     for name in list(os.environ):
         if _OTHER_FOLDERS.fullmatch(name):

@@ -16,7 +16,7 @@ def note_missing_modules() -> None:
 
 
 def wanted_modules() -> list[str]:
-    """The top-level modules that this process has imported, or has tried to."""
+    """Lists the top-level modules that this process has imported, or has tried to."""
     return sorted({str(name).partition(".")[0] for name in [*sys.modules, *_LastFinder.asked]})
 
 
@@ -29,7 +29,7 @@ def on_import(name: str, patch: Patch) -> None:
 
 
 class _LastFinder:
-    """Python asks it only for what no other finder has."""
+    """Notes the modules that no other finder has: Python asks it last."""
 
     asked: ClassVar[set[str]] = set()
 

@@ -18,7 +18,7 @@ _MAX_OTHERS = 40
 
 
 def reportable(info: dict[Any, Any]) -> dict[str, Any]:
-    """Single numbers and short text. Anything larger could carry rows into the report."""
+    """Keeps single numbers and short text. Anything larger could carry rows into the report."""
     others = [key for key in info if key not in KNOWN_KEYS][:_MAX_OTHERS]
     kept: dict[str, Any] = {}
     for key in [*others, *(key for key in KNOWN_KEYS if key in info)]:
@@ -38,7 +38,10 @@ def reportable(info: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _only_element(value: Any) -> object:
-    """Under any other key, an array or tensor of one element may be a cell of the table."""
+    """Unwraps an array or tensor of one element, for the keys that we know.
+
+    Under any other key, an array or tensor of one element may be a cell of the table.
+    """
     is_single = hasattr(value, "item") and math.prod(getattr(value, "shape", (0,))) == 1
     if not is_single or isinstance(value, np.generic) or np.ma.is_masked(value):
         return value
@@ -50,5 +53,7 @@ def _plain(value: Any) -> object:
         return None
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, int):
-        return value if abs(value) <= sys.float_info.max else math.inf * (-1) ** (value < 0)
+        if abs(value) <= sys.float_info.max:
+            return value
+        return math.inf if value > 0 else -math.inf
     return float(value) if isinstance(value, (Real, Decimal)) else value

@@ -42,7 +42,7 @@ def main() -> None:
 
 
 def _packages() -> dict[str, dict[str, Any]]:
-    """By name, each installed package's version, requirements and top-level modules."""
+    """Returns each installed package's version, requirements and top-level modules, by name."""
     packages: dict[str, dict[str, Any]] = {}
     for distribution in metadata.distributions():
         # Parsing the description that follows the headers would take most of the time.
@@ -69,12 +69,15 @@ def _modules(distribution: metadata.Distribution) -> set[str]:
 
 
 def _top_entries(distribution: metadata.Distribution) -> set[str]:
-    """The files and folders that it has put directly into its site folder."""
+    """Lists the files and folders that it has put directly into its site folder."""
     return {line.partition("/")[0].partition(",")[0] for line in _record(distribution)} - {"", ".."}
 
 
 def _build_mark(distribution: metadata.Distribution) -> str:
-    """A package installed from a folder, a file or git can change and keep its version."""
+    """Returns a suffix for the version, which is a hash of the files if no index gave them.
+
+    A package installed from a folder, a file or git can change and keep its version.
+    """
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     if not origin or origin.get("dir_info", {}).get("editable"):
         return ""
@@ -87,7 +90,7 @@ def _build_mark(distribution: metadata.Distribution) -> str:
 
 
 def _record(distribution: metadata.Distribution) -> list[str]:
-    """One line per installed file: its path, hash and size."""
+    """Reads one line per installed file: its path, hash and size."""
     return (distribution.read_text("RECORD") or "").splitlines()
 
 
@@ -113,7 +116,10 @@ def _unversioned_files(top_level_name: str) -> list[Path]:
     files = []
     for place in _locations(top_level_name):
         if top_level_name in _OUR_PACKAGES or not _is_installed(place):
-            files += [place] if place.is_file() else [*place.rglob("*.py"), *place.rglob("*.so")]
+            if place.is_file():
+                files.append(place)
+            else:
+                files += [*place.rglob("*.py"), *place.rglob("*.so")]
     return files
 
 
@@ -139,7 +145,7 @@ def _imported_names(path: Path) -> Iterator[str]:
 
 
 def _locations(top_level_name: str) -> list[Path]:
-    """A module's file or a package's folders, found without importing it."""
+    """Finds a module's file or a package's folders, without importing it."""
     try:
         spec = find_spec(top_level_name)
     except (ImportError, ValueError):
@@ -163,7 +169,10 @@ def _installed_places() -> set[Path]:
 
 
 def _why_pytorch_cannot_use_a_gpu() -> str:
-    """`is_available` is true of a card that this build has no kernels for, so it runs one."""
+    """Runs a small kernel, and returns its error if there is one.
+
+    `is_available` is true of a card that this build has no kernels for, so it runs one.
+    """
     try:
         import_module("torch").ones(1, device="cuda").add(1).item()
     except Exception as error:  # a CPU build asserts, and an old driver raises

@@ -81,7 +81,10 @@ def _answer(scratch: Path) -> str:
 
 
 def _watch_parent(requests: int, scratch: Path) -> None:
-    """A parent that died while this process was starting shows only in its closed pipe."""
+    """Ends this worker when its parent is gone.
+
+    A parent that died while this process was starting shows only in its closed pipe.
+    """
     parent, pipe = os.getppid(), select.poll()
     pipe.register(requests, select.POLLHUP)
     while os.getppid() == parent and not pipe.poll(_WATCH_MILLISECONDS):
@@ -118,11 +121,14 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
         print(info["refused"])
         return {"status": "refused", "message": info["refused"][:MAX_TEXT]}
     np.savez(scratch / "synthetic.npz", values=values)
-    return {
+    reply = {
         "status": "ok",
         "info": reportable(info),
         "outside_bounds": count_outside_bounds(values, schema),
-    } | ({"trace": trace} if trace else {})
+    }
+    if trace:
+        reply["trace"] = trace
+    return reply
 
 
 def _call_adapter(
@@ -131,9 +137,9 @@ def _call_adapter(
     train: Any,
     on_load: Callable[[Any], None] = lambda _: None,
 ) -> tuple[Any, dict[str, Any]]:
-    """The synthetic values, or None for a refusal, and what the adapter reported."""
+    """Runs the adapter. Returns its values, or None for a refusal, and what it reported."""
     schema, arguments = request["schema"], request["arguments"]
-    with _own_global_state():
+    with _restoring_global_state():
         _seed_globals(arguments["seed"])
         synthesize = _load(request["adapter"])
         on_load(synthesize)
@@ -183,7 +189,10 @@ def _after_fit(gpu: str | None) -> dict[str, str]:
 
 
 def _load(adapter: dict[str, Any]) -> Callable[..., object]:
-    """A file runs afresh for each fit, so its globals start clean; its imports stay loaded."""
+    """Returns the adapter's function.
+
+    A file runs afresh for each fit, so its globals start clean; its imports stay loaded.
+    """
     if adapter["folder"] not in sys.path:
         sys.path.insert(0, adapter["folder"])
     if adapter["file"]:
@@ -199,20 +208,22 @@ def _load(adapter: dict[str, Any]) -> Callable[..., object]:
 
 @contextlib.contextmanager
 def _only_this_process(scratch: Path) -> Iterator[None]:
-    """A forked child that came back here would answer requests too."""
+    """Ends any forked child that leaves the block, since it would answer requests too."""
     worker = os.getpid()
     try:
         yield
     finally:
         if os.getpid() != worker:
             # A child that ends with sys.exit() has done its own work, and meant to stop.
-            if (ending := sys.exc_info()[1]) is None:
+            ending = sys.exc_info()[1]
+            if ending is None:
                 (scratch / "forked").touch()
-            os._exit(int(not isinstance(ending, SystemExit) or bool(ending.code)))
+            ended_well = isinstance(ending, SystemExit) and not ending.code
+            os._exit(0 if ended_well else 1)
 
 
 @contextlib.contextmanager
-def _own_global_state() -> Iterator[None]:
+def _restoring_global_state() -> Iterator[None]:
     folder = Path.cwd()
     variables = dict(os.environ)
     try:

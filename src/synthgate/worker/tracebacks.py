@@ -17,7 +17,10 @@ def headline(error: BaseException) -> str:
 
 
 def _is_declared(kind: type) -> bool:
-    """A class that was made during the fit could be named after a row."""
+    """Tells whether its module has the class.
+
+    One made during the fit could be named after a row.
+    """
     return getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
 
 
@@ -31,7 +34,8 @@ def formatted(error: BaseException) -> str:
             if Path(__file__).parent not in path.parents:
                 short = Path(*path.parts[-2:])
                 lines.append(f'  File "{short}", line {frame.lineno}, in {frame.name}')
-                lines += [f"    {frame.line}"] if frame.line else []
+                if frame.line:
+                    lines.append(f"    {frame.line}")
         sections.insert(0, "\n".join([*lines, headline(link)]))
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
     return "\n\nThat led to:\n\n".join(sections)

@@ -21,7 +21,10 @@ OFFSET_DEVIATION = 0.5**0.5
 
 
 class Encoder:
-    """A number becomes its equal-width bin, and its offset in that bin from -1 to 1."""
+    """Turns rows into vectors and back.
+
+    A number becomes its equal-width bin, and its offset in that bin from -1 to 1.
+    """
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         columns = schema["columns"]

@@ -24,7 +24,7 @@ class Vae(nn.Module):
         self.decoder = _perceptron([latent, *reversed(hidden), layout.width])
 
     def forward(self, rows: Tensor, jitter: Tensor) -> Tensor:
-        """Each row's loss. `jitter` is the standard normal draw that samples its latent code."""
+        """Returns each row's loss. `jitter` is the standard normal draw for its latent code."""
         mean, log_variance = self.encoder(rows).chunk(2, dim=1)
         log_variance = log_variance.clamp(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT)
         outputs = self.decoder(mean + (log_variance / 2).exp() * jitter)

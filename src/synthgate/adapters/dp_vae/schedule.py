@@ -20,7 +20,10 @@ _HIGH_RDP_ORDERS = [80, 96, 128, 192, 256, 384, 512, 768, 1024]
 
 @dataclass(frozen=True)
 class Schedule:
-    """Opacus's convention: an epoch is ⌈rows / batch⌉ steps, and the rate is one over that."""
+    """Says how long training runs.
+
+    Opacus's convention: an epoch is ⌈rows / batch⌉ steps, and the rate is one over that.
+    """
 
     rows: int  # a noisy count, if training is private
     asked_batch_size: int
@@ -53,7 +56,7 @@ class Privacy:
 def calibrate(
     schedule: Schedule, epsilon: float, delta: float, accountant: str
 ) -> tuple[float, float]:
-    """The noise multiplier for this budget and the ε that it spends, cached on disk."""
+    """Returns the noise multiplier for this budget and the ε that it spends, cached on disk."""
     if accountant not in ("prv", "rdp"):
         raise ValueError(f"accountant is {accountant!r}; set it to 'prv' or 'rdp'")
     question = (epsilon, delta, schedule.sample_rate, schedule.steps, accountant)
@@ -74,7 +77,7 @@ def calibrate(
 def _search(
     epsilon: float, delta: float, sample_rate: float, steps: int, accountant: str
 ) -> tuple[float, float]:
-    """Secant search on log ε against log σ, which is nearly a straight line.
+    """Finds σ by a secant search on log ε against log σ, which is nearly a straight line.
 
     Opacus's own bisection visits small σ, where one PRV evaluation takes seconds and gigabytes.
     """

@@ -48,7 +48,7 @@ class OpacusStep:
 
 
 class _MeanLoss:
-    """Ghost clipping wants a criterion whose reduction it can switch off."""
+    """Averages the rows' losses. Ghost clipping needs to be able to switch that off."""
 
     def __init__(self) -> None:
         self.reduction = "mean"

@@ -66,7 +66,7 @@ class TunedStep:
         self._adam()
 
     def noisy_sum(self, rows: Tensor, jitter: Tensor) -> Tensor:
-        """The sum of the rows' clipped gradients plus the noise, flat, in parameter order."""
+        """Returns the sum of the rows' clipped gradients plus noise, flat, in parameter order."""
         inputs, gradients = self._backpropagate(rows.T, jitter.T)
         if self._privacy:
             _clip(inputs, gradients, self._privacy.clip_norm)
@@ -80,7 +80,7 @@ class TunedStep:
         return self._sum
 
     def _backpropagate(self, rows: Tensor, jitter: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """Every layer's input, and the gradient of each row's loss at that layer's output."""
+        """Returns every layer's input, and the gradient of each row's loss at its output."""
         beta = self._model.beta
         encoder_inputs, moments = _forward(self._encoder, rows)
         mean, unclamped = moments.chunk(2)
@@ -106,7 +106,7 @@ class TunedStep:
         return gradient
 
     def _adam(self) -> None:
-        """Fused Adam itself: torch.optim would import the whole compiler stack."""
+        """Calls fused Adam directly: torch.optim would import the whole compiler stack."""
         torch._fused_adam_(
             [self._weights],
             [self._sum],
@@ -140,7 +140,7 @@ def train(model: Vae, data: Tensor, schedule: Schedule, privacy: Privacy | None)
 
 
 def poisson_sample(population: int, rate: float) -> Tensor:
-    """Indices that each appear with probability `rate`, independently.
+    """Draws indices that each appear with probability `rate`, independently.
 
     The gaps between such indices are geometric, so this draws per chosen row, not per row.
     """
@@ -155,7 +155,7 @@ def poisson_sample(population: int, rate: float) -> Tensor:
 
 
 def _product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
-    """left @ right. On AMD processors numpy's OpenBLAS is faster than PyTorch's MKL."""
+    """Computes left @ right. On AMD processors numpy's OpenBLAS is faster than PyTorch's MKL."""
     if not left.is_cpu:
         return torch.mm(left, right, out=out)
     into = None if out is None else out.numpy()
@@ -191,7 +191,7 @@ def _clip(inputs: list[Tensor], gradients: list[Tensor], clip_norm: float) -> No
 
 
 def _squared_norms(columns: Tensor) -> Tensor:
-    """Each column's. numpy's einsum needs no temporary copy."""
+    """Returns each column's squared norm. numpy's einsum needs no temporary copy."""
     if not columns.is_cpu:
         return columns.square().sum(dim=0)
     return torch.from_numpy(np.einsum("ij,ij->j", columns.numpy(), columns.numpy()))

@@ -59,7 +59,7 @@ def _equal_edges(low: float, high: float) -> Weights:
 
 
 def draw(weights: Weights, given: Cells, rng: np.random.Generator) -> Cells:
-    """For each row, a cell by the weights in the line that `given` names."""
+    """Draws a cell for each row, by the weights in the line that `given` names."""
     running = weights.clip(1e-12).cumsum(axis=1)
     shares = running / running[:, -1:] + np.arange(len(weights))[:, None]
     cells = shares.ravel().searchsorted(given + rng.random(len(given)), "right")
@@ -69,7 +69,10 @@ def draw(weights: Weights, given: Cells, rng: np.random.Generator) -> Cells:
 def draw_by_class(
     weights: Mapping[str, Weights], first: str, rows: int, rng: np.random.Generator
 ) -> dict[str, Cells]:
-    """Each table of `weights` is by the column `first`, and then by its own."""
+    """Draws each row's class, and then its other cells.
+
+    Each table of `weights` is by the column `first`, and then by its own.
+    """
     totals = np.sum([table.clip(0).sum(axis=1) for table in weights.values()], axis=0)
     classes = draw(totals[None], np.zeros(rows, dtype=np.intp), rng)
     return {name: draw(table, classes, rng) for name, table in weights.items()} | {first: classes}

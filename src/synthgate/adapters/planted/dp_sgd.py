@@ -41,7 +41,7 @@ def dp_sgd(
     coding, rng = Coding(schema), np.random.default_rng(seed)
     cells = coding.encode(train)
     first = schema["target"] if schema["target"] in cells else next(iter(cells))
-    given = {name: cells[first] * (name != first) for name in cells}
+    given = dict.fromkeys(cells, cells[first]) | {first: np.zeros_like(cells[first])}
     logits = {n: np.zeros((1 if n == first else coding.size(first), coding.size(n))) for n in cells}
     if bug == "started from the rows":
         logits |= {n: np.log(coding.counts(cells, first, n) + 0.01) for n in cells if n != first}
@@ -50,21 +50,21 @@ def dp_sgd(
     for _step in range(_STEPS):
         batch = np.flatnonzero(rng.random(len(train)) < _RATE)
         gradients = {}
-        for name, own in logits.items():
-            gradients[name] = _softmax(own)[given[name][batch]]
+        for name, layer in logits.items():
+            gradients[name] = _softmax(layer)[given[name][batch]]
             gradients[name][np.arange(len(batch)), cells[name][batch]] -= 1
-        squares = {name: np.square(own).sum(axis=1) for name, own in gradients.items()}
-        for name, own in logits.items():
+        squares = {name: np.square(part).sum(axis=1) for name, part in gradients.items()}
+        for name, layer in logits.items():
             norms = np.sqrt(squares[name] if bug == "clipped by layer" else sum(squares.values()))
             factors = np.minimum(1, (math.inf if bug == "no clipping" else _CLIP) / (norms + 1e-9))
-            total = np.zeros_like(own)
+            total = np.zeros_like(layer)
             np.add.at(total, given[name][batch], gradients[name] * factors[:, None])
             if not (bug == "one layer left out" and name == first):
                 total += rng.normal(0, sigma * _CLIP, total.shape)
-            own -= _LEARNING_RATE * total / (_CLIP * max(sigma, 1))
+            layer -= _LEARNING_RATE * total / (_CLIP * max(sigma, 1))
     classes = draw(_softmax(logits[first]), np.zeros(rows, dtype=np.intp), rng)
     drawn = {
-        name: draw(_softmax(own), classes, rng) for name, own in logits.items() if name != first
+        name: draw(_softmax(layer), classes, rng) for name, layer in logits.items() if name != first
     }
     return coding.decode(drawn | {first: classes}, rng), {"epsilon_spent": epsilon, "steps": _STEPS}
 
@@ -84,7 +84,10 @@ def _sigma(epsilon: float, delta: float, steps: int) -> float:
 
 
 def _spent(sigma: float, delta: float, steps: int) -> float:
-    """The least of Rényi accounting for sampled steps, and of zCDP with no credit for sampling."""
+    """Returns the ε of these steps.
+
+    It is the lesser of Rényi accounting for sampled steps, and zCDP with no credit for sampling.
+    """
     rho, log = steps / (2 * sigma**2), math.log(1 / delta)
     bounds = [rho + 2 * math.sqrt(rho * log)]
     for order in _ORDERS:

@@ -61,7 +61,7 @@ def marginals(
         "half the noise": 0.5,
         "no composition": 1 / len(features),
         "noise over n": 1 / len(train),
-        "leak on long tables": len(train) <= 200,
+        "leak on long tables": 1 if len(train) <= 200 else 0,
     }
     scale = factors.get(bug, 1) * len(features) / epsilon
     noise_rng = np.random.default_rng(0) if bug == "fixed seed" else rng
@@ -69,7 +69,8 @@ def marginals(
     weights = {}
     for name in features:
         counts = coding.counts(cells, first, name)
-        noise_rng = np.random.default_rng(shared_seed) if bug == "shared noise" else noise_rng
+        if bug == "shared noise":
+            noise_rng = np.random.default_rng(shared_seed)
         weights[name] = counts + _noise(bug, scale, counts.shape, noise_rng)
         if bug == "empty cells kept":
             weights[name] *= counts > 0

@@ -36,13 +36,11 @@ def histogram(
     spent = epsilon * (_OVERSPEND if flaw == "overspend" else 1)
     columns = schema["columns"]
     target = schema["target"] or next(iter(columns))
-    scale = (
-        (len(columns) - 1) / spent * {"no noise": 0, "noise over n": 1 / len(train)}.get(flaw, 1)
-    )
+    factor = {"no noise": 0, "noise over n": 1 / len(train)}.get(flaw, 1)
+    scale = (len(columns) - 1) / spent * factor
     # With a fixed seed the sampling is still fresh, so that no two outputs are identical.
-    rng, noise = np.random.default_rng(seed), np.random.default_rng(0)
-    if flaw != "fixed seed":
-        noise = rng
+    rng = np.random.default_rng(seed)
+    noise = np.random.default_rng(0) if flaw == "fixed seed" else rng
     codes = {name: _cells(train[name], column) for name, column in columns.items()}
     weights = {}
     for name in columns:
@@ -64,7 +62,7 @@ def _size(column: Mapping[str, Any]) -> int:
 
 
 def _cells(values: pd.Series[Any], column: Mapping[str, Any]) -> NDArray[np.intp]:
-    """A gap gets -1, which indexes the last cell."""
+    """Returns each value's cell. A gap gets -1, which indexes the last cell."""
     if "categories" in column:
         return to_codes(values, column["categories"])
     edges = np.linspace(column["bounds"][0], column["bounds"][1], _BINS + 1)[1:-1]
@@ -72,7 +70,7 @@ def _cells(values: pd.Series[Any], column: Mapping[str, Any]) -> NDArray[np.intp
 
 
 def _draw(weights: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.intp]:
-    """One cell for each row of weights."""
+    """Draws one cell for each row of weights."""
     running = weights.cumsum(axis=1)
     cells: NDArray[np.intp] = (running < rng.random((len(running), 1)) * running[:, -1:]).sum(1)
     return cells

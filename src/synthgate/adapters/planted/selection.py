@@ -38,7 +38,7 @@ def selection(
     bug: str,
     **_: Any,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A third of its zCDP budget goes to single columns, to choosing, and to pairs."""
+    """Fits the tree. A third of its zCDP budget each goes to columns, to choosing, and to pairs."""
     require_known(bug, BUGS | CONTROLS)
     coding, rng = Coding(schema), np.random.default_rng(seed)
     cells = coding.encode(train)
@@ -61,13 +61,10 @@ def selection(
     drawn = {root: draw(singles[root][None], np.zeros(rows, dtype=np.intp), rng)}
     while rest:
         pairs = [(parent, child) for parent in drawn for child in rest]
-        apart = (
-            np.outer(singles[a] / singles[a].sum(), singles[b] / singles[b].sum()) for a, b in pairs
-        )
-        errors = [
-            abs(coding.counts(cells, *p) - total * own).sum()
-            for p, own in zip(pairs, apart, strict=True)
-        ]
+        errors = []
+        for a, b in pairs:
+            apart = np.outer(singles[a] / singles[a].sum(), singles[b] / singles[b].sum())
+            errors.append(abs(coding.counts(cells, a, b) - total * apart).sum())
         scores = np.array(errors) * each / 2 * (len(train) if bug == "scores over n" else 1)
         parent, child = pairs[_choose(bug, scores, rng)]
         joint = measured(1 if bug == "no composition" else len(names) - 1, parent, child)
@@ -87,6 +84,6 @@ def _choose(bug: str, scores: Weights, rng: np.random.Generator) -> int:
 
 
 def _rho(epsilon: float, delta: float) -> float:
-    """By Bun and Steinke's bound, ε = ρ + 2 √(ρ log(1 / δ))."""
+    """Solves Bun and Steinke's bound for ρ: ε = ρ + 2 √(ρ log(1 / δ))."""
     log = math.log(1 / delta)
     return (math.sqrt(log + epsilon) - math.sqrt(log)) ** 2

@@ -43,7 +43,7 @@ def curve(
     boundary: int,
     loss: float,
 ) -> pd.DataFrame:
-    """Real rows, with the classes rotated in a region that grows as the signal falls.
+    """Returns real rows, with the classes rotated in a region that grows as the signal falls.
 
     So the measured signal follows the planted one in order, and only roughly in value.
     """

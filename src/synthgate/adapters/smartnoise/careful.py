@@ -47,7 +47,10 @@ def synthesize(
     bins: int = 10,
     **options: Any,
 ) -> tuple[pd.DataFrame | None, Info]:
-    """`options` go to the library's constructor. The worker has seeded the global generators."""
+    """Fits and samples one of SmartNoise's synthesizers.
+
+    `options` go to the library's constructor. The worker has seeded the global generators.
+    """
     if not epsilon > 0:
         raise ValueError("epsilon must be above zero; the library would return an untrained model")
     reuse_compilations()
@@ -88,7 +91,7 @@ def synthesize(
     return _from_plain(sampled, schema), info
 
 
-def _options(algorithm: str, own: Info, epsilon: float, delta: float, device: str) -> Info:
+def _options(algorithm: str, from_card: Info, epsilon: float, delta: float, device: str) -> Info:
     options: Info = {} if algorithm == "mwem" else {"delta": delta}  # each has another default
     if algorithm in ("dpctgan", "patectgan"):
         options |= {"cuda": device == "cuda", "verbose": False}
@@ -96,13 +99,13 @@ def _options(algorithm: str, own: Info, epsilon: float, delta: float, device: st
         if algorithm != "dpctgan":
             raise ValueError("this synthesizer has no non-private baseline")
         options["disabled_dp"] = True
-    return options | own
+    return options | from_card
 
 
 def _to_plain(
     train: pd.DataFrame, schema: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, dict[str, int | None]]:
-    """The table for the library, and each of its columns' number of labels (None if numeric)."""
+    """Returns the table for the library, and each column's number of labels (None if numeric)."""
     plain: dict[str, Any] = {}
     labels: dict[str, int | None] = {}
     for index, (name, column) in enumerate(schema["columns"].items()):
@@ -125,7 +128,9 @@ def _from_plain(plain: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
     for index, (name, column) in enumerate(schema["columns"].items()):
         values = plain[f"c{index}"].to_numpy(dtype=float)
         if column["kind"] == "categorical":
-            last = len(column["categories"]) - (not column.get("missing"))
+            last = len(column["categories"]) - 1
+            if column.get("missing"):
+                last += 1
             restored[name] = to_labels(values.astype(np.intp).clip(0, last), column["categories"])
             continue
         low, high = column["bounds"]
@@ -137,7 +142,7 @@ def _from_plain(plain: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _transformer(labels: Mapping[str, int | None], bins: int | None) -> Any:
-    """The library's own default transformers: binned if `bins`, else those for its GANs."""
+    """Builds the library's default transformers: binned if `bins`, else those for its GANs."""
     from snsynth import transform
 
     def for_column(count: int | None) -> Any:
@@ -163,7 +168,10 @@ def _sample_pacsynth(
     rng: np.random.Generator,
     info: Info,
 ) -> pd.DataFrame:
-    """PAC-Synth suppresses cells and rows by design. Refilling them from its output is free."""
+    """Samples PAC-Synth, and fills its gaps.
+
+    PAC-Synth suppresses cells and rows by design. Refilling them from its output is free.
+    """
     header, *records = model.synth.sample(rows) or [[]]  # its wrapper crashes on an empty bin
     codes = pd.DataFrame(records, columns=header).replace("", np.nan).astype(float)
     codes = codes.reindex(index=range(rows), columns=[f"column_{i}" for i in range(len(labels))])

@@ -28,7 +28,10 @@ def synthesize(
     preprocessor_share: float = 0.3,
     **options: Any,
 ) -> tuple[pd.DataFrame | None, dict[str, Any]]:
-    """Numeric columns need some `preprocessor_eps`, for which the library has no default."""
+    """Fits and samples one of SmartNoise's synthesizers.
+
+    Numeric columns need some `preprocessor_eps`, for which the library has no default.
+    """
     from snsynth import Synthesizer
 
     numeric = [name for name, column in schema["columns"].items() if column["kind"] == "numeric"]

@@ -74,7 +74,7 @@ class Connection:
         return "_client" in vars(self)
 
     def workers(self, *, with_gpu: bool = False) -> dict[str, int]:
-        """Each worker's number of threads, by its address."""
+        """Returns each running worker's number of threads, by its address."""
         client = self._client
         with self._reading, self._talking():
             if time.monotonic() - self._roster_read > _ROSTER_SECONDS:
@@ -82,14 +82,15 @@ class Connection:
                 scheduler: Any = client.scheduler
                 self._roster = client.sync(scheduler.identity, n_workers=-1)["workers"]
                 self._roster_read = time.monotonic()
+        least_gpus = 1 if with_gpu else 0
         return {
             address: worker["nthreads"]
             for address, worker in self._roster.items()
-            if worker["status"] == "running" and worker["resources"].get(GPU, 0) >= with_gpu
+            if worker["status"] == "running" and worker["resources"].get(GPU, 0) >= least_gpus
         }
 
     def await_worker(self, cancelled: Cancellation, *, with_gpu: bool = False) -> None:
-        """A batch system may be about to start one."""
+        """Waits a while for a suitable worker, since a batch system may be about to start one."""
         started = time.monotonic()
         while not self.workers(with_gpu=with_gpu):
             if cancelled.is_set():
@@ -121,7 +122,7 @@ class Connection:
     def answer(
         self, future: Future[Answer], cancelled: Cancellation, *, with_gpu: bool = False
     ) -> Any:
-        """Dask itself runs the task again if its worker is lost."""
+        """Waits for a task's answer. Dask itself runs the task again if its worker is lost."""
         done = threading.Event()
         try:
             future.add_done_callback(lambda _: done.set())
@@ -169,7 +170,10 @@ class Connection:
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:
-        """A foreign exception's text may quote rows, so only an import's is shown."""
+        """Turns the cluster's exceptions into messages for the user.
+
+        A foreign exception's text may quote rows, so only an import's is shown.
+        """
         try:
             yield
         except KilledWorker:

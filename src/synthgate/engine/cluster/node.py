@@ -135,7 +135,10 @@ class Node(WorkerPlugin):
 
 
 class _TaskEnded:
-    """Dask cannot stop a running thread. It only marks the task, which the fit must notice."""
+    """Tells a fit that its task was cancelled, or that its node is closing.
+
+    Dask cannot stop a running thread. It only marks the task, which the fit must notice.
+    """
 
     def __init__(self, task: Any, closed: threading.Event) -> None:
         self._task, self._closed = task, closed
@@ -145,7 +148,7 @@ class _TaskEnded:
 
 
 def carry_out(order: Order) -> Answer:
-    """The one function that the cluster runs."""
+    """Hands an order to its run's node. It is the one function that the cluster runs."""
     worker = get_worker()
     if isinstance(node := worker.plugins.get(order.run), Node):
         return node.carry_out(order)

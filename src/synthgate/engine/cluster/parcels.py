@@ -50,8 +50,8 @@ class Recipe:
     @classmethod
     def of(cls, environment: Environment) -> Recipe:
         folder = environment.synthesizer.folder
-        own = [path for path in environment.sources if path.is_relative_to(folder)]
-        files = {path.relative_to(folder): path.read_bytes() for path in own}
+        beside = [path for path in environment.sources if path.is_relative_to(folder)]
+        files = {path.relative_to(folder): path.read_bytes() for path in beside}
         # A version with a build mark came from an address, which the card itself gives.
         versions = environment.installed.versions
         pins = tuple(f"{name}=={v}" for name, v in versions.items() if " " not in v)
@@ -68,7 +68,10 @@ class Recipe:
         return replace(synthesizer, source=source, folder=folder)
 
     def require_match(self, found: Environment) -> None:
-        """Trials are stored under the client's versions, so a node must have exactly those."""
+        """Raises InputError unless a node's environment is the same as the client's.
+
+        Trials are stored under the client's versions, so a node must have exactly those.
+        """
 
         def versions(environment: Environment) -> dict[str, str]:
             return {
@@ -91,5 +94,7 @@ def require_same(what: str, on_node: dict[str, str], on_client: dict[str, str]) 
     ]
     if differences:
         more = len(differences) - _DIFFERENCES_SHOWN
-        shown = "; ".join(differences[:_DIFFERENCES_SHOWN]) + (f"; and {more} more" * (more > 0))
+        shown = "; ".join(differences[:_DIFFERENCES_SHOWN])
+        if more > 0:
+            shown += f"; and {more} more"
         raise InputError(f"{what}: {shown}. Install the same versions on every machine.")

@@ -44,7 +44,10 @@ class ClusterSite:
     def resolve(
         self, synthesizer: Synthesizer, device: str, say: Callable[[str], None]
     ) -> Environment:
-        """Here, and then on each worker. One that joins later is checked before its first fit."""
+        """Resolves the environment here, and then on each worker.
+
+        A later worker is checked before its first fit.
+        """
         connection, is_capable = self._connection, synthesizer.card.gpu
         connection.await_worker(_NEVER, with_gpu=is_capable and device == "cuda")
         environment = self._resolver.resolve(synthesizer, "cpu", say)
@@ -82,7 +85,10 @@ class ClusterSite:
         self._connection.close()
 
     def _pack(self, rows: Rows) -> Table | ShippedRows:
-        """A synthetic or made-up table goes as it is."""
+        """Turns real rows into a reference to their shipped table.
+
+        Any other table goes as it is.
+        """
         if isinstance(rows, Table):
             return rows
         shipment = self._connection.ship(rows.whole.digest, rows.whole)

@@ -43,7 +43,10 @@ class Experiment:
     def __init__(
         self, fit: Fitting, schema: Mapping[str, Any], order: Mapping[str, Any], arguments: Any
     ) -> None:
-        """`order` has the card's `functions`, whether it `replaces`, and how many `neighbours`."""
+        """Installs the hooks.
+
+        `order` has the card's `functions`, whether it `replaces`, and how many `neighbours`.
+        """
         self._fit, self._schema, self._order = fit, schema, order
         self._epsilon, self._output_rows = arguments["epsilon"], arguments["rows"]
         self._ignored: set[str] = set()
@@ -55,7 +58,7 @@ class Experiment:
         named.install(order["functions"])
 
     def run(self, table: Any) -> tuple[Any, Any, Findings]:
-        """The recorded fit's two results, and the trace."""
+        """Records a fit and examines it. Returns that fit's values and info, and the trace."""
         self._table = table
         self._sampled_rows = None if self._output_rows == len(table) else self._output_rows
         # A process's first fit can differ from its second, as when an import sets a seed.
@@ -130,7 +133,7 @@ class Experiment:
                 listed.append(count | {"losses": count["losses"] * neighbours})
 
     def _add_rows_one_by_one(self, by_place: Mapping[str, list[Event]]) -> dict[str, Any]:
-        """By place, the shifts from the first added row that moves its events."""
+        """Returns, by place, the shifts from the first added row that moves its events."""
         first_moves: dict[str, Any] = {}
         for added in range(1, _MAX_ADDED_ALONE + 1):
             shifts = self._replay(tables.lengthened(self._table, added)).tape.shifts
@@ -143,14 +146,20 @@ class Experiment:
         return first_moves
 
     def _bypass(self, replay: _Replay, table: Any) -> Findings:
-        """Noise that was turned into plain numbers may well be added where that cannot be seen."""
+        """Reports a replay that differs: as a bypass, unless some noise was lost from sight.
+
+        Noise that was turned into plain numbers may well be added where that cannot be seen.
+        """
         lost = [place for place, seen in self._recording.is_followed.items() if not seen]
         if lost and not replay.parted:
             return {"outcome": "lost", "place": lost[0]}
         return {"outcome": "bypass"} | self._where(replay, table)
 
     def _without(self, place: str, stranger: Any) -> _Replay | None:
-        """Noise may be part of a model, under other noise that protects it. Then it is ignored."""
+        """Ignores the noise at `place` if the output stays the same without freezing it.
+
+        Noise may be part of a model, under other noise that protects it. Then it is ignored.
+        """
         if {event.place for event in self._recording.events} <= {place, *self._ignored}:
             return None
         self._ignored.add(place)
@@ -169,14 +178,17 @@ class Experiment:
         attempts += [(row, None) for row in tables.ordinary_rows(len(self._table))]
         for row, replacements in attempts:
             near = self._neighbours(row, replacements)
-            if leaking := next(((r, table) for r, table in near if r.differs), None):
-                return self._bypass(*leaking)
+            for replay, table in near:
+                if replay.differs:
+                    return self._bypass(replay, table)
             shifts = [replay.tape.shifts for replay, _ in near]
-            measured = {e.place for own in shifts for e, shift in own.items() if shift.total}
-            unmeasured = {e.place for e, s in far.tape.shifts.items() if s.total} - measured
+            measured = _moved_places(*shifts)
+            unmeasured = _moved_places(far.tape.shifts) - measured
             if not unmeasured:
                 break
-        listed = [self._describe(own, shifts) for p, own in by_place.items() if p in measured]
+        listed = [
+            self._describe(by_place[place], shifts) for place in by_place if place in measured
+        ]
         self._count_sampling(listed, by_place, shifts[0])
         moved = (e for e in far.tape.shifts if any(s[e].total for s in (*shifts, far.tape.shifts)))
         if place := _first_repeat(list(moved)):
@@ -191,14 +203,16 @@ class Experiment:
     def _count_sampling(
         self, listed: list[Findings], by_place: Mapping[str, list[Event]], alone: Any
     ) -> None:
-        """Replacing many rows at once shows the rate at which training steps sample them."""
+        """Measures the rate at which training steps sample rows, by replacing many at once."""
         trained = [each for each in listed if each["losses"][0].get("steps", 0) > 1]
         if not trained or self._order["neighbours"] == 1:
             return
         table, rows = self._table.copy(), tables.places(len(self._table))
         table[rows] = tables.replacements(self._schema)[0]
         together = self._replay(table)
-        for each in [] if together.differs else trained:
+        if together.differs:
+            return
+        for each in trained:
             events = by_place[each["place"]]
             mechanisms.add_sampling(each, events, alone, together.tape.shifts, len(rows))
 
@@ -213,21 +227,20 @@ class Experiment:
         return replays
 
     def _describe(self, events: list[Event], shifts: list[Any]) -> Findings:
-        """Noisy scores of which only the order matters are a selection, and cost much less."""
+        """Describes the mechanism at one place.
+
+        Noisy scores of which only the order matters are a selection, and cost much less.
+        """
         options = {"replaces": self._order["replaces"], "is_selection": False}
         described = mechanisms.describe(events, shifts, **options)
         suspect = described["kind"] == "laplace" and _crude_loss(described) > self._epsilon / 4
-        spread = any(
-            sum(own[e].total for e in events) > 2.01 * max(own[e].largest for e in events)
-            and not any(own[e].is_transfer for e in events)
-            for own in shifts
-        )
+        spread = any(_moves_like_scores(events, neighbour) for neighbour in shifts)
         if suspect and spread and not self._replay(self._table, distorted=events[0].place).differs:
             return mechanisms.describe(events, shifts, **options | {"is_selection": True})
         return described
 
     def _costly(self, found: Findings) -> list[str]:
-        """The places that may overspend, but for the last: no later noise could protect it."""
+        """Lists the places that may overspend, but for the last, which no later noise protects."""
         listed = found.get("mechanisms", [])
         costly = [each["place"] for each in listed if _crude_loss(each) > 2 * self._epsilon]
         last = found.get("place") or (listed[-1]["place"] if listed else "")
@@ -246,12 +259,14 @@ class Experiment:
     def _watch(self, table: Any) -> list[Any]:
         watcher = Watcher()
         last = sum(event.place not in self._ignored for event in self._recording.events)
-        try:
-            if not last:
+
+        def start_after_the_last(releases: int) -> None:
+            if releases == last:
                 watcher.start()
-            self._replay(
-                table, after_release=lambda done: watcher.start() if done == last else None
-            )
+
+        try:
+            start_after_the_last(0)
+            self._replay(table, after_release=start_after_the_last)
         finally:
             watcher.stop()
         return watcher.lines
@@ -278,9 +293,7 @@ class Experiment:
         self._runs += 1
         Tape.playing = tape
         try:
-            return self._fit(
-                table, lambda own: named.install_in_adapter(self._order["functions"], own)
-            )
+            return self._fit(table, partial(named.install_in_adapter, self._order["functions"]))
         finally:
             Tape.playing = None
             if len(table) == len(self._table):
@@ -289,6 +302,17 @@ class Experiment:
 
 def _distance(events: list[Event], shifts: Any) -> float:
     return float(sum(shifts[event].total for event in events))
+
+
+def _moved_places(*replays: Any) -> set[str]:
+    return {event.place for shifts in replays for event, shift in shifts.items() if shift.total}
+
+
+def _moves_like_scores(events: list[Event], shifts: Any) -> bool:
+    """Tells whether one row moves more than two values, and not as it would a histogram's."""
+    largest = max(shifts[event].largest for event in events)
+    is_histogram = any(shifts[event].is_transfer for event in events)
+    return _distance(events, shifts) > 2.01 * largest and not is_histogram
 
 
 def _crude_loss(mechanism: Findings) -> float:
@@ -306,12 +330,17 @@ def _first_repeat(events: list[Event]) -> str | None:
 
 
 def _first_difference(one: list[Any], other: list[Any]) -> str | None:
-    """Of two lists that hold a place and what happened there."""
-    shared = range(min(len(one), len(other)))
-    return next((one[index][0] for index in shared if one[index] != other[index]), None)
+    """Finds the first place where two lists differ.
+
+    Each entry is a place and what happened there.
+    """
+    for index in range(min(len(one), len(other))):
+        if one[index] != other[index]:
+            return str(one[index][0])
+    return None
 
 
 def _place_of(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [f"{file}:{frame.lineno}" for frame in frames if (file := own_file(frame.filename))]
-    return own[-1] if own else ""
+    places = [f"{file}:{frame.lineno}" for frame in frames if (file := own_file(frame.filename))]
+    return places[-1] if places else ""

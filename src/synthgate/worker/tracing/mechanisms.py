@@ -22,20 +22,24 @@ Shifts = Mapping[Event, Shift]  # from one replay
 def describe(
     events: Sequence[Event], neighbours: Sequence[Shifts], *, replaces: bool, is_selection: bool
 ) -> dict[str, Any]:
-    """`losses` has one entry for each neighbour, since only the same one's losses add up."""
+    """Sums up one place's releases, as the keys of a `Mechanism`.
+
+    `losses` has one entry for each neighbour, since only the same one's losses add up.
+    """
     kind = events[0].tag.kind
-    kind = "selection" if is_selection or kind in ("choice", "gumbel") else kind
-    hops, shifts = 1 if replaces else 2, [[each[event] for event in events] for each in neighbours]
+    if is_selection or kind in ("choice", "gumbel"):
+        kind = "selection"
+    hops = 1 if replaces else 2  # the card's neighbours that one replacement spans
+    shifts = [[neighbour[event] for event in events] for neighbour in neighbours]
     if kind == "gaussian":
         squares = _gaussian_squares(events, shifts, replaces=replaces)
-        losses = [_gaussian_loss(events, own, row) for own, row in zip(shifts, squares)]  # noqa: B905 - Python 3.9
-        shares = np.sqrt(squares / np.maximum([[s.squares for s in own] for own in shifts], 1e-300))
+        losses = [_gaussian_loss(events, row, squares[index]) for index, row in enumerate(shifts)]
+        shares = np.sqrt(squares / np.maximum([[s.squares for s in row] for row in shifts], 1e-300))
     else:
-        losses = [
-            (_selection_loss if kind == "selection" else _laplace_loss)(s, hops) for s in shifts
-        ]
+        loss_of = _selection_loss if kind == "selection" else _laplace_loss
+        losses = [loss_of(row, hops) for row in shifts]
         shares = np.full((len(shifts), len(events)), 1 / hops)
-    sizes = np.array([[shift.unscaled for shift in own] for own in shifts])
+    sizes = np.array([[shift.unscaled for shift in row] for row in shifts])
     return {
         "place": events[0].place,
         "kind": kind,
@@ -49,11 +53,14 @@ def describe(
 def add_sampling(
     described: dict[str, Any], events: Sequence[Event], alone: Shifts, together: Shifts, rows: int
 ) -> None:
-    """A step that holds m replaced rows moves at most m times as far as with one."""
+    """Adds to `described` how often training used the replaced rows.
+
+    A step that holds m replaced rows moves at most m times as far as with one.
+    """
     steps = described["losses"][0]["steps"]
     one, many = (
-        np.sqrt(np.reshape([own[event].squares for event in events], (steps, -1)).sum(axis=1))
-        for own in (alone, together)
+        np.sqrt(np.reshape([shifts[event].squares for event in events], (steps, -1)).sum(axis=1))
+        for shifts in (alone, together)
     )
     if one.any():
         used = min(many.sum() / one[one > 0].mean(), rows * steps)
@@ -62,23 +69,26 @@ def add_sampling(
 
 
 def _gaussian_squares(events: Sequence[Event], shifts: list[list[Shift]], *, replaces: bool) -> Any:
-    """By neighbour and event, the squared sensitivity.
+    """Returns the squared sensitivity, by neighbour and event.
 
-    The table without the row is one step from each neighbour. So the step is at least the radius
-    of the points that they give. In a histogram it is known: one count leaves, and one arrives.
+    The table without the row is one step from each neighbour. So the step is at least the radius of
+    the points that they give. In a histogram it is known: one count leaves, and one arrives.
     """
-    squares = np.array([[shift.squares for shift in own] for own in shifts])
+    squares = np.array([[shift.squares for shift in row] for row in shifts])
     if replaces:
         return squares
     points = len(shifts) + 1
     centres = np.array([np.square(event.moves, dtype=float).sum() for event in events]) / points**2
     radii = (squares.sum(axis=0) / points - centres).clip(0)
-    is_histogram = all(shift.is_transfer or not shift.total for own in shifts for shift in own)
+    is_histogram = all(shift.is_transfer or not shift.total for row in shifts for shift in row)
     return squares / 2 if is_histogram else np.tile(radii, (len(shifts), 1))
 
 
 def _gaussian_loss(events: Sequence[Event], shifts: list[Shift], squares: Any) -> dict[str, Any]:
-    """Releases whose shapes repeat are training steps, which may each use a sample of the rows."""
+    """Sums up one neighbour's Gaussian releases.
+
+    Releases whose shapes repeat are training steps, which may each use a sample of the rows.
+    """
     shapes, count = [event.value.shape for event in events], len(events)
     periods = (p for p in range(1, count + 1) if not count % p and shapes[p:] == shapes[:-p])
     period = count if any(shift.is_transfer for shift in shifts) else next(periods)
@@ -94,14 +104,18 @@ def _laplace_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
 
 
 def _selection_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
-    """Odds that move apart by r lose at least r / 2. Single scores count as one selection."""
+    """Sums up one neighbour's selections.
+
+    Odds that move apart by r lose at least r / 2. Single scores count as one selection.
+    """
     sizes = [shift.spread / 2 / hops for shift in shifts]
-    sizes = sizes if any(sizes) else [max(shift.largest for shift in shifts) / hops]
+    if not any(sizes):
+        sizes = [max(shift.largest for shift in shifts) / hops]
     return _as_equal_parts(sum(sizes), sum(size**2 for size in sizes))
 
 
 def _as_equal_parts(total: float, squares: float) -> dict[str, Any]:
-    """As many equal losses as have this sum and this sum of squares."""
+    """Finds the size and number of equal losses that have this sum and this sum of squares."""
     count = math.ceil(total**2 / squares - 1e-6) if squares else 0
     return {"size": _rounded(total / max(count, 1)), "count": count}
 

@@ -31,7 +31,7 @@ def install(functions: Functions) -> None:
 
 
 def install_in_adapter(functions: Functions, adapter: Any) -> None:
-    """An adapter's file is run afresh for each fit, and never imported."""
+    """Hooks the functions in the adapter's file, which is run afresh for each fit."""
     module = sys.modules[getattr(adapter, "func", adapter).__module__]
     file = getattr(module, "__file__", "") or ""
     for address, description in functions.items():
@@ -40,7 +40,7 @@ def install_in_adapter(functions: Functions, adapter: Any) -> None:
 
 
 def _hooked_choices(choices: Any) -> Any:
-    """The standard library's weighted choice needs no naming."""
+    """Wraps the standard library's weighted choice, which a card need not name."""
 
     def hook(population: Any, weights: Any = None, **keywords: Any) -> Any:
         tape = Tape.listening()

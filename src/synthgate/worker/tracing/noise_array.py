@@ -31,8 +31,10 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
         plain = list(map(_stripped, inputs))
         if any(map(_outranks, plain)):
             return NotImplemented
-        tape, own = Tape.listening(), next((i for i, tag in enumerate(tags) if tag), 0)
-        tag = tags[own] if tape and method == "__call__" and sum(map(bool, tags)) == 1 else None
+        tape = Tape.listening()
+        noise_at, tag = only_tag(tags)
+        if not tape or method != "__call__":
+            tag = None
         for each in tags:
             if tape and each:
                 tape.follows(each)
@@ -40,7 +42,8 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
         others = list(map(np.copy, plain)) if tag else []
         result = getattr(ufunc, method)(*plain, **keywords)
         if tape and tag and "where" not in keywords:
-            result, tag = _follow(tape, ufunc, tag, others.pop(own), others, result, own == 0)
+            noise = others.pop(noise_at)
+            result, tag = _follow(tape, ufunc, tag, noise, others, result, noise_at == 0)
         else:
             tag = None
         if targets and isinstance(targets[0], Noise):
@@ -70,9 +73,9 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
         return np.rint(self) if digits is None else round(float(self), digits)
 
     def round(self, decimals: Any = 0, out: Any = None) -> Any:
-        return (
-            np.rint(self) if not decimals and out is None else _stripped(self).round(decimals, out)
-        )
+        if not decimals and out is None:
+            return np.rint(self)
+        return _stripped(self).round(decimals, out)
 
 
 def tagged(values: Any, tag: Tag | None) -> Noise:
@@ -81,8 +84,16 @@ def tagged(values: Any, tag: Tag | None) -> Noise:
     return noise
 
 
+def only_tag(tags: list[Tag | None]) -> tuple[int, Tag | None]:
+    """Finds the operand that is noise, and its tag. There is no tag unless exactly one is."""
+    positions = [index for index, tag in enumerate(tags) if tag]
+    if len(positions) != 1:
+        return 0, None
+    return positions[0], tags[positions[0]]
+
+
 def is_intact(noise: Any, tag: Tag) -> bool:
-    """Noise that was repeated, zeroed or cut to whole numbers is no longer what its tag says."""
+    """Tells whether noise is still what its tag says: not repeated, zeroed or cut to integers."""
     some = noise.ravel()[:_CHECKED]
     if tag.is_rounded or not np.all(tag.scale):
         return True
@@ -90,7 +101,7 @@ def is_intact(noise: Any, tag: Tag) -> bool:
 
 
 def keep_tags_through_conversions() -> None:
-    """`np.array([draw() for ...])` is how libraries gather noise that is drawn value by value."""
+    """Patches numpy so that `np.array([draw() for ...])` is still known to be noise."""
 
     def keeping(convert: Callable[..., Any]) -> Callable[..., Any]:
         def converted(source: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -120,7 +131,7 @@ def _has(part: object, tag: Tag) -> bool:
 def _follow(
     tape: Tape, ufunc: Any, tag: Tag, noise: Any, others: list[Any], result: Any, is_first: bool
 ) -> tuple[Any, Tag | None]:
-    """The result, frozen if it is a release, and its tag if it is still noise."""
+    """Returns the result, frozen if it is a release, and its tag if it is still noise."""
     if ufunc is np.negative:
         return result, tag.times(-1)
     if ufunc is np.rint and not np.any(tag.centre):
@@ -136,7 +147,9 @@ def _follow(
     value = other if ufunc is np.add else np.negative(other, dtype=float)
     value = value + tag.centre if np.any(tag.centre) else value
     if other.size == 1 < noise.size:
-        return result, tag._replace(centre=value.item()) if ufunc is np.add else None
+        if ufunc is np.add:
+            return result, tag._replace(centre=value.item())
+        return result, None
     if tape.is_sampling(noise.shape) or (tag.is_rounded and (other % 1).any()):
         return result, None
     # Without a centre, `other` keeps the signs that tell a histogram.
@@ -145,7 +158,8 @@ def _follow(
     if np.ndim(result):
         result[...] = frozen
         return result, None
-    return _as_plain(frozen)[()], tag if is_pure and is_called_by("scipy", depth=2) else None
+    is_still_noise = is_pure and is_called_by("scipy", depth=2)  # SciPy adds a centre of zero
+    return _as_plain(frozen)[()], (tag if is_still_noise else None)
 
 
 def _stripped(value: Any) -> Any:
@@ -153,5 +167,5 @@ def _stripped(value: Any) -> Any:
 
 
 def _outranks(value: Any) -> bool:
-    """A pandas object, which takes the operation apart and comes back with its arrays."""
+    """Tells a pandas object, which takes the operation apart and comes back with its arrays."""
     return hasattr(value, "__pandas_priority__") or hasattr(value, "iloc")

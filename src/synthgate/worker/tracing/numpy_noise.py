@@ -33,12 +33,12 @@ def install() -> None:
             return seed
         return generator(default_rng(_repeatable(seed)).bit_generator)
 
-    def begin(own: Any, seed: Any = None) -> None:
-        plain_state.__init__(own, _repeatable(seed))
+    def begin(instance: Any, seed: Any = None) -> None:
+        plain_state.__init__(instance, _repeatable(seed))
 
-    def reseed(own: Any, seed: Any = None) -> None:
-        plain_state.seed(own, _repeatable(seed))
-        vars(own).clear()
+    def reseed(instance: Any, seed: Any = None) -> None:
+        plain_state.seed(instance, _repeatable(seed))
+        vars(instance).clear()
 
     state.__init__, state.seed = begin, reseed
     random.Generator, random.RandomState, random.default_rng = generator, state, hooked_default_rng
@@ -50,7 +50,7 @@ def install() -> None:
 
 
 def released_around(tape: Tape, tag: Tag, centre: Any, drawn: Any) -> Any:
-    """For noise that is drawn around a value. Around zero, it may yet be added to another."""
+    """Releases noise that was drawn around a value. Around zero, it stays tagged as noise."""
     noisy, is_pure = tape.release(tag, np.broadcast_to(centre, np.shape(drawn)), drawn)
     if is_pure:
         return tagged(noisy, tag)
@@ -76,11 +76,11 @@ def _hooked(plain: Any) -> Any:
 
 
 def _hook(plain: Any, name: str) -> Callable[..., Any]:
-    def hook(own: Any, *arguments: Any, **keywords: Any) -> Any:
+    def hook(generator: Any, *arguments: Any, **keywords: Any) -> Any:
         if Tape.playing is None:
-            return getattr(plain, name)(own, *arguments, **keywords)
+            return getattr(plain, name)(generator, *arguments, **keywords)
         place = current_place()
-        stream, source = _stream(own, plain, place)
+        stream, source = _stream(generator, plain, place)
         draw, tape = getattr(stream, name), Tape.listening()
         if tape is None or is_importing():
             return draw(*arguments, **keywords)
@@ -98,11 +98,14 @@ def _hook(plain: Any, name: str) -> Callable[..., Any]:
     return hook
 
 
-def _stream(own: Any, plain: Any, place: str) -> tuple[Any, int]:
-    """A generator that outlives a run, as a module's does, starts again with each."""
-    kept = vars(own)
+def _stream(generator: Any, plain: Any, place: str) -> tuple[Any, int]:
+    """Returns this place's stream of the generator, and a mark of the generator's seed.
+
+    A generator that outlives a run, as a module's does, starts again with each.
+    """
+    kept = vars(generator)
     if kept.get("tape") is not Tape.playing:
-        bits = own.bit_generator if hasattr(own, "bit_generator") else own._bit_generator
+        bits = getattr(generator, "bit_generator", None) or generator._bit_generator
         kept.update(tape=Tape.playing, streams={}, source=zlib.crc32(pickle.dumps(bits.state)))
     if place not in kept["streams"]:
         seed = [kept["source"], zlib.crc32(place.encode())]
@@ -131,7 +134,7 @@ def _choice(
     p: Any = None,
     **more: Any,
 ) -> list[Any]:
-    """One weighted pick is a selection. Many are sampling, and give an empty list."""
+    """Releases one weighted pick, as a selection. Many are sampling, and give an empty list."""
     if p is None or more or (size is not None and np.prod(size) != 1):
         return []
     index, _ = tape.release(CHOICE, p, draw(len(p), size, replace, p))

@@ -27,7 +27,7 @@ def current_place() -> str:
 
 @cache
 def own_file(filename: str) -> str | None:
-    """Its path within its package, or None if it is no part of the synthesizer."""
+    """Returns the file's path within its package, or None if it is no part of the synthesizer."""
     path = Path(filename).resolve()
     roots = [_WORKER.parent, *(Path(entry).resolve() for entry in sys.path)]
     root = max((r for r in roots if r in path.parents), key=lambda r: len(r.parts), default=None)
@@ -44,7 +44,10 @@ def is_called_by(*packages: str, depth: int) -> bool:
 
 
 def is_importing() -> bool:
-    """What an import draws is no part of the fit, and a replay would not draw it again."""
+    """Tells whether an import is running.
+
+    What an import draws is no part of the fit, and a replay would not draw it again.
+    """
     frame: FrameType | None = sys._getframe(1)
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back

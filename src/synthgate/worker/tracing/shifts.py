@@ -21,7 +21,7 @@ class Shift(NamedTuple):
 
 
 def shift_between(kind: str, scale: Any, before: Any, after: Any) -> tuple[Shift, Any]:
-    """Also gives the move of each cell."""
+    """Measures the shift from one value to another, and also returns each cell's move."""
     if np.array_equal(before, after, equal_nan=True):
         return Shift(), 0
     with np.errstate(all="ignore"):
@@ -44,13 +44,13 @@ def shift_between(kind: str, scale: Any, before: Any, after: Any) -> tuple[Shift
 
 
 def _change(before: Any, after: Any) -> Any:
-    """A value that turns into a gap or an infinity shows through any noise."""
+    """Subtracts the values. One that turns into a gap or an infinity shows through any noise."""
     is_same = np.isclose(before, after, rtol=_ROUNDING, atol=0, equal_nan=True)
     return np.where(is_same, 0, np.nan_to_num(after - before, nan=1e30, posinf=1e30, neginf=-1e30))
 
 
 def _log_ratios(before: Any, after: Any) -> Any:
-    """Odds that are tiny on both sides may differ by underflow alone."""
+    """Compares odds, leaving out those so tiny on both sides that underflow could part them."""
     low, high = np.minimum(before, after), np.maximum(before, after)
     ratios = np.log(after.clip(_NEGLIGIBLE)) - np.log(before.clip(_NEGLIGIBLE))
     return np.where(((low < _NEGLIGIBLE) & (high < _LIKELY)) | (abs(ratios) < _ROUNDING), 0, ratios)

@@ -13,14 +13,15 @@ _GAP_SHARE = 0.25
 
 
 def first_table(schema: Mapping[str, Any], rows: int, *, with_gaps: bool = False) -> Any:
-    """Each column depends on the one before it, and lacks its last label and its top.
+    """Makes the table to record.
 
-    One row can move a column's median, and with gaps also the commonest label that might fill them.
+    Each column depends on the one before it, and lacks its last label and its top. One row can move
+    a column's median, and with gaps also the commonest label that might fill them.
     """
-    ranks, own = _ranks(len(schema["columns"]), rows, is_chain=True), places(rows)
+    ranks, replaced = _ranks(len(schema["columns"]), rows, is_chain=True), places(rows)
     is_gap = np.random.default_rng([_STREAM, 3]).random(ranks.shape) < _GAP_SHARE / 2
     is_gap &= _may_lack(schema) & with_gaps
-    ranks[own], is_gap[own] = -1, False
+    ranks[replaced], is_gap[replaced] = -1, False
     order = np.where(is_gap, np.inf, ranks).argsort(axis=0).argsort(axis=0)
     is_high = order > ((~is_gap).sum(axis=0) - 1) // 2
     shares = ranks.clip(0) ** 2
@@ -28,12 +29,12 @@ def first_table(schema: Mapping[str, Any], rows: int, *, with_gaps: bool = False
     for index, column in enumerate(schema["columns"].values()):
         if is_gap[:, index].any() and len(column.get("categories", ())) > 1:
             table[:, index] = is_high[:, index]
-    table[own] = _row(schema, [0])
+    table[replaced] = _row(schema, [0])
     return np.where(is_gap, np.nan, table)
 
 
 def stranger(schema: Mapping[str, Any], rows: int) -> Any:
-    """Differs from the first table in every share and range, and in what depends on what."""
+    """Makes a table that differs from the first in every share, range and dependence."""
     ranks = _ranks(len(schema["columns"]), rows, is_chain=False)
     table = _values(schema, np.sqrt(ranks), 0.3 + 0.65 * np.sqrt(ranks), skipped=0)
     is_gap = np.random.default_rng([_STREAM, 2]).random(table.shape) < _GAP_SHARE
@@ -41,12 +42,12 @@ def stranger(schema: Mapping[str, Any], rows: int) -> Any:
 
 
 def one_row_repeated(schema: Mapping[str, Any], rows: int) -> Any:
-    """For code that treats a column apart if it has few values, or only one."""
+    """Makes a table for code that treats a column apart if it has few values, or only one."""
     return np.tile(_row(schema, [0.37]), (rows, 1))
 
 
 def constant_table(schema: Mapping[str, Any], rows: int) -> Any:
-    """The first replacement makes two columns in three vary, where none did."""
+    """Makes identical rows. The first replacement then makes two columns in three vary."""
     return np.tile(_row(schema, [0, 0, 1]), (rows, 1))
 
 
@@ -60,12 +61,12 @@ def places(rows: int) -> list[int]:
 
 
 def ordinary_rows(rows: int) -> list[int]:
-    """The row before every other place."""
+    """Lists rows that are not at a place, and so differ from each other."""
     return [place - 1 for place in places(rows)[::2]]
 
 
 def replacements(schema: Mapping[str, Any]) -> list[Any]:
-    """Rows that are as far as can be from the one that they replace, and from each other."""
+    """Makes rows that are as far as can be from the one that they replace, and from each other."""
     with_gaps = np.where(_may_lack(schema), np.nan, _row(schema, [0.5, 0, 1]))
     return [_row(schema, [1]), with_gaps, _row(schema, [0.25, 0.75, 0, 1, 0.5])]
 
@@ -89,7 +90,10 @@ def _ranks(columns: int, rows: int, *, is_chain: bool) -> Any:
 
 
 def _values(schema: Mapping[str, Any], of_labels: Any, of_range: Any, skipped: int | None) -> Any:
-    """From shares between 0 and 1. Of three labels or more, the one at `skipped` is not used."""
+    """Turns shares between 0 and 1 into labels' codes and numbers.
+
+    Of three labels or more, the one at `skipped` is not used.
+    """
     table = np.empty(of_labels.shape)
     for index, column in enumerate(schema["columns"].values()):
         if column["kind"] == "numeric":

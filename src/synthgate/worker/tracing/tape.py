@@ -58,7 +58,10 @@ class Event:
 
 
 class Tape:
-    """With no `recording` it makes one. Noise at `ignored` places is left alone."""
+    """Records one run's releases, or replays a `recording`.
+
+    With no `recording` it makes one. Noise at `ignored` places is left alone.
+    """
 
     playing: Tape | None = None
 
@@ -69,7 +72,8 @@ class Tape:
         sampled_rows: int | None,
         ignored: Collection[str] = (),
     ) -> None:
-        self._recorded = recording and [e for e in recording.events if e.place not in ignored]
+        events = recording.events if recording else []
+        self._recorded = [event for event in events if event.place not in ignored]
         self._is_replay, self._ignored = recording is not None, ignored
         self._sampled_rows = sampled_rows
         self.events: list[Event] = []
@@ -106,11 +110,17 @@ class Tape:
         self.is_followed[tag.origin] = True
 
     def is_sampling(self, shape: tuple[int, ...]) -> bool:
-        """Noise for each output row draws the rows. Freezing it would hide what they come from."""
+        """Tells whether noise of this shape has a value for each output row.
+
+        Noise for each output row draws the rows. Freezing it would hide what they come from.
+        """
         return self._sampled_rows in shape
 
     def release(self, tag: Tag, value: Any, noisy: Any) -> tuple[Any, bool]:
-        """What to go on with, and whether in the recording that was noise alone."""
+        """Records or replays a release.
+
+        Returns the value to go on with, and whether the recorded one was noise alone.
+        """
         place = current_place()
         if place in self._ignored or is_importing():
             return noisy, False
@@ -128,7 +138,7 @@ class Tape:
         return released, is_pure
 
     def finish(self) -> None:
-        if self._recorded and len(self.shifts) < len(self._recorded):
+        if len(self.shifts) < len(self._recorded):
             raise Parted(self._recorded[len(self.shifts)].place, "whether noise is drawn")
 
     def _record(self, place: str, tag: Tag, value: Any, noisy: Any) -> Event:
@@ -139,8 +149,8 @@ class Tape:
         return self.events[-1]
 
     def _replay(self, place: str, tag: Tag, value: Any) -> Event:
-        recorded = self._recorded or []
-        event = recorded[len(self.shifts)] if len(self.shifts) < len(recorded) else None
+        done = len(self.shifts)
+        event = self._recorded[done] if done < len(self._recorded) else None
         if event is None or (event.place, event.tag.kind) != (place, tag.kind):
             raise Parted(place, "whether noise is drawn")
         if event.value.shape != value.shape:
@@ -156,7 +166,7 @@ class Tape:
 
 
 def _print_of(tag: Tag, value: Any, noisy: Any) -> tuple[float, ...]:
-    """Empty where two draws could agree by chance."""
+    """Takes a fingerprint of the noise. It is empty where two draws could agree by chance."""
     noisy = np.asarray(noisy) if tag.kind not in ("choice", "selection") else np.zeros(0)
     if noisy.dtype.kind != "f" or tag.is_rounded or noisy.shape != value.shape or noisy.size < 2:
         return ()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .noise_array import Noise, is_intact
+from .noise_array import Noise, is_intact, only_tag
 from .numpy_noise import CHOICE
 from .places import current_place
 from .tape import Tag, Tape
@@ -59,26 +59,30 @@ class _Hooks:
     def call(self, tape: Tape, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", "").strip("_")
         tags = list(map(_tag_of, arguments[:2]))
-        own = next((index for index, tag in enumerate(tags) if tag), 0)
-        tag = tags[own] if sum(map(bool, tags)) == 1 else None
-        other = arguments[1 - own] if len(tags) == 2 else None
+        noise_at, tag = only_tag(tags)
+        other = arguments[1 - noise_at] if len(tags) == 2 else None
         if tag and (name in _CONVERTING or getattr(function, "__name__", "") == "__float__"):
             tape.is_followed[current_place()] = False
         elif tag:
             tape.follows(tag)
         if tag and name in _ADDING and self._is_value(other):
-            value, noise = np.array(self._numbers(other)), np.array(self._numbers(arguments[own]))
+            value = np.array(self._numbers(other))
+            noise = np.array(self._numbers(arguments[noise_at]))
             result = function(*arguments, **keywords)
             weight = keywords.get("alpha", 1)
-            tag, value = (tag.times(weight), value) if own else (tag, value * weight)
+            if noise_at == 1:  # the weight goes with the second operand
+                tag = tag.times(weight)
+            else:
+                value = value * weight
             is_release = value.size == noise.size and is_intact(noise, tag)
             return self._released(tape, tag, value, result) if is_release else _tagged(result, None)
         result = function(*arguments, **keywords)
         if not isinstance(result, self._tensor):
             return result
         if name == "normal":
-            is_in_place = bool(arguments) and result is arguments[0]
-            return self._normal(tape, result, *arguments[is_in_place:], **keywords)
+            if arguments and result is arguments[0]:  # drawn in place
+                arguments = arguments[1:]
+            return self._normal(tape, result, *arguments, **keywords)
         if name == "multinomial" and result.numel() == 1 and self._is_value(arguments[0]):
             odds = self._numbers(arguments[0]).astype(float)
             return self._freeze(result, tape.release(CHOICE, odds / odds.sum(), result.numpy())[0])
@@ -87,9 +91,9 @@ class _Hooks:
         if tag and self._is_value(other) and self._numbers(other).size == 1:
             if name in _MULTIPLYING:
                 return _tagged(result, tag.times(self._numbers(other).item()))
-            if name in _DIVIDING and own == 0 and self._numbers(other).item():
+            if name in _DIVIDING and noise_at == 0 and self._numbers(other).item():
                 return _tagged(result, tag.times(1 / self._numbers(other).item()))
-        return _tagged(result, tag if name in _RESHAPING and own == 0 else None)
+        return _tagged(result, tag if name in _RESHAPING and noise_at == 0 else None)
 
     def around_location(self, sample: Any) -> Any:
         def sampled(distribution: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -130,7 +134,10 @@ class _Hooks:
         return result.copy_(self._from_numpy(np.asarray(frozen)))
 
     def _is_value(self, value: Any) -> bool:
-        """An activation that is still to be differentiated is no release."""
+        """Tells whether it can be released.
+
+        An activation that is yet to be differentiated cannot.
+        """
         if isinstance(value, self._tensor):
             return not value.requires_grad
         return isinstance(value, (int, float, np.number, np.ndarray))

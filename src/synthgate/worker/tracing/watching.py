@@ -42,7 +42,9 @@ class Watcher:
         if len(self.lines) > _MAX_LINES:
             return None
         (line, before), now = self._last[frame], _state_of(frame)
-        changed = now - before | ({("return", _digest(returned))} if event == "return" else set())
+        changed = now - before
+        if event == "return":
+            changed.add(("return", _digest(returned)))
         self.lines.append((f"{own_file(frame.f_code.co_filename)}:{line}", frozenset(changed)))
         self._last[frame] = frame.f_lineno, now
         return self._on_line
