@@ -175,7 +175,7 @@ class Experiment:
         rows, count = tables.places(len(self._table))[::_NEXT_PLACE], self._order["neighbours"]
         attempts: list[tuple[int, int | None]] = [(row, count) for row in rows]
         # Then ordinary rows with every replacement, since moves of scores can cancel by chance.
-        attempts += [(row, None) for row in tables.ordinary_rows(len(self._table))]
+        attempts += [(row, None) for row in tables.ordinary_rows(self._table)]
         for row, replacements in attempts:
             near = self._neighbours(row, replacements)
             for replay, table in near:

@@ -60,9 +60,12 @@ def places(rows: int) -> list[int]:
     return [rows * (2 * step + 1) // (2 * _PLACES) for step in range(_PLACES)]
 
 
-def ordinary_rows(rows: int) -> list[int]:
-    """Lists rows that are not at a place, and so differ from each other."""
-    return [place - 1 for place in places(rows)[::2]]
+def ordinary_rows(table: Any) -> list[int]:
+    """Lists rows that are not at a place, and that differ from each other."""
+    by_content: dict[bytes, int] = {}
+    for place in places(len(table))[::2]:
+        by_content.setdefault(table[place - 1].tobytes(), place - 1)
+    return list(by_content.values())
 
 
 def replacements(schema: Mapping[str, Any]) -> list[Any]:
