@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conftest import DOMAIN, Project
+from conftest import DOMAIN, Project, once
 from short_policy import CONFTEST, FEW, POLICY, prepare
 from synthgate.cli.main import main
 from synthgate.engine.sites import LocalSite
+from synthgate.evidence.files import read_evidence
 from synthgate.model import policy
-from synthgate.release import package, releasing
+from synthgate.release import conditions, package, releasing
+from synthgate.run.selection import Pair
 
 MORE_COLUMNS = """
 visits = {bounds = [0, 40], integer = true, gaps = true}
@@ -38,28 +40,24 @@ def synthesize(train, schema, *, epsilon, seed, **rest):
 """
 
 
-@pytest.fixture(scope="module")
-def decided(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SYNTHGATE_CACHE", str(tmp_path_factory.mktemp("cache")))
-        project = Project(tmp_path_factory.mktemp("decided"))
-        prepare(project)
-        rows = np.arange(len(project.clinic))
-        more = {
-            "visits": np.where(rows % 7, rows % 40, np.nan),
-            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rows % 700, "D"),
-            "=note": np.resize(["=1+1", "007", "Zoë"], len(rows)),
-        }
-        project.clinic.assign(**more).to_csv(project.root / "fixtures/clinic.csv", index=False)
-        card = f'path = "clinic.csv"\ntarget = "outcome"{DOMAIN}{MORE_COLUMNS}'
-        project.write("fixtures/clinic.toml", card)
-        project.pytest("-m", "adoption", on=["good", "poor"])
-    return project.root
+def decide(project):
+    prepare(project)
+    rows = np.arange(len(project.clinic))
+    more = {
+        "visits": np.where(rows % 7, rows % 40, np.nan),
+        "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rows % 700, "D"),
+        "=note": np.resize(["=1+1", "007", "Zoë"], len(rows)),
+    }
+    project.clinic.assign(**more).to_csv(project.root / "fixtures/clinic.csv", index=False)
+    card = f'path = "clinic.csv"\ntarget = "outcome"{DOMAIN}{MORE_COLUMNS}'
+    project.write("fixtures/clinic.toml", card)
+    project.pytest("-m", "adoption", on=["good", "poor"])
 
 
 @pytest.fixture
-def root(decided, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(decided, tmp_path / "copy"))
+def root(request, tmp_path, monkeypatch):
+    decided = once(request, "decided", decide)
+    monkeypatch.chdir(shutil.copytree(decided.root, tmp_path / "copy"))
     monkeypatch.setattr(policy, "ALWAYS", FEW)
     return tmp_path / "copy"
 
@@ -127,6 +125,18 @@ def test_nothing_is_written_after_a_change(root, capsys, name, old, new, why):
     assert release() == 1
     assert why in capsys.readouterr().err
     assert not {"out.csv", "releases.jsonl", "releases"} & set(os.listdir())
+
+
+def test_nor_once_a_package_that_a_fit_imported_is_gone(root):
+    evidence, project = read_evidence(root / "reports"), reopened(root)
+    project.configure(POLICY)
+    session, pair, first = project.session(), Pair("good", "clinic"), evidence.findings[0]
+    conditions.require_unchanged(session, evidence, pair)
+    trial = first.trials[0].changed(other_packages={"plug-in": "1.0"})
+    evidence = evidence.changed(findings=[first.changed(trials=[trial])])
+    with pytest.raises(conditions.Refusal, match=r"plug-in 1\.0 → absent"):
+        conditions.require_unchanged(session, evidence, pair)
+    project.close()
 
 
 @pytest.mark.parametrize(("name", "why"), [("poor", "is refuted"), ("example", "no decision")])

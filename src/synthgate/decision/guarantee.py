@@ -39,5 +39,6 @@ def recorded_guarantee(evidence: Evidence, synthesizer: str, dataset: str) -> Gu
 def _ignores_row_count(seen: Observations, pair: tuple[str, str]) -> bool:
     traces = [f for f in seen.findings if f.pair == pair and "uses_row_count" in f.measures]
     return bool(traces) and all(
-        trace.verdict is Verdict.PASS and not trace.measures["uses_row_count"] for trace in traces
+        trace.verdict is Verdict.PASS and trace.measures["uses_row_count"] is False
+        for trace in traces
     )

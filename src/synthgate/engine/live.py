@@ -15,7 +15,7 @@ from ..model.table import Table
 from ..model.trial import Trial, spending
 from ..tables.splits import Splits
 from ..tables.subgroups import subgroup_columns
-from ..worker import SPECIAL, tracing
+from ..worker import SPECIAL
 from ..worker.tracing.tables import constant_table, first_table
 from .disclosing import for_reviewers
 from .environments import Environment
@@ -161,7 +161,6 @@ def _row_delta(card: SynthesizerCard, splits: Splits, policy: Policy) -> float:
 
 def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
     return {
-        "revision": tracing.REVISION,
         "functions": card.noise.model_dump()["functions"],
         "replaces": card.adjacency == "replace",
         "neighbours": asked.neighbours,

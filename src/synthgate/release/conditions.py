@@ -47,7 +47,8 @@ def supporting(folder: Path, pair: Pair) -> tuple[Evidence, TableDecision]:
 def require_unchanged(session: Session, evidence: Evidence, pair: Pair) -> None:
     session.prepare(pair)
     audited, today = evidence.synthesizers[pair.synthesizer], session.synthesizers[pair.synthesizer]
-    moved = list(changes(audited, today))
+    installed = session.environment(pair.synthesizer).installed
+    moved = [*changes(audited, today), *installed.changes_since(_imported(evidence, pair))]
     if audited.adapter != today.adapter:
         moved.append("the adapter")
     if evidence.policy != session.policy:
@@ -61,7 +62,18 @@ def require_unchanged(session: Session, evidence: Evidence, pair: Pair) -> None:
     else:
         moved += [f"the table's {key}" for key in then if then[key] != now[key]]
     if moved:
-        raise Refusal(f"This has changed since the audits: {'; '.join(moved)}. Run them again.")
+        listed = "; ".join(dict.fromkeys(moved))
+        raise Refusal(f"This has changed since the audits: {listed}. Run them again.")
+
+
+def _imported(evidence: Evidence, pair: Pair) -> dict[str, str]:
+    """Returns the version of each package that the audited fits imported."""
+    versions = dict(evidence.synthesizers[pair.synthesizer].packages)
+    for finding in evidence.findings:
+        for trial in finding.trials:
+            if finding.pair == pair and not trial.previous:
+                versions |= trial.other_packages
+    return versions
 
 
 def require_no_later_failure(root: Path, evidence: Evidence, pair: Pair) -> None:

@@ -6,8 +6,6 @@ the values under that noise move is then each mechanism's sensitivity.
 The hooks stay in the process, so a worker that has traced is never used again.
 """
 
-REVISION = 2  # part of a traced fit's key: raise it with any change in this folder
-
 
 class CardFault(BaseException):
     """The card's description of a noise function does not fit it."""
