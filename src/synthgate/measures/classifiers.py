@@ -56,7 +56,7 @@ def _regress(tables: Tables) -> Mapping[str, Any]:
     low, high = train.schema["columns"][str(train.schema["target"])]["bounds"]
     known = (train.values[:, train.target_index] - low) / (high - low or 1)
     truth = (holdout.values[:, holdout.target_index] - low) / (high - low or 1)
-    model = import_module("xgboost").XGBRegressor(
+    model = _xgboost().XGBRegressor(
         n_jobs=1, random_state=0, max_depth=3, learning_rate=0.1
     )
     predicted = model.fit(_features(train), known.clip(-1, 2)).predict(_features(holdout))
@@ -94,9 +94,16 @@ def _classify(classifier: str, tables: Tables) -> Performance:
     return score
 
 
+def _xgboost() -> Any:
+    """Imports XGBoost, and keeps it to one thread: `n_jobs` does not cover reading the labels."""
+    xgboost = import_module("xgboost")
+    xgboost.set_config(nthread=1)
+    return xgboost
+
+
 def _model(classifier: str) -> Any:
     if classifier == _XGBOOST:
-        return import_module("xgboost").XGBClassifier(n_jobs=1, random_state=0)
+        return _xgboost().XGBClassifier(n_jobs=1, random_state=0)
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
