@@ -13,6 +13,7 @@ import psutil
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import reuse
 import warm
@@ -47,6 +48,9 @@ def _saving_time(tmp_path_factory):
     reused.mkdir(exist_ok=True)
     os.environ[reuse.FOLDER] = str(reused)
     reuse.install()
+    # Tests already run on every core, where a library's idle threads would only spin.
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    threadpool_limits(1)
     with warm.serving(environments.worker_variables(Path(sys.executable))):
         yield
 

@@ -18,9 +18,9 @@ NEEDS_3_11 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm needs 
 
 @pytest.fixture
 def fit(project, tmp_path, pytestconfig):
-    """Trials are fresh each time, but the environments are kept: they take minutes to build."""
-    kept = Path(pytestconfig.cache.mkdir("environments"))
-    (tmp_path / "cache" / "environments").symlink_to(kept)
+    """Trials are fresh each time. Environments and JAX's programs take minutes, and are kept."""
+    for name in ("environments", "compiled"):
+        (tmp_path / "cache" / name).symlink_to(pytestconfig.cache.mkdir(name))
     table = project.clinic[["marker", "outcome"]].assign(code=project.clinic["ward"].str.len())
     table.loc[np.arange(0, len(table), 9), "marker"] = np.nan
     table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
@@ -84,7 +84,9 @@ def test_a_small_epsilon_is_refused_and_a_larger_one_is_accounted(fit, name, row
         ),
     ],
 )
-def test_marginal_synthesizers_learn(fit, name):
+def test_marginal_synthesizers_learn(project, fit, name):
+    if name == "dpmm-mst":  # three columns need few of its thousands of steps
+        project.write(f"synthesizers/{name}.toml", f'adapter = "{name}"\nparams.n_iters = 300')
     (trial,) = fit(name, 10, rows=1000)
     assert trial["auc"] > 0.75
     assert trial["epsilon_spent"] == (

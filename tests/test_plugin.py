@@ -20,7 +20,7 @@ def collected(run):
 def test_the_first_run_decides_then_finds_a_bug_and_gpu_adds_a_decision(project):
     papers = [
         "test_utility_recovery[dp-vae-adult-reduced]",
-        "test_viable_at_ratio[dp-vae-adult-reduced-10]",
+        "test_viable_at_ratio[dp-vae-adult-reduced]",
         "test_model_size_invariance[dp-vae-adult-reduced]",
     ]
     required = [*ALWAYS, "useful_for_prediction", "columns_preserved", "relationships_preserved"]
@@ -175,8 +175,7 @@ def audit():
 def test_nothing_is_loaded(audit, pytestconfig):
     assert audit == "our own"
     ours = {name for name in sys.modules if name.startswith("synthgate")}
-    options = {"synthgate.cli", "synthgate.option_types"}
-    assert ours == {"synthgate", "synthgate.plugin", *options}
+    assert ours == {"synthgate", "synthgate.plugin", "synthgate.option_types"}
     assert not {"numpy", "pandas", "pydantic", "torch"} & sys.modules.keys()
     assert not any(marker.startswith("gpu") for marker in pytestconfig.getini("markers"))
 """

@@ -79,7 +79,8 @@ def test_damaged_records_are_recomputed_and_the_store_is_private(project, tmp_pa
     assert after.summary == before.summary
 
 
-def test_workers_stay_warm_and_each_fit_starts_clean(project):
+def test_workers_stay_warm_and_each_fit_starts_clean(project, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
     project.jobs = 2
     project.plant("observer", "observing")
 

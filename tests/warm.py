@@ -40,6 +40,7 @@ _START = """
 import pathlib, sys
 exec(compile(pathlib.Path(sys.argv[1]).read_bytes(), "<warm>", "exec"))
 """
+_XDIST_WORKER = "import sys;exec(eval(sys.stdin.readline()))"
 _ColdPopen = subprocess.Popen
 
 
@@ -80,6 +81,8 @@ class Popen(_ColdPopen):
             return None
         if any(Path(argument).name == "launch.py" for argument in args):
             kind = variables.get(WORKER_KIND, "worker")
+        elif args[-1] == _XDIST_WORKER:
+            kind = "command"
         elif self._forks_any_command:
             kind = "dask" if args[1:3] == ["-m", "dask"] else "command"
         else:
@@ -247,7 +250,10 @@ def _run_as_python_would(arguments):
     while arguments[0] in ("-u", "-X"):  # a worker's server has these already
         del arguments[: 2 if arguments[0] == "-X" else 1]
     try:
-        if arguments[0] == "-m":
+        if arguments[0] == "-c":
+            sys.path[0], sys.argv = "", ["-c", *arguments[2:]]
+            exec(arguments[1], {"__name__": "__main__"})
+        elif arguments[0] == "-m":
             sys.path[0], sys.argv = os.getcwd(), arguments[1:]
             runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
         else:
