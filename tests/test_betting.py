@@ -96,7 +96,7 @@ def test_the_bound_of_a_perfect_guesser_is_the_games_reach(wins):
 
 
 def test_later_losses_end_a_suspicion_and_never_a_refutation():
-    assert [after(wins).is_suspicious for wins in (1, 2)] == [False, True]
+    assert [after(wins, epsilon=2).is_suspicious for wins in (4, 5)] == [False, True]
     lost = after(12, losses=5)
     assert (lost.refutes, lost.bound, lost.is_suspicious) == (True, 1.05, False)
 
