@@ -150,7 +150,7 @@ def test_a_declared_domain_is_applied(load):
         ("", {}, "does not start with a table"),
         (LINES[0], {}, "a header and no rows"),
         ("\n".join(LINES[1:]), {}, "has a header line"),
-        ("\n".join(LINES[:9]), {}, "8 rows; an audit needs at least 30"),
+        ("\n".join(LINES[:9]), {}, "too few rows; an audit needs at least 30"),
         ("\n".join(LINES[:31]), {}, "at least two classes"),
         (CLEAN, {"target": "NA"}, "line 1 looks like the header"),
         (CLEAN, {"target": "Visits"}, "Did you mean 'visits'"),

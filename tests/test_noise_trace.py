@@ -70,14 +70,14 @@ def test_noise_that_only_looks_right_is_a_bypass(trace, way):
     assert finding.measures["place"].startswith("noisy.py:")
 
 
-def test_an_open_file_in_the_adapter_does_not_hide_its_bypass(trace, project):
+def test_an_open_file_in_the_adapter_does_not_hide_where_it_leaks(trace, project):
     project.write(
         "synthesizers/logs.py",
         "import sys\ndef synthesize(train, schema, *, rows, **_):\n"
         "    log = sys.stderr\n    return train.sample(rows, replace=True, random_state=0)\n",
     )
     finding = trace("logs.py")
-    assert (finding.verdict, finding.measures.get("outcome")) == ("fail", "bypass"), finding.summary
+    assert (finding.verdict, finding.measures.get("place")) == ("fail", "logs.py:4")
 
 
 @pytest.mark.parametrize("way", ["converted", "copied", "gumbel values", "unseeded sample"])

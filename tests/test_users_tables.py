@@ -174,7 +174,7 @@ def test_kinds_of_column(load, cells, schema):
     ("columns", "note"),
     [
         ({"PatientID": np.arange(ROWS) * 37}, "left out: it is named like an identifier"),
-        ({"patient_id": np.arange(ROWS) // 2}, "60 values in 120 rows. If it names people"),
+        ({"patient_id": np.arange(ROWS) // 2}, "values that repeat. If it names people"),
         ({"remark": [f"seen on day {n}" if n % 4 == 0 else "" for n in range(ROWS)]}, "free text"),
         ({"bill": np.arange(ROWS) % 2 * 100 + np.arange(ROWS) / 9}, "nearly gives the target away"),
     ],
@@ -233,7 +233,7 @@ def test_a_dataframe_gives_the_finding_of_its_file_from_the_same_trials(project)
     [
         (lambda frame: frame, {"target": "outcom"}, "Did you mean 'outcome'"),
         (lambda frame: frame, {"target": "outcome", "dorp": []}, "Did you mean 'drop'"),
-        (lambda frame: frame[:0], {"target": "outcome"}, "0 rows"),
+        (lambda frame: frame[:0], {"target": "outcome"}, "too few rows"),
         (
             lambda frame: frame.assign(noise=[[1]] * len(frame)),
             {"target": "outcome"},
