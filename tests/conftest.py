@@ -127,6 +127,11 @@ class Project:
             "fixtures/clinic.toml", f'path = "clinic.csv"\ntarget = "outcome"\n{keys}{DOMAIN}'
         )
 
+    def make_public(self, dataset="clinic"):
+        """Gives the table its nominal seeds, and lets findings state its shares."""
+        card = self.root / "fixtures" / f"{dataset}.toml"
+        card.write_text(f"public = true\n{card.read_text()}")
+
     def write(self, name, text):
         (self.root / name).write_text(text, encoding="utf-8")
 

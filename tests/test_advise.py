@@ -9,8 +9,10 @@ import pytest
 
 from synthgate.cards.workspace import Workspace
 from synthgate.cli.main import main
+from synthgate.model.secret import Secret
 from synthgate.run.subjects import dataset_record
 from synthgate.tables.dataset import load_dataset
+from synthgate.tables.splits import Splits
 
 
 @pytest.fixture
@@ -62,7 +64,7 @@ def test_a_written_card_declares_the_whole_domain_for_its_owner_to_confirm(advis
     assert (columns["seen"]["gaps"], columns["same"]["bounds"]) == (True, [7, 8])
     assert text.count("read from the rows") == sum(map(len, columns.values()))
     card = Workspace.open(project.root).dataset_card("declared")
-    record = dataset_record(load_dataset("declared", card))
+    record = dataset_record(Splits(load_dataset("declared", card), lambda: Secret(b"a key")))
     assert record.unconfirmed
     assert not any(column.undeclared for column in record.columns.values())
     advise("--write-card", "fixtures/again.toml", table=["declared"])

@@ -95,6 +95,7 @@ def test_constant_and_empty_columns_are_scored():
     ],
 )
 def test_each_damage_fails_the_right_audit(project, stays, damage, verdicts, words):
+    project.make_public("stays")
     findings = [project.judge(stays("mine", damage), claim, "stays") for claim in BOTH]
     summaries = " ".join(finding.summary for finding in findings)
     assert ([finding.verdict for finding in findings], words in summaries) == (verdicts, True), (

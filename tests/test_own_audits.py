@@ -48,7 +48,7 @@ def test_the_measure_gets_each_replicates_rows_with_the_users_types(project):
 
 
 def test_it_reuses_other_audits_fits_and_an_edit_rescores_without_a_fit(project):
-    project.judge("example", claims.utility_recovery)
+    project.judge("example", claims.useful_for_prediction)
     edited = {"value": 0.9}
 
     def judge():

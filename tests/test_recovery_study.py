@@ -34,9 +34,12 @@ def test_refused_untrained_and_overspent_are_kept_apart(project):
     ],
 )
 def test_a_refusal_never_turns_green(project, keys, params, verdict, message):
+    project.make_public()
     project.plant("mine", "accounting", keys, **params)
-    for claim in (claims.utility_recovery, claims.recovery_is_general):
-        finding = project.judge("mine", claim)
+    for finding in (
+        project.judge("mine", claims.utility_recovery),
+        project.judge("mine", claims.recovery_is_general, classifiers=["naive_bayes", "knn"]),
+    ):
         assert finding.verdict is verdict
         assert message in finding.summary
 

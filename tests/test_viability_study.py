@@ -42,6 +42,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_planted_truth_gets_its_verdict(project, case):
     claim, function, params, verdict = CASES[case]
+    project.make_public()
     project.plant("mine", function, "baseline = true" * ("gap" in claim.__name__), **params)
     finding = project.judge("mine", claim)
     assert finding.verdict == verdict, finding.summary

@@ -67,7 +67,7 @@ def test_no_form_of_a_label_passes(marker, around, case):
 
 
 def test_text_that_stands_in_the_adapters_source_is_shown(project):
-    project.plant("refusing", "accounting", refuses=[1])
+    project.plant("refusing", "accounting", refuses=[0.95])
     assert "planted refusal" in project.judge("refusing", claims.columns_preserved).summary
 
 
