@@ -13,6 +13,7 @@ import psutil
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import reuse
 import warm
@@ -47,6 +48,9 @@ def _saving_time(tmp_path_factory):
     reused.mkdir(exist_ok=True)
     os.environ[reuse.FOLDER] = str(reused)
     reuse.install()
+    # Tests already run on every core, where a library's idle threads would only spin.
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    threadpool_limits(1)
     with warm.serving(environments.worker_variables(Path(sys.executable))):
         yield
 
@@ -122,6 +126,11 @@ class Project:
         self.write(
             "fixtures/clinic.toml", f'path = "clinic.csv"\ntarget = "outcome"\n{keys}{DOMAIN}'
         )
+
+    def make_public(self, dataset="clinic"):
+        """Gives the table its nominal seeds, and lets findings state its shares."""
+        card = self.root / "fixtures" / f"{dataset}.toml"
+        card.write_text(f"public = true\n{card.read_text()}")
 
     def write(self, name, text):
         (self.root / name).write_text(text, encoding="utf-8")
