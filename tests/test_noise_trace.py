@@ -47,9 +47,9 @@ def test_correct_noise_is_recognised_however_it_is_written(trace, way):
     finding = trace("noisy.py", way=way)
     assert finding.verdict == "pass", finding.summary
     (mechanism,) = finding.measures["mechanisms"]
-    assert (mechanism["kind"], mechanism["scale"]) == ("laplace", 1)
+    assert (mechanism["kind"], mechanism["scale"]) == ("laplace", pytest.approx(1 / 0.95, abs=1e-3))
     assert mechanism["place"].startswith("noisy.py:")
-    assert finding.measures["epsilon_traced"] == pytest.approx(1, abs=0.03)
+    assert finding.measures["epsilon_traced"] == pytest.approx(0.95, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_flag_is_a_fail_only_if_the_card_vouches(trace):
     assert trace("noisy.py", way="around", share=0.5).verdict == "fail"
     finding = trace("noisy.py", "", way="around", share=0.5)
     assert finding.verdict == "inconclusive"
-    for words in ("add up to 2", "noisy.py:", "complete = true"):
+    for words in ("add up to 1.9", "noisy.py:", "complete = true"):
         assert words in finding.summary
 
 

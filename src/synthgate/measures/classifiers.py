@@ -56,9 +56,7 @@ def _regress(tables: Tables) -> Mapping[str, Any]:
     low, high = train.schema["columns"][str(train.schema["target"])]["bounds"]
     known = (train.values[:, train.target_index] - low) / (high - low or 1)
     truth = (holdout.values[:, holdout.target_index] - low) / (high - low or 1)
-    model = _xgboost().XGBRegressor(
-        n_jobs=1, random_state=0, max_depth=3, learning_rate=0.1
-    )
+    model = _xgboost().XGBRegressor(n_jobs=1, random_state=0, max_depth=3, learning_rate=0.1)
     predicted = model.fit(_features(train), known.clip(-1, 2)).predict(_features(holdout))
 
     def r2(rows: NDArray[np.bool_] | slice) -> float:
