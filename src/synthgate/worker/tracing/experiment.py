@@ -23,6 +23,7 @@ Fitting = Callable[[Any, Callable[[Any], None]], "tuple[Any, Any]"]
 Findings = dict[str, Any]
 _MAX_PROBES = 3  # places
 _NEXT_PLACE = 6  # a sampler may never reach the first row that is replaced
+_CONFIRMING_REPLAYS = 3
 _ADDED_ROWS = 601  # more than a usual batch, so that a number of batches changes too
 _MAX_ADDED_ALONE = 12  # rows; a sampler may leave out the first that are added
 _COUNT_GROWTH = 30  # a count moves at least this much further with all those rows than with one
@@ -153,6 +154,10 @@ class Experiment:
         lost = [place for place, seen in self._recording.is_followed.items() if not seen]
         if lost and not replay.parted:
             return {"outcome": "lost", "place": lost[0]}
+        # Unseen noise with few values can come out the same once, and that is no ground to accuse.
+        for _ in range(_CONFIRMING_REPLAYS):
+            if (again := self._replay(self._table)).differs:
+                return {"outcome": "unrepeatable"} | self._where(again, self._table)
         return {"outcome": "bypass"} | self._where(replay, table)
 
     def _without(self, place: str, stranger: Any) -> _Replay | None:
