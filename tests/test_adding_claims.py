@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import synthgate
+from short_policy import POLICY
 
 TESTS = Path(__file__).parent
 
@@ -29,6 +30,7 @@ def command(*arguments):
 
 
 def test_one_file_adds_a_claim_and_its_measure(project, claims_folder, tmp_path):
+    project.configure(POLICY)
     project.pytest("-k", "utility_recovery", "--audit-report=before", on=["example"])
     shutil.copy(TESTS / "planted" / "one_file_claim.py", claims_folder / "privacy")
     project.write(
@@ -61,6 +63,8 @@ def test_a_revised_claim_is_not_recomputed_in_old_evidence(project, claims_folde
     live = claims_folder / "utility" / "recovery.py"
     revised = live.read_text().replace("revision=1", "revision=2")
     live.write_text(revised.replace("_GAIN_SHARE = 0.9", "_GAIN_SHARE = 0.7"))
+    sharing = claims_folder / "utility" / "general.py"  # it runs the same procedure
+    sharing.write_text(sharing.read_text().replace("revision=1", "revision=2"))
 
     status, said = command("verify", old)
 

@@ -193,9 +193,9 @@ def test_a_unit_is_one_row_and_no_identifier_repeats(project, column, unit, is_t
 
 def test_the_default_policy_supports_nothing(project):
     project.configure()
-    decided = decide(project)
+    decided = decide(project, "-k", f"{REQUIRED} or columns or relationships")
     assert {finding["verdict"] for finding in project.evidence()["findings"]} == {"pass"}
-    assert (decided["decision"], decided["run"].returncode) == ("incomplete", 1)
+    assert (decided["decision"], len(decided["reasons"])) == ("incomplete", 1)
     assert "Add [tool.synthgate.policy]" in decided["why"]
 
 

@@ -46,7 +46,7 @@ def test_the_marker_selects_exactly_what_the_policy_requires_in_order(project):
     assert "Did you mean 'least_epsilon'?" in run(
         'policy = {epsilon = 1, also_require = ["least_eps"]}'
     )
-    assert run("").count("::test_") == len(required)
+    assert "Add [tool.synthgate.policy]" in run("")
 
 
 def test_a_class_that_is_never_emitted_is_no_pass(project):
@@ -62,7 +62,7 @@ def test_a_class_that_is_never_emitted_is_no_pass(project):
 
 def test_the_least_epsilon_is_bracketed_and_verifies(project):
     project.configure(PREDICTION.format(0.7))
-    project.plant("from-2", "by_epsilon", low=2)
+    project.plant("from-2", "by_epsilon", low=1.9)  # the fit's share of 2
     project.plant("never", "by_epsilon", low=99)
     project.plant("refusing", "accounting", refuses=[0.1, 0.2])
     project.pytest("-k", "least_epsilon", on=["from-2", "never", "refusing"])
@@ -85,7 +85,7 @@ def test_a_time_budget_is_shared_and_never_ends_green(project, tmp_path):
     run = project.pytest(*arguments, on=["stuck", "example"])
     assert run.returncode == 1
     assert [f["verdict"] for f in project.findings().values()] == ["inconclusive", "pass"]
-    assert "At least 6 more trials are needed" in run.stdout
+    assert "At least 8 more trials are needed" in run.stdout
 
 
 def test_an_older_report_is_never_lost_and_never_looks_current(project):

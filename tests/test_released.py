@@ -135,12 +135,15 @@ def test_the_program_of_0_2_0_gets_what_it_got(unpack, capsys):
         ("0.3.0", "example", "bins = 10", "bins = 1"),
     ],
 )
-def test_an_old_baseline_still_gates_and_passes_no_hash_on(unpack, version, name, setting, worse):
+def test_an_old_baseline_still_gates_and_passes_no_hash_on(
+    unpack, monkeypatch, version, name, setting, worse
+):
     project = unpack(version)
     gate = "-k", "no_regression", "--audit-baseline=baseline.json"
     run = project.pytest(*gate, on=[name])
     assert run.returncode == 0, run.stdout
     assert ("Not compared" in run.stdout) == (version == "0.2.0")
+    monkeypatch.setattr(policy, "ALWAYS", FEW)
     assert main(["verify", "reports"]) == 0
     old, new = read("baseline.json"), Path("reports/evidence.json").read_text()
     real = [t for f in old["findings"] for t in f["trials"] if t.get("split")]

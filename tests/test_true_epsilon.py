@@ -22,18 +22,19 @@ def trace_release(project, params=""):
     shutil.copy(planted, project.root / "synthesizers")
     card = f'adapter = "whole_release.py"\ndp_variant = "pure"\nnoise.complete = true\n{params}'
     project.write("synthesizers/release.toml", card)
-    return project.judge("release", claims.noise_trace, epsilon=1)
+    return project.judge("release", claims.noise_trace, epsilon=2)
 
 
-@pytest.mark.parametrize("params", ["", "params.max_rows = 200"])
+# A far smaller sample seldom takes a changed row, and the trace then has nothing to measure.
+@pytest.mark.parametrize("params", ["", "params.max_rows = 1200"])
 def test_the_whole_release_has_no_bypass_and_at_most_the_policys_epsilon(project, params):
     finding = trace_release(project, params)
     measures = finding.measures
     assert (finding.verdict, measures["outcome"]) == ("pass", "explained"), finding.summary
     assert not measures["uses_row_count"]
-    assert 0.5 < measures["epsilon_traced"] <= 1
-    counts = [each for each in measures["mechanisms"] if each["scale"] == pytest.approx(20)]
-    assert [count["epsilon"] for count in counts] == [pytest.approx(0.05)]
+    assert 1 < measures["epsilon_traced"] <= 2
+    counts = [each for each in measures["mechanisms"] if each["scale"] == pytest.approx(10)]
+    assert [count["epsilon"] for count in counts] == [pytest.approx(0.1)]
 
 
 def test_the_trace_would_see_a_release_of_exactly_as_many_rows(project):

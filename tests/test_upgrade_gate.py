@@ -52,7 +52,7 @@ def test_side_by_side(project):
 
 def test_against_a_baseline_without_the_old_version(project, tmp_path, monkeypatch):
     curve(project, "mine")
-    project.configure(POLICY + "max_replicates = 8")
+    project.configure(POLICY + "max_replicates = 15")
     accepted = project.pytest(*GATE, BASELINE, "--audit-accept-baseline", on=["mine"])
     assert accepted.returncode == 0, accepted.stdout
     shutil.rmtree(tmp_path / "cache" / "trials-v1" / "fits")

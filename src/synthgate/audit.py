@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -89,7 +89,7 @@ class Audit:
             finding = self._session.judge(self._pair, self._profile, claim, arguments, audit=name)
         finally:
             self._progress.end()
-        caller = Path(inspect.stack(0)[1].filename)
+        caller = Path(traceback.extract_stack(limit=2)[0].filename)
         source = AuditSource(name, f"{name}[{self._pair}-{number}]", caller, subject)
         waiver = self._workspace.waiver_for(name, *self._pair, finding.arguments)
         synthesizer = self._session.inputs.synthesizer(self._pair.synthesizer)
