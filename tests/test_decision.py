@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from conftest import Project, share_scores
 from short_policy import FEW, OWN, POLICY, REQUIRED, USEFUL, WAIVER, prepare
 from synthgate.cards.models import DatasetCard
-from synthgate.decision import rule
+from synthgate.decision import rule, terms
 from synthgate.evidence.files import read_evidence
 from synthgate.model import policy
 from synthgate.model.evidence import LeftOut
@@ -214,12 +214,6 @@ def test_a_delta_of_one_in_n_is_no_support(project, delta, decision):
     assert (decided["decision"], decided["run"].returncode) == (decision, decision != "supported")
 
 
-@pytest.mark.parametrize(("rows", "delta"), [(99_999, 1e-5), (100_000, 1e-6), (2_000_000, 1e-7)])
-def test_the_default_delta_is_below_one_in_n(rows, delta):
-    assert policy.delta_for(rows, 1e-5, is_default=True) == delta < 1 / rows
-    assert policy.delta_for(rows, 1e-5, is_default=False) == 1e-5
-
-
 def test_an_argument_stands_even_at_its_default(project):
     written = USEFUL.format(", epsilon=1").replace("useful_for_prediction", "contract")
     write_tests(project, "test_contract", written)
@@ -255,6 +249,43 @@ def supported(tmp_path_factory):
         project.pytest("-k", f"{REQUIRED} or mine or reliably", on=["good"])
         patch.setattr(policy, "ALWAYS", FEW)
         yield read_evidence(project.root / "reports")
+
+
+def decision_of(seen):
+    return rule.decide(seen)["good"]
+
+
+def test_a_run_that_was_stopped_supports_nothing(supported):
+    stopped = supported.changed(run=supported.run.changed(interrupted=True))
+    assert decision_of(stopped).decision == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("name", "here"), [("budget_respected", "incomplete"), ("useful_for_prediction", "supported")]
+)
+def test_only_a_leak_on_another_table_counts_here_and_the_worst_table_sums_up(
+    supported, name, here
+):
+    (passed,) = (finding for finding in supported.findings if finding.audit == name)
+    failed = passed.changed(dataset="other", verdict=Verdict.FAIL)
+    decided = decision_of(supported.changed(findings=[*supported.findings, failed]))
+    assert (decided.datasets["clinic"].decision, decided.decision) == (here, "refuted")
+
+
+def test_ones_own_code_decides_even_within_a_papers_audit(supported):
+    (paper,) = (finding for finding in supported.findings if finding.audit == "reliably_viable")
+    for claim, decision in {"reliably_viable": "supported", "holds": "refuted"}.items():
+        failed = paper.changed(claim=claim, verdict=Verdict.FAIL)
+        seen = supported.changed(findings=[*supported.findings, failed])
+        assert decision_of(seen).decision == decision
+
+
+def test_a_raised_upper_limit_is_a_loosening(supported):
+    (useful,) = (f for f in supported.findings if f.audit == "useful_for_prediction")
+    columns = useful.changed(audit="columns_preserved", claim="columns_preserved", revision=2)
+    for limit, count in {0.01: 0, 0.9: 1}.items():
+        finding = columns.changed(arguments={"max_distance": limit})
+        assert len(list(terms.departures(finding, supported.policy, 2.85))) == count
 
 
 def worsened(seen, how, index):

@@ -126,6 +126,13 @@ def test_an_edit_is_caught_even_if_the_hashes_are_redone(small, verify, name):
     assert "Mismatches: 1." in said
 
 
+def test_naming_an_older_rule_does_not_spare_a_decision_its_check(small, verify):
+    small["decision_revision"] = 1
+    small["decisions"]["mine"]["decision"] = "supported"
+    status, said = verify(sealed(small))
+    assert (status, "other decisions" in said) == (1, True)
+
+
 @pytest.mark.parametrize("name", ["verdict", "score", "removed trial"])
 def test_an_edit_breaks_the_seals(small, verify, name):
     edit, _ = EDITS[name]

@@ -12,12 +12,14 @@ import pandas as pd
 import pytest
 
 from conftest import DOMAIN, Project, once
-from short_policy import CONFTEST, FEW, POLICY, prepare
+from short_policy import CONFTEST, FEW, POLICY, WAIVER, prepare
+from synthgate import Verdict
 from synthgate.cli.main import main
 from synthgate.engine.sites import LocalSite
 from synthgate.evidence.files import read_evidence
 from synthgate.model import policy
 from synthgate.release import conditions, package, releasing
+from synthgate.run.failures import note_failure
 from synthgate.run.selection import Pair
 
 MORE_COLUMNS = """
@@ -177,6 +179,25 @@ def test_nor_after_a_later_run_has_failed_the_pair(root, capsys):
     assert "A later run in this workspace did not pass useful" in capsys.readouterr().err
     project.pytest("-m", "adoption", on=["good"])
     assert release() == 0
+
+
+@pytest.mark.parametrize(("name", "status"), [("budget_respected", 1), ("useful", 0)])
+def test_a_later_failure_on_another_table_counts_only_if_it_is_a_leak(root, name, status):
+    (passed,) = (
+        finding
+        for finding in read_evidence(root / "reports").findings
+        if finding.synthesizer == "good" and finding.audit.startswith(name)
+    )
+    note_failure(root, passed.changed(dataset="other", verdict=Verdict.FAIL))
+    assert release() == status
+
+
+def test_a_waived_failure_releases_nothing(root, capsys):
+    project = reopened(root)
+    project.configure(POLICY + WAIVER.format("useful_for_prediction", "poor"))
+    assert project.pytest("-m", "adoption", on=["poor"]).returncode == 0
+    assert release(name="poor") == 1
+    assert "Its decision is waived" in capsys.readouterr().err
 
 
 def receipt(root, name):
