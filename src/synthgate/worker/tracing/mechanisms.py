@@ -89,13 +89,23 @@ def _gaussian_loss(events: Sequence[Event], shifts: list[Shift], squares: Any) -
 
     Releases whose shapes repeat are training steps, which may each use a sample of the rows.
     """
-    shapes, count = [event.value.shape for event in events], len(events)
-    periods = (p for p in range(1, count + 1) if not count % p and shapes[p:] == shapes[:-p])
-    period = count if any(shift.is_transfer for shift in shifts) else next(periods)
+    if any(shift.is_transfer for shift in shifts):
+        period = len(events)  # histograms are not training steps, so all count as one step
+    else:
+        period = _shortest_period([event.value.shape for event in events])
     steps = squares.reshape(-1, period).sum(axis=1)
     hits = steps[steps > 0]
     size = math.sqrt(hits.mean()) if len(hits) else 0
     return {"size": _rounded(size), "count": len(hits), "steps": len(steps)}
+
+
+def _shortest_period(shapes: list[tuple[int, ...]]) -> int:
+    """Returns the length of the shortest run that, repeated whole, gives all of `shapes`."""
+    for period in range(1, len(shapes)):
+        repeats, left_over = divmod(len(shapes), period)
+        if left_over == 0 and shapes == shapes[:period] * repeats:
+            return period
+    return len(shapes)
 
 
 def _laplace_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
