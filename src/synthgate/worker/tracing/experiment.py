@@ -174,6 +174,7 @@ class Experiment:
         return None
 
     def _measure(self, far: _Replay) -> Findings:
+        """Measures how far one replaced row moves each release, and names the trace's outcome."""
         by_place: dict[str, list[Event]] = defaultdict(list)
         for event in far.tape.shifts:
             by_place[event.place].append(event)
@@ -195,12 +196,19 @@ class Experiment:
             self._describe(by_place[place], shifts) for place in by_place if place in measured
         ]
         self._count_sampling(listed, by_place, shifts[0])
-        moved = (e for e in far.tape.shifts if any(s[e].total for s in (*shifts, far.tape.shifts)))
-        if place := _first_repeat(list(moved)):
-            return {"outcome": "reused", "place": place, "mechanisms": listed}
+        all_shifts = [*shifts, far.tape.shifts]
+        moved_events = []
+        for event in far.tape.shifts:
+            if any(by_event[event].total for by_event in all_shifts):
+                moved_events.append(event)
+        reused_at = _first_repeat(moved_events)
+        if reused_at:
+            return {"outcome": "reused", "place": reused_at, "mechanisms": listed}
         # Gumbel noise protects which score is the highest, and not the scores.
-        gumbel = (place for place in measured if by_place[place][0].tag.kind == "gumbel")
-        unmeasured |= {p for p in gumbel if self._replay(self._table, distorted=p).differs}
+        for place in measured:
+            is_gumbel = by_place[place][0].tag.kind == "gumbel"
+            if is_gumbel and self._replay(self._table, distorted=place).differs:
+                unmeasured.add(place)
         if unmeasured:
             return {"outcome": "unmeasured", "place": min(unmeasured), "mechanisms": listed}
         return {"outcome": "explained", "mechanisms": listed}
