@@ -87,25 +87,29 @@ def no_copied_rows(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
             for name, (right, wrong) in signs.items()
         }
         wealth = np.logaddexp.reduce(list(gains.values())) - math.log(len(gains))
-        if wealth >= needed or max(gains.values()) < 1:
+        is_refuted = wealth >= needed
+        is_suspicious = max(gains.values()) >= 1
+        if is_refuted or not is_suspicious:
             break
-    telling = max(gains, key=lambda name: (signs[name][0] + 1) / (signs[name][1] + 10))
+    telling = _most_telling(signs)
     inside, outside = signs[telling]
-    could_show = _gain(pairs, 0, swap) / subject.rows_per_person - math.log(len(gains)) >= needed
+    pure_copy_gain = _gain(pairs, 0, swap) / subject.rows_per_person
+    could_show = pure_copy_gain - math.log(len(gains)) >= needed
     counted = (
         f"In {pairs:,} pairs of a training row and a held-out row, the output held {telling} of "
         f"the training row alone {inside:,} times, and of the held-out row alone {outside:,} times."
     )
-    verdict = Verdict.FAIL if wealth >= needed else Verdict.PASS
-    if verdict is Verdict.FAIL:
+    if is_refuted:
+        verdict = Verdict.FAIL
         summary = f"{subject} copies real rows, beyond what ε={epsilon:g} allows. {counted}"
-    elif max(gains.values()) >= 1 or any(_is_plain_copying(a, b, pairs) for a, b in signs.values()):
+    elif is_suspicious or _is_plain_copying(signs, pairs):
         verdict = Verdict.INCONCLUSIVE
         summary = (
             f"{subject} seems to copy real rows, though these runs cannot show that it is more "
             f"than ε={epsilon:g} allows. {counted} Audit a smaller ε to settle it."
         )
     else:
+        verdict = Verdict.PASS
         summary = f"{subject} shows no copying beyond what ε={epsilon:g} allows. {counted} "
         if not could_show:
             summary += "At this ε even a pure copy would not be refuted. "
@@ -129,9 +133,19 @@ def _gain(right: int, wrong: int, epsilon: float) -> float:
     )
 
 
-def _is_plain_copying(inside: int, outside: int, pairs: int) -> bool:
-    """Tells whether the counts show copying at a glance.
+def _most_telling(signs: dict[str, list[int]]) -> str:
+    """Names the sign that most favours the training rows, for the summary to quote."""
+
+    def ratio(name: str) -> float:
+        inside, outside = signs[name]
+        return (inside + 1) / (outside + 10)  # padded, so that a few matches do not stand out
+
+    return max(signs, key=ratio)
+
+
+def _is_plain_copying(signs: dict[str, list[int]], pairs: int) -> bool:
+    """Tells whether any sign's counts show copying at a glance.
 
     A large ε allows that, and it is still no pass.
     """
-    return inside > max(pairs / 100, 20, 50 * outside)
+    return any(inside > max(pairs / 100, 20, 50 * outside) for inside, outside in signs.values())
