@@ -71,11 +71,14 @@ def compare(
     With `ordered` there are two settings, and only the second over the first is bounded.
     """
     names, rungs = list(settings), signals.bench.subject.rungs
-    on_ladder = guesses = scout(signals, list(settings.values()), rungs, min_signal)
+    points = list(settings.values())
+    on_ladder = scout(signals, points, rungs, min_signal)
+    guesses = on_ladder
     for _ in range(_REFINEMENTS):
         if _too_coarse(guesses, factor, ordered):
-            rungs = sorted({*rungs, *(round(math.sqrt(a * b)) for a, b in pairwise(rungs))})
-            guesses = scout(signals, list(settings.values()), rungs, min_signal)
+            midpoints = [round(math.sqrt(lower * upper)) for lower, upper in pairwise(rungs)]
+            rungs = sorted({*rungs, *midpoints})
+            guesses = scout(signals, points, rungs, min_signal)
     found = dict(zip(names, guesses, strict=True))
     estimates = dict(zip(names, on_ladder, strict=True))
     crossings = {name: min(max(g.crossing, rungs[0]), rungs[-1]) for name, g in found.items()}
@@ -116,8 +119,12 @@ def _too_coarse(guesses: list[Guess], factor: float, ordered: bool) -> bool:
     lows = [guess.low for guess in guesses]
     highs = [guess.high or math.inf for guess in guesses]
     if ordered:
-        return highs[1] > factor * lows[0] and lows[1] < factor * highs[0]
-    return max(highs) > factor * min(lows) and max(lows) < factor * min(highs)
+        may_be_apart = highs[1] > factor * lows[0]
+        may_be_within = lows[1] < factor * highs[0]
+    else:
+        may_be_apart = max(highs) > factor * min(lows)
+        may_be_within = max(lows) < factor * min(highs)
+    return may_be_apart and may_be_within
 
 
 def _window(
@@ -128,7 +135,9 @@ def _window(
     It is centred off the ladder: a rung near a boundary takes very many replicates to decide.
     Rounding narrows a window that must hold the boundaries, and widens one that must part them.
     """
-    low = max(int(float(f"{math.sqrt(first * last / factor):.2g}")), rungs[0])
+    centred_low = math.sqrt(first * last / factor)  # centres the window on a log scale
+    to_two_digits = int(float(f"{centred_low:.2g}"))
+    low = max(to_two_digits, rungs[0])
     if inside:
         low = min(low, int(first))
         return low, min(math.floor(low * factor), rungs[-1])
