@@ -74,19 +74,30 @@ def table_below(path: Path, header: Header, grid: Grid) -> TextTable:
         raise InputError(f"{path}, line {line} repeats the header. Remove that line.")
 
     is_text = header.separator != TYPED
-    if is_text and (widths == len(names) + 1).all() and any(columns[len(names)].cells):
-        names = ["", *names]  # R writes row names, and no name for their column
-    named = max(index for index, name in enumerate(names) if name) + 1
-    is_misfit = _is_filled(columns[named:])
+    if is_text and _has_row_names(names, columns, widths):
+        names = ["", *names]
+    last_named = max(index for index, name in enumerate(names) if name)
+    header_width = last_named + 1
+    is_misfit = _is_filled(columns[header_width:])  # a value beyond the last name
     if is_text:  # a sheet stores no empty cells, so its rows may end early
-        is_misfit = is_misfit | (widths < named)
+        ends_early = widths < header_width
+        is_misfit = is_misfit | ends_early
     if is_misfit.any():
         raise InputError(
             f"{path}, line {lines[is_misfit][0]} has {widths[is_misfit][0]} fields, and the header "
-            f"names {named}. Quote values that contain the separator, and remove notes around the "
-            "table."
+            f"names {header_width}. Quote values that contain the separator, and remove notes "
+            "around the table."
         )
     return TextTable.of(path.name, header.separator, zip(names, columns, strict=False), lines)
+
+
+def _has_row_names(names: list[str], columns: list[TextColumn], widths: NDArray[np.intp]) -> bool:
+    """Tells whether each row starts with a name that the header has no cell for, as R writes."""
+    if (widths != len(names) + 1).any():
+        return False
+    # If the extra column is empty, the rows only end with a separator.
+    extra_column = columns[len(names)]
+    return any(extra_column.cells)
 
 
 def _is_filled(columns: list[TextColumn]) -> Any:
