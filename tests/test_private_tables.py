@@ -199,10 +199,18 @@ def test_a_lone_value_or_class_leaves_no_mark_on_a_score(project):
         card.write_text(card.read_text().replace('"relapsed"]', '"relapsed", "lost"]'))
         copies = project.judge("planted-copier", claims.no_copied_rows, "people").measures["signs"]
         useful = project.judge("forgetful", claims.useful_for_prediction, "people")
-        scores.append(
-            (copies["a rare value of 'sex'"], useful.verdict, useful.trials[-1].scores["classes"])
-        )
+        classes = {str(trial.scores.get("classes")) for trial in useful.trials}
+        scores.append((list(copies), copies["a rare value of 'sex'"], useful.verdict, classes))
     assert scores[0] == scores[1]
+
+
+def test_no_chance_level_gives_a_share_of_the_held_out_rows(project):
+    save(project, made_up(400))
+    arguments = {"epsilons": [0.1, 4], "classifiers": ["knn", "xgboost"]}
+    finding = project.judge("example", claims.recovery_is_general, "people", **arguments)
+    scores = [score for trial in finding.trials for score in trial.scores.values()]
+    assert {level for score in scores for level in score["chance"].values()} == {0}
+    assert 0.4 < finding.panel["knn"]["accuracy above chance"].real.mean <= 0.5
 
 
 @given(rows=st.integers(30, 2500), per_person=st.integers(1, 3), replicate=st.integers(0, 80))

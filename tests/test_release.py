@@ -270,7 +270,7 @@ def test_a_file_that_was_removed_and_released_again_verifies(root, capsys):
         (None, None, 6),
         ("north", None, 6),
         (None, "south", 6),
-        ("north", "North", 6),
+        ("north-2024", "North 2024", 6),
         ("north", "south", 3),
     ],
 )
@@ -285,6 +285,14 @@ def test_releases_add_up_unless_their_populations_differ(root, first, second, to
     stated = receipt(root, "out.csv")
     assert (stated["total_epsilon"], stated["total_delta"]) == pytest.approx((total, total / 3e5))
     assert len((root / "releases.jsonl").read_text().splitlines()) == 2
+
+
+def test_renaming_a_cards_population_forgets_no_release(root):
+    earlier = {"released": "2026", "dataset": "clinic", "epsilon": 3, "delta": 1e-5}
+    (root / "releases.jsonl").write_text(json.dumps(earlier | {"population": "north"}))
+    card = root / "fixtures/clinic.toml"
+    card.write_text('population = "south"\n' + card.read_text())
+    assert release() == 1
 
 
 @pytest.mark.parametrize("kept", ["releases", "reports/earlier"])

@@ -20,7 +20,11 @@ def for_reviewers(trial: Trial, measures: Measures, splits: Splits) -> Trial:
     scores = dict(trial.scores)
     for measure in measures:
         # A user's own measure has its own scale, on which rounding could turn a verdict.
-        if measure.name in scores and measure.revision:
+        if measure.name not in scores or not measure.revision:
+            continue
+        if measure.reads_train and trial.role != "private":
+            del scores[measure.name]  # with no noise between them, it describes the rows themselves
+        else:
             scores[measure.name] = _rounded(measure.for_reviewers(scores[measure.name]))
     large = {group.key for group in splits.subgroups if group.rows >= SHOWN_FROM}
     for score in scores.values():

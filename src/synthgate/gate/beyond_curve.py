@@ -102,9 +102,10 @@ class Comparisons:
         new = part.source.of(part.point, group=group)
         old = part.source.of(before(part.point), group=group)
         # Below chance is noise, as is less than none of the dependence.
-        return [max(a, 0) - max(b, 0) for a, b in zip(new, old, strict=False)]
+        return [max(now, 0) - max(then, 0) for now, then in zip(new, old, strict=False)]
 
     def _is_comparable(self, part: _Part, old: Predecessor, changes: Changes) -> bool:
+        """Fits both versions, to see whether either refuses. A new refusal is noted as worse."""
         fewest = self.bench.profile.min_replicates
         if self._replicates_of(old, part) < fewest:
             return False

@@ -51,11 +51,10 @@ def is_lost(before: Verdict, now: Verdict, *, is_privacy: bool) -> bool:
 
 def spending_changes(old: list[Trial], new: list[Trial], changes: Changes) -> None:
     """Notes a new or larger overspend, a spend that is no longer reported, and a lower one."""
-    before, after, asked = _spent(old), _spent(new), new[0].epsilon
-    overspent, overspends = (any("overspent" in t.flags for t in each) for each in (old, new))
-    moved = f"at ε={asked:g} it spends {after:.3g}, and spent {before:.3g}".replace(
-        "nan", "an unknown ε"
-    )
+    before, after = _spent(old), _spent(new)
+    overspent = any("overspent" in trial.flags for trial in old)
+    overspends = any("overspent" in trial.flags for trial in new)
+    moved = f"at ε={new[0].epsilon:g} it spends {_shown(after)}, and spent {_shown(before)}"
     spends_more = overspends and (not overspent or after > _NOTICEABLE * before)
     stopped_reporting = math.isnan(after) and not math.isnan(before)
     if spends_more or stopped_reporting:
@@ -65,6 +64,10 @@ def spending_changes(old: list[Trial], new: list[Trial], changes: Changes) -> No
 
 
 def _spent(trials: list[Trial]) -> float:
-    spent = [trial.epsilon_spent for trial in trials]
-    known = [each for each in spent if each != "unknown"]
-    return median(known) if known == spent else math.nan
+    """Returns the median spend, or NaN if any is unknown."""
+    known = [trial.epsilon_spent for trial in trials if trial.epsilon_spent != "unknown"]
+    return median(known) if len(known) == len(trials) else math.nan
+
+
+def _shown(spent: float) -> str:
+    return "an unknown ε" if math.isnan(spent) else f"{spent:.3g}"

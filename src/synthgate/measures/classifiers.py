@@ -14,7 +14,7 @@ from ..model.measure import Measure, MissingScore, Tables
 from ..model.table import Schema, Table, TargetKind
 from ..model.trial import Trial
 from ..tables.subgroups import members
-from .metrics import Performance, performance
+from .metrics import Performance, above_chance, performance
 
 CHANCE = 0.5
 _XGBOOST = "xgboost"
@@ -139,8 +139,17 @@ def offsets(schema: Schema) -> list[float]:
 
 
 _HEADLINE = ("auc", "one_class", "r2")
-XGBOOST = Measure(_XGBOOST, 1, _predict, CHANCE, headline=_HEADLINE)
+XGBOOST = Measure(_XGBOOST, 1, _predict, CHANCE, headline=_HEADLINE, for_reviewers=above_chance)
 BY_SUBGROUP = Measure(
-    "xgboost_by_subgroup", 1, XGBOOST.compute, CHANCE, reads_subgroups=True, headline=_HEADLINE
+    "xgboost_by_subgroup",
+    1,
+    XGBOOST.compute,
+    CHANCE,
+    reads_subgroups=True,
+    headline=_HEADLINE,
+    for_reviewers=above_chance,
 )
-PANEL = {name: Measure(name, 1, partial(_classify, name), CHANCE) for name in _PANEL}
+PANEL = {
+    name: Measure(name, 1, partial(_classify, name), CHANCE, for_reviewers=above_chance)
+    for name in _PANEL
+}

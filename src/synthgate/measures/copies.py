@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..model.measure import Measure, Tables
 from ..model.records import JsonObject
-from ..model.table import Table
+from ..model.table import ColumnSchema, Table
 
 MAX_PAIRS = 5000
 _NEAR_PAIRS, _NEAR_ROWS = 2000, 40_000
@@ -72,16 +72,23 @@ def _signs(
             distances <= np.quantile(distances, share),
         )
 
-    rare = []
-    for values in real.T:
-        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        rare.append(distinct[counts == 1])
-    # Single precision still tells people apart, and libraries often pass through it.
-    names = list(synthetic.schema["columns"])
-    for index in np.argsort([-len(lone) for lone in rare], kind="stable")[:_RARE_COLUMNS]:
+    # The schema chooses the columns. Going by the rows would show where someone stands alone.
+    columns = synthetic.schema["columns"]
+    widest_first = sorted(columns, key=lambda name: -_possible_values(columns[name]))
+    for name in widest_first[:_RARE_COLUMNS]:
+        index = list(columns).index(name)
+        distinct, counts = np.unique(real[:, index], return_counts=True)
         cells, output = rows[..., index], synthetic.values[:, index]
+        # Single precision still tells people apart, and libraries often pass through it.
         is_emitted = np.isin(_single(cells), _single(output))
-        yield f"a rare value of {names[index]!r}", np.isin(cells, rare[index]) & is_emitted
+        yield f"a rare value of {name!r}", np.isin(cells, distinct[counts == 1]) & is_emitted
+
+
+def _possible_values(column: ColumnSchema) -> float:
+    if column["kind"] == "categorical":
+        return len(column["categories"])
+    low, high = column["bounds"]
+    return high - low + 1 if column.get("integer") else math.inf
 
 
 def _single(values: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -133,4 +140,4 @@ def _without_lone_signs(score: JsonObject) -> JsonObject:
     return score | {"signs": signs}
 
 
-COPIES = Measure("copies", 1, _copies, reads_train=True, for_reviewers=_without_lone_signs)
+COPIES = Measure("copies", 2, _copies, reads_train=True, for_reviewers=_without_lone_signs)

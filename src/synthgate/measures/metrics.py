@@ -11,6 +11,8 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.records import JsonObject
+
 METRICS = ("accuracy", "precision", "recall", "f1", "auroc", "average_precision")
 
 
@@ -21,6 +23,7 @@ class Performance(TypedDict):
     metrics: dict[str, float]
     chance: dict[str, float]
     one_class: NotRequired[bool]
+    is_above_chance: NotRequired[bool]  # for a private table: `metrics` are less their chance level
     groups: NotRequired[dict[str, float]]  # the AUC within each subgroup that has two classes
 
 
@@ -56,3 +59,11 @@ def performance(
         chance["average_precision"] = float(prevalence[1])
     weighted = float(np.average(areas, weights=actual.sum(axis=0)))
     return {"auc": weighted, "metrics": metrics, "chance": chance}
+
+
+def above_chance(score: JsonObject) -> JsonObject:
+    """Gives each metric less its chance level, since those levels are shares of held-out rows."""
+    if "metrics" not in score:
+        return score
+    leads = {name: value - score["chance"][name] for name, value in score["metrics"].items()}
+    return score | {"metrics": leads, "chance": dict.fromkeys(leads, 0), "is_above_chance": True}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from .case import Case
 from .finding import Finding, Topic, Verdict
@@ -53,6 +53,10 @@ class Declaration:
     compares_versions: bool = False  # it is the upgrade gate, and is given a predecessor
     repeatable: bool = True  # its recorded arguments suffice to test another version
     repeats_exactly: bool = True  # replaying it gives the same words
+
+    def __post_init__(self) -> None:
+        if self.topic not in get_args(Topic):
+            raise ValueError(f"A claim's topic is one of {get_args(Topic)}, not {self.topic!r}.")
 
     def __call__(self, function: _Function) -> _Function:
         vars(function)["declaration"] = self

@@ -36,11 +36,15 @@ class Entry(Record):
     def epsilon_for_replacing(self) -> float:
         return self.replace_epsilon or 2 * self.epsilon
 
-    def may_be_about(self, population: str | None) -> bool:
-        """Tells whether it may share people with that population. Only two names can deny it."""
-        if self.population is None or population is None:
+    def may_be_about(self, dataset: str, population: str | None) -> bool:
+        """Tells whether it may share people with that table. Only two cards can deny it."""
+        if self.dataset == dataset or self.population is None or population is None:
             return True
-        return self.population.casefold() == population.casefold()
+        return _spelling(self.population) == _spelling(population)
+
+
+def _spelling(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def lock(root: Path) -> FileLock:

@@ -67,7 +67,7 @@ def release(workspace: Workspace, order: Order, progress: Progress) -> Released:
         dataset = session.inputs.dataset(pair.dataset)
         population = dataset.card.population
         listed = ledger.read(root, _receipts_at_hand(root, order.report))
-        related = [entry for entry in listed if entry.may_be_about(population)]
+        related = [entry for entry in listed if entry.may_be_about(pair.dataset, population)]
         if not order.again:
             conditions.require_first(related, evidence.policy.epsilon)
         package.prepare(evidence.integrity.content)

@@ -18,13 +18,15 @@ def views(findings: list[Finding]) -> list[tuple[str, str, Panels]]:
     for finding in findings:
         dataset, synthesizer = finding.dataset, finding.synthesizer
         for classifier, by_metric in finding.panel.items():
-            for metric, scores in by_metric.items():
+            for label, scores in by_metric.items():
+                metric = label.partition(" ")[0]
+                how = label.removeprefix(metric)  # " above chance", for a private table
                 if metric == "accuracy":
-                    classifiers[dataset][_title(classifier)][synthesizer] = scores
+                    classifiers[dataset][_title(classifier) + how][synthesizer] = scores
                 if classifier == "knn":
-                    metrics[dataset][_title(metric)][synthesizer] = scores
+                    metrics[dataset][_title(metric) + how][synthesizer] = scores
                 if (classifier, metric) == ("random_forest", "accuracy"):
-                    datasets[dataset][synthesizer] = scores
+                    datasets[dataset + how][synthesizer] = scores
     listed = [("Across datasets", "Random forest accuracy", datasets)] if datasets else []
     listed += [(f"Across classifiers, on {name}", "Accuracy", p) for name, p in classifiers.items()]
     listed += [(f"Across metrics, on {name}", "KNN score", p) for name, p in metrics.items()]

@@ -81,7 +81,7 @@ def _scores(trial: Trial) -> Iterator[tuple[str, float]]:
             yield "tests", score["tests"]
             yield from ((f"significant at {level}", n) for level, n in score["significant"].items())
         elif "metrics" in score and trial.prediction is None:
-            yield f"{name} accuracy", score["metrics"]["accuracy"]
+            yield f"{name} AUC", score["auc"]
         elif "metrics" not in score and "r2" not in score:
             yield from ((key, v) for key, v in score.items() if isinstance(v, int | float))
     if trial.trace:

@@ -119,7 +119,10 @@ class _PanelSignals(RealSignals):
                 for point in points
             ]
             scores = PanelScores(real=_spread(real, pair), points=spreads)
-            panel.setdefault(pair[0], {})[pair[1]] = scores
+            classifier, metric = pair
+            if _CLASSIFIERS[classifier].of(real[0]).get("is_above_chance"):
+                metric += " above chance"
+            panel.setdefault(classifier, {})[metric] = scores
         return panel
 
     def reference(self) -> Reference:
