@@ -130,6 +130,7 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_finding(
     project, tmp_path, tmp_path_factory, monkeypatch, first
 ):
     project.plant("mine", "logging_calls")
+    project.make_public()  # so that the adapter logs the seeds that the evidence gives
 
     def start_afresh(name):
         folder = tmp_path / str(name)

@@ -27,7 +27,8 @@ def test_so_does_the_readme_alone(project, tmp_path):
 
     assert follow("README.md", folder, section="Your own table", by_hand=confirm) == [0] * 5
     released = pd.read_csv(folder / "synthetic.csv")
-    assert (released.shape, list(released.dtypes)) == (real.shape, list(real.dtypes))
+    assert released.dtypes.to_dict() == real.dtypes.to_dict()
+    assert len(released) == pytest.approx(len(real), abs=400)  # the noise is 20 rows on average
 
 
 def anchors(page):
