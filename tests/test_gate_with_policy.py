@@ -83,9 +83,9 @@ def test_a_new_leak_and_a_lost_audit_of_ones_own_fail_it(project, stays, form):
 @pytest.mark.slow
 def test_a_baseline_for_other_uses_says_what_it_lacks(project, stays):
     project.configure('max_replicates = 8\npolicy = {epsilon = 1, uses = ["prediction"]}')
-    gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])
+    gate(project, BASELINE, "--audit-accept-baseline", on=[stays("ours")])
     project.configure("max_replicates = 8\npolicy.epsilon = 1")
-    verdict, summary = gate(project, BASELINE, on=[stays("mine", "age 18")])["mine"]
+    verdict, summary = gate(project, BASELINE, on=[stays("ours", "age 18")])["ours"]
     assert verdict == "pass"
     assert "Not compared, since one side lacks them: columns" in summary
 
@@ -93,9 +93,9 @@ def test_a_baseline_for_other_uses_says_what_it_lacks(project, stays):
 @pytest.mark.slow
 def test_a_baseline_at_another_epsilon_is_refused(project, stays):
     project.configure("max_replicates = 5\npolicy.epsilon = 1")
-    gate(project, BASELINE, "--audit-accept-baseline", on=[stays("mine")])
+    gate(project, BASELINE, "--audit-accept-baseline", on=[stays("ours")])
     project.configure("max_replicates = 5\npolicy.epsilon = 2")
-    run = project.pytest(*GATE, BASELINE, on=[stays("mine", "age 18")], dataset="stays")
+    run = project.pytest(*GATE, BASELINE, on=[stays("ours", "age 18")], dataset="stays")
     assert (run.returncode > 0, "the policy's ε 1" in run.stdout) == (True, True)
 
 
