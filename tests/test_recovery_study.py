@@ -68,6 +68,7 @@ def test_xgboost_alone_is_a_panel(project):
 
 
 def test_a_lucky_pair_and_a_perfect_recall_are_not_general(project):
+    project.make_public()  # so that the panel gives the recall itself
     project.plant("mine", "nearly_all_positive")
     linear = {"classifiers": ["logistic_regression"]}
 
