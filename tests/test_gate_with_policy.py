@@ -57,7 +57,8 @@ def test_each_damage_fails_the_gate(project, stays, form):
 @pytest.mark.parametrize("form", [pytest.param("side by side", marks=pytest.mark.slow), "baseline"])
 def test_a_new_leak_and_a_lost_audit_of_ones_own_fail_it(project, stays, form):
     project.write("conftest.py", CONFTEST.format(("fresh_noise", "no_copied_rows")))
-    project.configure('max_replicates = 12\npolicy = {epsilon = 1, uses = ["prediction"]}')
+    # The seeded fits still sample afresh, so some pairs differ by chance, and more are needed.
+    project.configure('max_replicates = 40\npolicy = {epsilon = 1, uses = ["prediction"]}')
     project.write(
         "audits/test_z.py",
         "from synthgate import claims\ndef test_mine(audit):\n    audit.require(claims.holds, "
