@@ -147,13 +147,14 @@ def test_the_whole_spend_counts_and_an_unknown_one_is_no_pass(project, shares, v
 def test_datasynthesizer_repeats_its_noise(project):
     noise = project.judge("privbayes-defaults", claims.fresh_noise)
     assert noise.verdict is Verdict.FAIL
-    assert "the library's own defaults. Pass seed=None" in noise.summary
+    assert "the library's own defaults." in noise.summary
+    assert "Pass seed=None" in noise.summary
 
 
 @pytest.mark.slow
 def test_datasynthesizer_leaks_its_domain(project):
     leak = project.judge("privbayes-defaults", claims.no_domain_leak)
-    assert "gives away a rare label, an extreme value" in leak.summary
+    assert "gives away a rare label and an infinity" in leak.summary
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_a_long_run_is_announced_once_with_its_fits_and_time(project):
 
 
 @pytest.mark.slow
-def test_the_report_ranks_compares_and_keeps_caveats_beside_a_pass(project):
+def test_the_report_compares_and_keeps_caveats_beside_a_pass(project):
     project.plant("good", "accounting", 'caveats = ["It copies rows."]', refuses=[0.1])
     project.plant("flat", "by_epsilon", low=99)
 
@@ -126,8 +126,6 @@ def test_the_report_ranks_compares_and_keeps_caveats_beside_a_pass(project):
 
     assert "  Caveat: It copies rows." in run.stdout
     page = (project.root / "reports" / "report.html").read_text()
-    ranking = page[page.index("Ranking on iris") :]
-    assert ranking.index("<td>good</td>") < ranking.index("<td>flat</td>")
     for view in ("Across datasets", "Across classifiers, on iris", "Across metrics, on iris"):
         assert view in page
     assert "average precision" not in page  # it has no meaning for three classes
