@@ -25,10 +25,6 @@ class Synthesizer:
     function: str
     folder: Path  # where its own helper modules are looked for
 
-    @property
-    def is_builtin(self) -> bool:
-        return str(self.source).startswith("_synthgate_adapters.")
-
 
 @dataclass(frozen=True)
 class Workspace:

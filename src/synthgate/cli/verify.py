@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from ..errors import InputError
-from ..evidence.files import FILE_NAME
+from ..evidence.files import FILE_NAME, SIGNATURE
 from ..evidence.receipts import beside, check_receipts, check_table, kept_receipts, read_receipt
 from ..printing import printable
 from ..report import decision_lines
@@ -49,7 +49,7 @@ def _verify_folder(folder: Path, signers: Path | None) -> int:
     problems += [outcome.sentence for outcome in receipts if not outcome.holds]
     signer = _signer(folder / FILE_NAME, signers) if signers else None
     if signers and not signer:
-        problems.append(f"{FILE_NAME}.sig is missing, or no valid signature by {signers}.")
+        problems.append(f"{SIGNATURE} is missing, or no valid signature by {signers}.")
     if problems or not evidence:
         return _fail(folder, problems)
     hashes = "the evidence's own hashes match" if checked.unchecked else "all hashes match"

@@ -18,6 +18,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..cards.models import package_of
+from ..cards.owner import KEY_VARIABLE
 from ..errors import InputError
 from .store import key_of
 
@@ -29,7 +30,7 @@ _LOG_LINES = 8
 
 def variables_without_secrets() -> dict[str, str]:
     """Returns the environment variables that may go to other people's code."""
-    return {name: value for name, value in os.environ.items() if name != "SYNTHGATE_KEY"}
+    return {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
 
 
 def built_python(

@@ -17,6 +17,7 @@ from ..model.records import JsonObject
 
 FORMAT = 1
 FILE_NAME = "evidence.json"
+SIGNATURE = f"{FILE_NAME}.sig"
 _TRIAL_DEPTH = 4
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import InputError
-from ..evidence.files import FILE_NAME, read_evidence
+from ..evidence.files import FILE_NAME, SIGNATURE, read_evidence
 from ..evidence.receipts import RECEIPTS, RELEASES, Receipt, beside, read_receipt
 from ..files import create_file, draft_beside, replace_file, require_replaceable
 from . import ledger
@@ -35,7 +35,7 @@ class Package:
         for path in (beside(self._out), self._root / ledger.FILE_NAME):
             _try_writing(path)
         (self._draft / RECEIPTS).mkdir(parents=True)
-        for name in (FILE_NAME, f"{FILE_NAME}.sig"):
+        for name in (FILE_NAME, SIGNATURE):
             if (self._report / name).exists():
                 replace_file(self._draft / name, (self._report / name).read_bytes())
         if read_evidence(self._draft).integrity.content != evidence_hash:

@@ -10,14 +10,13 @@ from itertools import count
 from pathlib import Path
 
 from ..errors import InputError
-from ..evidence.files import FILE_NAME, read_evidence
+from ..evidence.files import FILE_NAME, SIGNATURE, read_evidence
 from ..evidence.receipts import RECEIPTS
 from ..files import replace_file
 from ..model.evidence import Evidence
 from .publishing import RENDERED, require_no_foreign_files
 
-_SIGNATURE = f"{FILE_NAME}.sig"
-_FILES = (FILE_NAME, _SIGNATURE, RECEIPTS, *RENDERED)
+_FILES = (FILE_NAME, SIGNATURE, RECEIPTS, *RENDERED)
 _NOT_STARTED = "The last run of synthgate could not start, so there is no current report."
 
 
@@ -54,7 +53,7 @@ def discard_if_covered(place: Path, new: Evidence) -> bool:
         old = read_evidence(place)
     except InputError:
         return False
-    is_relied_on = (place / _SIGNATURE).exists() or (place / RECEIPTS).exists()
+    is_relied_on = (place / SIGNATURE).exists() or (place / RECEIPTS).exists()
     if is_relied_on or _was_edited(place, old) or not _covered(old) <= _covered(new):
         return False
     shutil.rmtree(place)

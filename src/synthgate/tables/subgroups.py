@@ -42,10 +42,16 @@ def blurred_subgroups(dataset: Dataset, rng: np.random.Generator) -> list[Subgro
             second = blurred(group.second_class_rows, rng)
             groups.append(Subgroup(group.key, group.name, rows, second))
         else:
-            column, _, code = group.key.rpartition(":")
-            label = _GAPS if int(code) < 0 else f"(rare label {int(code) + 1})"
+            column, number = place_of(group)
+            label = f"(rare label {number})" if number else _GAPS
             groups.append(Subgroup(group.key, f"{column} = {label}", rows, 0))
     return groups
+
+
+def place_of(group: Subgroup) -> tuple[str, int]:
+    """Returns the group's column, and its label's number in the card. Gaps have 0."""
+    column, _, code = group.key.rpartition(":")
+    return column, int(code) + 1
 
 
 def _declared_groups(dataset: Dataset) -> Iterator[Subgroup]:
