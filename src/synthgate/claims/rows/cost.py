@@ -33,7 +33,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Stronger privacy needs moderately more rows",
     on_fail="Stronger privacy needs far more rows",
     cases=_cases,

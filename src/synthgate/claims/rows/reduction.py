@@ -32,7 +32,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Fewer columns lower the rows needed",
     on_fail="Fewer columns do not lower the rows needed",
     cases=_cases,

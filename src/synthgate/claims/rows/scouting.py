@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
 from ...model.plan import Point
 from ...stats.signals import Signals
 
@@ -22,6 +24,12 @@ class Guess:
     low: int
     high: int | None
     crossing: float
+    seen: dict[int, float]  # the scouts' median signal, by rows
+
+    def signal_at(self, rows: int) -> float:
+        """Estimates the signal between the sizes that were scouted, on a log scale."""
+        sizes = sorted(self.seen)
+        return float(np.interp(np.log(rows), np.log(sizes), [self.seen[size] for size in sizes]))
 
     @property
     def bracket(self) -> list[int | None]:
@@ -66,6 +74,6 @@ def _guess(signals: Signals, setting: Point, rungs: Sequence[int], min_signal: f
     low = max((rung for rung, signal in seen.items() if signal < min_signal), default=0)
     high = min((rung for rung in seen if rung > low), default=None)
     if high is None or not low:
-        return Guess(low, high, math.inf if high is None else 0)
+        return Guess(low, high, math.inf if high is None else 0, seen)
     share = (min_signal - seen[low]) / (seen[high] - seen[low])
-    return Guess(low, high, low * (high / low) ** share)
+    return Guess(low, high, low * (high / low) ** share, seen)

@@ -33,7 +33,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="utility",
-    revision=1,
+    revision=2,
     on_pass="Model size does not change the rows needed",
     on_fail="Model size changes the rows needed",
     cases=_cases,

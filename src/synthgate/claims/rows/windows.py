@@ -3,13 +3,14 @@
 Both answers are read off one window of sizes, from N to factor × N. If no setting is viable at its
 low end and all are at its high end, every boundary lies inside it. If one is viable at the low end
 while another is not at the high end, two boundaries lie on opposite sides of it. Scouts choose the
-window and which of the two to test.
+window and which of the two to test. A curve is steep below its boundary and flat above it, so the
+window is placed where its closest statement has the most signal to spare.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -22,6 +23,24 @@ from ...stats.signals import Signals
 from .scouting import Guess, format_bracket, scout
 
 _REFINEMENTS = 2
+# Where a window may start: from the lowest size that suits both boundaries to the highest.
+_PLACES = (0.5, 0.35, 0.65, 0.2, 0.8)
+
+
+@dataclass(frozen=True)
+class _Statement:
+    name: str  # of a setting
+    rows: int
+    is_viable: bool
+
+    def check(self, setting: Point, min_signal: float) -> Check:
+        words = f"{self.name} is {'' if self.is_viable else 'not '}viable at N={self.rows:,}"
+        return Check(words, setting._replace(rows=self.rows), min_signal, below=not self.is_viable)
+
+    def room(self, guess: Guess, min_signal: float) -> float:
+        """Estimates by how much signal it holds."""
+        lead = guess.signal_at(self.rows) - min_signal
+        return lead if self.is_viable else -lead
 
 
 @dataclass(frozen=True)
@@ -88,20 +107,22 @@ def compare(
         first = min(names, key=lambda name: crossings[name])
         last = max(names, key=lambda name: crossings[name])
 
-    def viability(name: str, rows: int, *, viable: bool) -> Check:
-        statement = f"{name} is {'' if viable else 'not '}viable at N={rows:,}"
-        return Check(statement, settings[name]._replace(rows=rows), min_signal, below=not viable)
-
     seems_within = crossings[last] <= factor * crossings[first]
-    low, high = _window(crossings[first], crossings[last], factor, rungs, inside=seems_within)
-    if seems_within:
-        starts, ends = ([first], [last]) if ordered else (names, names)
-        if not (all(found[n].low for n in starts) and all(found[n].high for n in ends)):
-            raise _off_ladder(rungs, estimates)
-        checks = [viability(name, low, viable=False) for name in starts]
-        checks += [viability(name, high, viable=True) for name in ends]
-    else:
-        checks = [viability(first, low, viable=True), viability(last, high, viable=False)]
+    starts, ends = (names, names) if seems_within and not ordered else ([first], [last])
+    is_on_ladder = all(found[n].low for n in starts) and all(found[n].high for n in ends)
+    if seems_within and not is_on_ladder:
+        raise _off_ladder(rungs, estimates)
+
+    def statements(low: int, high: int) -> list[_Statement]:
+        at_low = [_Statement(name, low, is_viable=not seems_within) for name in starts]
+        return at_low + [_Statement(name, high, is_viable=seems_within) for name in ends]
+
+    def room(window: tuple[int, int]) -> float:
+        return min(each.room(found[each.name], min_signal) for each in statements(*window))
+
+    windows = _windows(crossings[first], crossings[last], factor, rungs, inside=seems_within)
+    low, high = max(windows, key=room)
+    checks = [each.check(settings[each.name], min_signal) for each in statements(low, high)]
     assessed = decide(signals, all_of(*checks))
     within = seems_within if assessed.verdict is Verdict.PASS else None
     return Comparison(within, low, high, first, last, estimates, assessed)
@@ -127,19 +148,21 @@ def _too_coarse(guesses: list[Guess], factor: float, ordered: bool) -> bool:
     return may_be_apart and may_be_within
 
 
-def _window(
+def _windows(
     first: float, last: float, factor: float, rungs: list[int], *, inside: bool
-) -> tuple[int, int]:
-    """Returns the window's two sizes.
+) -> Iterator[tuple[int, int]]:
+    """Yields the two sizes of each window to choose from, the centred one first.
 
-    It is centred off the ladder: a rung near a boundary takes very many replicates to decide.
+    They lie off the ladder: a rung near a boundary takes very many replicates to decide.
     Rounding narrows a window that must hold the boundaries, and widens one that must part them.
     """
-    centred_low = math.sqrt(first * last / factor)  # centres the window on a log scale
-    to_two_digits = int(float(f"{centred_low:.2g}"))
-    low = max(to_two_digits, rungs[0])
-    if inside:
-        low = min(low, int(first))
-        return low, min(math.floor(low * factor), rungs[-1])
-    low = min(low, int(rungs[-1] / factor))
-    return low, min(math.ceil(low * factor), rungs[-1])
+    for place in _PLACES:
+        start = first**place * (last / factor) ** (1 - place)
+        to_two_digits = int(float(f"{start:.2g}"))
+        low = max(to_two_digits, rungs[0])
+        if inside:
+            low = min(low, int(first))
+            yield low, min(math.floor(low * factor), rungs[-1])
+        else:
+            low = min(low, int(rungs[-1] / factor))
+            yield low, min(math.ceil(low * factor), rungs[-1])
