@@ -41,7 +41,7 @@ def test_the_rule_on_adult(advise):
     }
     assert advice["subgroups"][0]["rows"] == 406
     (limit,) = advice["limits"]
-    assert "for DP-SGD" in limit
+    assert "one autoencoder" in limit
 
 
 def test_the_policys_epsilon_scales_the_rule(advise, project):
@@ -69,27 +69,6 @@ def test_a_written_card_declares_the_whole_domain_for_its_owner_to_confirm(advis
     assert not any(column.undeclared for column in record.columns.values())
     advise("--write-card", "fixtures/again.toml", table=["declared"])
     assert Workspace.open(project.root).dataset_card("again") == card
-
-
-def test_edges_are_proposed_where_equal_bins_would_swallow_a_column(advise, project):
-    rng = np.random.default_rng(0)
-    size, paid = rng.lognormal(8, 2.5, 1500).round(), rng.exponential(30, 1500).round(2) + 0.5
-    project.clinic.assign(size=size, paid=paid * (rng.random(1500) < 0.2)).to_csv(
-        "fixtures/clinic.csv", index=False
-    )
-    edges = {own["column"]: own["edges"] for own in advise("--json")["edges"]}
-    assert list(edges) == ["size", "paid"]
-    assert edges["paid"][:2] == [0, 0.1]
-    assert np.histogram(size, edges["size"])[0].max() < 200
-    assert "Equal bins would swallow size" in advise(table=["fixtures/clinic.csv"])
-
-
-@pytest.mark.empty_store
-def test_the_rules_limits_are_stated_and_nothing_is_trained(advise, tmp_path):
-    text = advise("--epsilon", "1", "--subgroup", "ward")
-    for part in ("N = 1,500 rows, d = 27", "outside the range", "not ε=1", "ward = Quince"):
-        assert part in text
-    assert not (tmp_path / "cache").exists()
 
 
 def test_a_written_card_gives_the_same_table_and_is_never_overwritten(advise, project, capsys):

@@ -86,11 +86,11 @@ def test_constant_and_empty_columns_are_scored():
     ("damage", "verdicts", "words"),
     [
         ("none", ["pass", "pass"], "as good as a real sample of"),
-        ("age 18", ["fail", "pass"], "Too far: age at"),
+        ("age 18", ["fail", "pass"], "age, where the share of"),
         ("blank", ["fail", "pass"], "the share of gaps went from 3"),
-        ("amounts over 8", ["fail", "pass"], "amount at"),
-        ("shuffled", ["pass", "fail"], "x and y keep"),
-        ("invented", ["pass", "fail"], "Invented between: age and lab"),
+        ("amounts over 8", ["fail", "pass"], "The worst mean is off by"),
+        ("shuffled", ["pass", "fail"], "x and y"),
+        ("invented", ["pass", "fail"], "): age and lab"),
         ("few rows", ["pass", "pass"], "of its rows repeat another"),
     ],
 )
@@ -110,14 +110,11 @@ def test_fractions_among_whole_numbers_break_the_contract_alone(project, stays):
     assert project.judge("mine", claims.useful_for_prediction, "stays").verdict == "pass"
 
 
-def test_a_good_predictor_can_be_a_bad_table_and_costs_no_more_fits(project, stays):
+def test_a_good_predictor_can_be_a_bad_table_and_shares_its_fits(project, stays):
     assert project.judge("example", claims.useful_for_prediction, "stays").verdict == "pass"
     columns = project.judge("example", claims.columns_preserved, "stays")
-    assert (columns.verdict, columns.measures["columns"][0]["column"], project.fits) == (
-        "fail",
-        "amount",
-        0,
-    )
+    assert (columns.verdict, columns.measures["columns"][0]["column"]) == ("fail", "amount")
+    assert project.fits == sum(trial.replicate >= 5 for trial in columns.trials)
     pairs = project.judge("example", claims.relationships_preserved, "stays")
     assert {pair["pair"] for pair in pairs.measures["pairs"][:2]} == {"x and y", "start and end"}
     assert (pairs.verdict, pairs.measures["impossible_rows"] > 0.3) == ("fail", True)

@@ -68,7 +68,7 @@ def test_a_wheel_holds_only_our_files_and_works_outside_the_checkout(source, tmp
         names += archive.getnames()
     assert not [name for name in names if "patients" in name or ".pyc" in name]
     output = first_run(wheel, tmp_path, "bayes-tree or privbayes")
-    assert "bayes-tree on adult-edges: supported." in output
+    assert "bayes-tree on adult: supported." in output
     assert "DataSynthesizer/lib/PrivBayes.py:" in output
 
 

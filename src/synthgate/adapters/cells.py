@@ -38,7 +38,7 @@ class Cells:
         return pd.DataFrame(coded)
 
     def decode(self, coded: pd.DataFrame, seed: int | None) -> pd.DataFrame:
-        """Turns cells back into labels, and into numbers drawn evenly within their bins."""
+        """Turns cells back into labels, and into numbers drawn within their bins."""
         rng = np.random.default_rng(None if seed is None else [_STREAM, seed])
         decoded = {}
         for alias, column in self._columns.items():
@@ -51,7 +51,7 @@ class Cells:
 
 
 def _binned(column: Mapping[str, Any], bins: int) -> Mapping[str, Any]:
-    """Gives a numeric column equal bins over its bounds, unless the card gave edges."""
+    """Gives a numeric column equal bins over its bounds, unless it has edges."""
     if column["kind"] == "categorical" or "edges" in column:
         return column
     low, high = column["bounds"]

@@ -9,13 +9,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from scipy.optimize import brentq, minimize_scalar
+import numpy as np
 
 Place = tuple[Any, str]  # a module or an object, and the name of its function
 
 
 def epsilon_of(rho: float, delta: float) -> float:
     """Converts ρ as these libraries do: by Canonne, Kamath and Steinke (2020, corollary 13)."""
+    from scipy.optimize import minimize_scalar  # slow to import, and bayes-tree does without
 
     def at(log_excess: float) -> float:
         excess = math.exp(log_excess)  # of the Rényi order over 1
@@ -26,7 +27,10 @@ def epsilon_of(rho: float, delta: float) -> float:
 
 
 def rho_for(epsilon: float, delta: float) -> float:
-    return float(brentq(lambda rho: epsilon_of(rho, delta) - epsilon, 0, 2 * epsilon + 1))
+    """Solves that bound for ρ. It holds at every Rényi order, so the best of a grid is safe."""
+    excess = np.exp(np.linspace(-12, 20, 4001))
+    slack = -math.log(delta) - np.log1p(excess)
+    return float(np.max((epsilon - slack / excess + np.log1p(1 / excess)) / (1 + excess)))
 
 
 @contextmanager

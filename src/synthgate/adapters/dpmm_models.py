@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .bins import with_bins
 from .cells import Cells
 from .concentrated import epsilon_of, ledger
 
@@ -67,6 +68,6 @@ def _synthesize(
     return cells.decode(sampled, seed), {"epsilon_spent": accounted, "workarounds": workarounds}
 
 
-aim = partial(_synthesize, "AIMPipeline")
-mst = partial(_synthesize, "MSTPipeline")
-privbayes = partial(_synthesize, "PrivBayesPipeline")
+aim = partial(with_bins, partial(_synthesize, "AIMPipeline"))
+mst = partial(with_bins, partial(_synthesize, "MSTPipeline"))
+privbayes = partial(with_bins, partial(_synthesize, "PrivBayesPipeline"))

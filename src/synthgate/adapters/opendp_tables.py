@@ -11,6 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+from .bins import with_bins
 from .cells import Cells
 from .compiling import reuse_compilations
 from .concentrated import epsilon_of, rho_for
@@ -73,5 +74,5 @@ def _without_nulls(column: pd.Series[Any]) -> Any:
     return values
 
 
-aim = partial(_synthesize, "AIM")
-mst = partial(_synthesize, "MST")
+aim = partial(with_bins, partial(_synthesize, "AIM"))
+mst = partial(with_bins, partial(_synthesize, "MST"))

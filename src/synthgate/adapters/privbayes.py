@@ -24,7 +24,7 @@ from DataSynthesizer.DataGenerator import DataGenerator
 from numpy.typing import NDArray
 from sklearn.metrics import mutual_info_score
 
-from .bins import with_edges
+from .bins import with_bins
 from .domainless import label_aliases, renamed
 from .labels import to_codes, to_labels
 
@@ -42,8 +42,9 @@ def synthesize(
     train: pd.DataFrame, schema: Mapping[str, Any], **settings: Any
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     if settings.get("own_defaults"):
+        settings.pop("bin_share", None)
         return _synthesize(train, schema, **settings)
-    return with_edges(_synthesize, train, schema, **settings)
+    return with_bins(_synthesize, train, schema, **settings)
 
 
 def _synthesize(

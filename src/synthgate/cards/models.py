@@ -41,6 +41,7 @@ class ColumnCard(Keys):
     date_format: Text | None = None
     gaps: bool | None = None
     integer: bool | None = None
+    step: Annotated[float, Field(gt=0)] | None = None
     missing: list[Label] | None = None
 
     @model_validator(mode="before")
@@ -60,14 +61,18 @@ class ColumnCard(Keys):
         kinds = ["categorical"] if self.categories or self.cuts else ["numeric", "date"]
         kind = "date" if self.date_format else self.kind
         given = sum(bool(key) for key in (self.span, self.categories, self.cuts))
-        says_nothing = not kind and (self.gaps, self.integer, self.missing) == (None,) * 3
+        flags = self.gaps, self.integer, self.step, self.missing
+        says_nothing = not kind and all(flag is None for flag in flags)
         if given > 1 or (kind not in (None, *kinds) if given else says_nothing):
             raise ValueError(
                 "give either bounds = [low, high] or categories = [...], or else edges, cuts, "
                 "kind or date_format"
             )
-        if self.integer is not None and "categorical" in (kind, *kinds):
-            raise ValueError("integer is for a column of numbers; remove it from one of labels")
+        for key in ("integer", "step"):
+            if getattr(self, key) is not None and "categorical" in (kind, *kinds):
+                raise ValueError(f"{key} is for a column of numbers; remove it from one of labels")
+        if self.integer and self.step and not self.step.is_integer():
+            raise ValueError("with integer = true, step must be a whole number")
         if self.integer and not all(float(end).is_integer() for end in self.span or ()):
             raise ValueError("with integer = true, bounds must be whole numbers")
         if self.other and (not self.categories or self.other in self.categories):
@@ -94,7 +99,7 @@ class ColumnCard(Keys):
 
     @property
     def declares_kind(self) -> bool:
-        return self.declares_domain or bool(self.kind or self.date_format)
+        return self.declares_domain or bool(self.kind or self.date_format or self.step)
 
 
 class DatasetCard(Keys):
@@ -106,6 +111,7 @@ class DatasetCard(Keys):
     drop: list[str] = []
     subgroups: list[str] = []
     columns: dict[str, ColumnCard] = {}
+    rules: list[Text] = []
     train_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.8
     max_rows: Annotated[int, Field(ge=50)] | None = None
     header: bool | Annotated[list[Text], Field(min_length=2)] = True

@@ -17,6 +17,7 @@ from ..release.releasing import Order, release
 from ..release.scrubbing import scrub
 from ..run.progress import ProgressDisplay
 from ..run.selection import Pair
+from ..tables.finishing import TooFewRows
 
 
 def release_table(options: Namespace) -> int:
@@ -26,7 +27,7 @@ def release_table(options: Namespace) -> int:
     progress = ProgressDisplay(sys.stderr)
     try:
         released = release(workspace, order, progress)
-    except Refusal as refusal:
+    except (Refusal, TooFewRows) as refusal:
         print(printable(f"synthgate: nothing was released. {refusal}"), file=sys.stderr)
         return 1
     except OSError as error:
@@ -39,6 +40,7 @@ def release_table(options: Namespace) -> int:
     receipt = released.receipt
     for line in (
         f"Wrote {receipt.rows:,} rows to {options.out}, and {beside(options.out).name}.",
+        receipt.permission,
         receipt.statement,
         f"This is release {receipt.releases}, which makes ε={receipt.total_epsilon:g} in all.",
         f"Commit {ledger.FILE_NAME} and {os.path.relpath(released.kept_in)}, its evidence.",

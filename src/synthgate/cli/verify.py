@@ -33,7 +33,7 @@ def verify(path: Path, signers: Path | None) -> int:
     outcome = check_table(path, next(iter(kept.values()), receipt))
     if not outcome.holds:
         return _fail(path, [outcome.sentence])
-    print(printable(f"{outcome.sentence} {receipt.statement}".strip()))
+    print(printable(f"{outcome.sentence} {receipt.permission} {receipt.statement}".strip()))
     if kept:
         return _verify_folder(next(iter(kept)).parents[1], signers)
     if signers:

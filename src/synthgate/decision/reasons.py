@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..model.evidence import MAX_CLIPPED, Observations
 from ..model.finding import Finding, Heading, State, Verdict
-from ..model.policy import PRIVACY
+from ..model.policy import PRIVACY, Use
 from ..model.trial import Trial
 from ..tables.disclosure import most_rows
 from . import terms
@@ -55,8 +55,12 @@ def _spend(trial: Trial) -> float:
 
 
 class PlannedRelease:
-    def __init__(self, seen: Observations, synthesizer: str, dataset: str) -> None:
-        self._seen, self._pair, self._policy = seen, (synthesizer, dataset), seen.policy
+    def __init__(
+        self, seen: Observations, synthesizer: str, dataset: str, only: Use | None = None
+    ) -> None:
+        """With `only`, the release is for that one of the policy's uses."""
+        self._seen, self._pair = seen, (synthesizer, dataset)
+        self._policy = seen.policy.changed(uses=[only]) if only else seen.policy
         # A run that was stopped early may not have described the table yet.
         self._table = seen.datasets.get(dataset)
         has_target = self._table is None or self._table.target is not None
@@ -72,6 +76,9 @@ class PlannedRelease:
         self.entries = [entry for entry in seen.audits if entry.pair == self._pair]
         self.deciding = [entry for entry in self.entries if decides(entry, self.required)]
         self._findings = [entry for entry in self.deciding if isinstance(entry, Finding)]
+
+    def for_one(self, use: Use) -> PlannedRelease:
+        return PlannedRelease(self._seen, *self._pair, only=use)
 
     def failures(self) -> list[Reason]:
         return [
@@ -223,7 +230,7 @@ class PlannedRelease:
                 "confirmed them as public. Check them, then remove unconfirmed from the card."
             )
         for name, column in columns.items():
-            if "statistics" in self.uses and column.clipped > MAX_CLIPPED:
+            if "columns_preserved" in self.for_use and column.clipped > MAX_CLIPPED:
                 yield Reason(
                     f"{column.clipped:.0%} of the values of {name} lie outside its bounds, so the "
                     "audits saw another column. Widen the bounds, or list a gap code in missing."

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator, Mapping
+
 from ..model.evidence import Decision, Observations, SynthesizerDecision, TableDecision
 from ..model.finding import Heading
-from ..model.policy import PRIVACY
+from ..model.policy import PRIVACY, Use
 from .reasons import PlannedRelease, Reason, is_about_privacy
 from .states import by_audit, overall
 
@@ -37,28 +40,41 @@ def _sum_up(seen: Observations, synthesizer: str, entries: list[Heading]) -> Syn
 
 def _decide(seen: Observations, release: PlannedRelease) -> TableDecision:
     failures, gaps, waivers = release.failures(), release.gaps(), release.waivers()
-    decision: Decision = "supported"
-    if failures:
-        decision = "refuted"
-    elif gaps:
-        decision = "incomplete"
-    elif waivers:
-        decision = "waived"
+    by_use = {use: _decision_of(release.for_one(use)) for use in release.uses}
     reasons = [*failures, *gaps, *waivers] or [
         Reason(f"All {len(release.required)} audits that the policy requires passed.")
     ]
     return TableDecision(
-        decision=decision,
+        decision=_decision_of(release),
         epsilon=seen.policy.epsilon,
         delta=release.guarantee.delta if release.guarantee else None,
         row_epsilon=release.fit_epsilon,
         row_delta=release.fit_delta,
         guarantee=release.guarantee,
         uses=release.uses,
+        by_use=by_use,
         reasons=[reason.text for reason in reasons],
         reason_tests=[reason.test for reason in reasons],
         privacy=overall(list(filter(is_about_privacy, release.entries)), PRIVACY),
         required=release.required,
         loosened=release.loosened(),
-        notes=list(release.notes()),
+        notes=[*_narrower_use(by_use), *release.notes()],
     )
+
+
+def _decision_of(release: PlannedRelease) -> Decision:
+    if release.failures():
+        return "refuted"
+    if release.gaps():
+        return "incomplete"
+    return "waived" if release.waivers() else "supported"
+
+
+def _narrower_use(by_use: Mapping[Use, Decision]) -> Iterator[str]:
+    supported = [use for use, decision in by_use.items() if decision == "supported"]
+    if 0 < len(supported) < len(by_use):
+        yield (
+            f"To release for {' and '.join(supported)} alone, set uses = {json.dumps(supported)} "
+            "under [tool.synthgate.policy] in pyproject.toml, and run the same audits again. "
+            "Finished trials are reused."
+        )

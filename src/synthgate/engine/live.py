@@ -13,6 +13,7 @@ from ..model.records import JsonObject
 from ..model.subject import Planned, Predecessor, Subject
 from ..model.table import Table
 from ..model.trial import Trial, spending
+from ..tables.finishing import changes_rows, finish, rows_to_ask
 from ..tables.splits import Splits
 from ..tables.subgroups import subgroup_columns
 from ..worker import SPECIAL
@@ -83,6 +84,13 @@ class LiveBench(Bench):
         self.splits = splits
         self._older = older
 
+    def finished_table(self, trial: Trial) -> Table | None:
+        """Returns the rows that were scored in a trial on the dataset, if they are still stored."""
+        values = self._runner.store.read_table(str(trial.key))
+        if values is None:
+            return None
+        return finish(Table(self.splits.dataset.table.schema, values), trial.rows)
+
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         recorded = self._older.recorded if self._older else {}
         trials = [recorded.get(r.setting.identity) if r.point.previous else None for r in requests]
@@ -117,10 +125,12 @@ class LiveBench(Bench):
             assert self._older.environment
             environment = self._older.environment
         card = environment.synthesizer.card
+        # Samples and traces test the adapter itself, so nothing finishes their rows.
+        is_finished = sample is None and changes_rows(train.schema)
         arguments: JsonObject = card.params_for(point.size) | {
             "epsilon": float(point.epsilon),
             "delta": _row_delta(card, splits, self.policy),
-            "rows": sample.rows if sample else point.rows,
+            "rows": sample.rows if sample else rows_to_ask(train.schema, point.rows),
             "seed": splits.seed(request.seed) if request.has_real_rows else request.seed,
         }
         if card.gpu:
@@ -133,7 +143,10 @@ class LiveBench(Bench):
                 arguments[SPECIAL]["salt"] = splits.key.fingerprint("traces")
             arguments |= {"device": "cpu"} if card.gpu else {}  # a GPU's sums are not repeatable
         repeat = request.replicate if request.default_seeding else None
-        return Job(train, holdout, request.measures, groups, environment, arguments, repeat)
+        finished = point.rows if is_finished else None
+        return Job(
+            train, holdout, request.measures, groups, environment, arguments, repeat, finished
+        )
 
     def _trial(self, request: Request, job: Job, result: Result) -> Trial:
         fit = result.fit
@@ -141,6 +154,8 @@ class LiveBench(Bench):
         is_made_up = request.sample is not None and request.sample.table is not None
         if job.environment and not is_made_up:
             fit = withheld(fit, job.environment, job.train.schema)
+        if result.too_few_rows:
+            fit = fit.changed(status="refused", message=result.too_few_rows)
         trial = request.answered(key=result.fit_key, **fit.given())
         if job.holdout is not None:
             trial = trial.changed(split=job.holdout.digest[:16])

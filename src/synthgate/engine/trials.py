@@ -16,6 +16,7 @@ from ..model.measure import Measure, Measures
 from ..model.records import JsonObject
 from ..model.table import Table
 from ..model.trial import Fit
+from ..tables import finishing
 from .environments import Environment, worker_digest
 from .silence import captured_output
 from .sites import Rows, Scoring, Site
@@ -35,6 +36,7 @@ class Job:
     environment: Environment | None = None
     arguments: JsonObject = field(default_factory=dict)  # for the adapter
     repeat: int | None = None  # tells apart fits that have no seed
+    finished_rows: int | None = None  # None if its rows are scored as the adapter gave them
 
     @cached_property
     def fit_key(self) -> str | None:
@@ -64,6 +66,9 @@ class Job:
     def own_measures(self) -> Measures:
         return tuple(measure for measure in self.measures if measure.revision is None)
 
+    def scores_finished(self, measure: Measure[Any]) -> bool:
+        return self.finished_rows is not None and not measure.reads_unfinished
+
     def scoring(self, measure: Measure[Any], synthetic: Rows) -> Scoring:
         train = self.train if measure.reads_train else None
         groups = self.subgroup_columns if measure.reads_subgroups else ()
@@ -80,6 +85,8 @@ class Job:
             scored["train"] = self.train.digest
         if measure.reads_subgroups:
             scored["by"] = self.subgroup_columns
+        if self.scores_finished(measure):
+            scored["finished"] = finishing.REVISION, self.finished_rows
         return key_of(scored)
 
 
@@ -90,6 +97,7 @@ class Result:
     scores: dict[str, JsonObject]  # by measure
     fitted_now: bool = False
     unscored: Rows | None = None  # the synthetic table, until the user's own measures have seen it
+    too_few_rows: str = ""  # why finishing refused the fit's table
 
 
 def stored_result(job: Job, store: Store) -> Result | None:
@@ -194,12 +202,18 @@ def _fit(
 def _scored(
     result: Result, synthetic: Rows, job: Job, store: Store, site: Site, cancelled: threading.Event
 ) -> Result:
-    scores = {}
+    finished, scores = synthetic, {}
+    if job.finished_rows and any(map(job.scores_finished, job.measures)):
+        try:
+            finished = finishing.finish(synthetic.load(), job.finished_rows)
+        except finishing.TooFewRows as shortage:
+            return replace(result, too_few_rows=str(shortage))
     for measure in job.measures:
         if measure not in job.own_measures:
             key = job.score_key(measure, synthetic.digest)
             if (score := store.read("scores", key)) is None:
-                score = site.score(job.scoring(measure, synthetic), cancelled)
+                rows = finished if job.scores_finished(measure) else synthetic
+                score = site.score(job.scoring(measure, rows), cancelled)
                 store.write("scores", key, score)
             scores[measure.name] = score
-    return replace(result, scores=scores, unscored=synthetic if job.own_measures else None)
+    return replace(result, scores=scores, unscored=finished if job.own_measures else None)

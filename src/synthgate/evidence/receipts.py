@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from ..decision.guarantee import recorded_guarantee
 from ..model.evidence import Evidence
 from ..model.guarantee import Guarantee
-from ..model.policy import Use
+from ..model.policy import Use, caution_for
 from ..model.records import Count, Hash, Number
 
 RECEIPTS = "receipts"  # a folder beside the evidence
@@ -35,6 +35,7 @@ class Receipt(Guarantee):
     dataset: str
     population: str | None = None
     uses: list[Use]
+    caution: str = Field(default="", description="what those uses leave out")
     releases: Count = Field(description="about these people, this one included")
     total_epsilon: Number
     total_delta: Number
@@ -44,6 +45,10 @@ class Receipt(Guarantee):
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=1, exclude_unset=True).encode()
+
+    @property
+    def permission(self) -> str:
+        return f"It is cleared for {' and '.join(self.uses)}. {caution_for(self.uses)}".strip()
 
     def summary(self, name: str) -> str:
         return (
@@ -134,6 +139,7 @@ def _follows_from(receipt: Receipt, evidence: Evidence) -> bool:
     return (
         receipt.model_dump(include=keys) == guarantee.model_dump(include=keys)
         and set(guarantee.outside_epsilon) <= set(receipt.outside_epsilon)
+        and (receipt.format == 1 or receipt.caution == caution_for(receipt.uses))
         and receipt.total_epsilon >= receipt.epsilon
     )
 

@@ -74,8 +74,12 @@ def _case(
             return rising
         return rising - (at_top if point.epsilon == 4 else loss)
 
+    def figures_at(point: Point) -> dict[str, float]:
+        medians = old if point.previous else new
+        return dict(zip(("distance", "kept", "invented"), medians, strict=True))
+
     predictions = draw_predictions(signal_at, CLOSE_SCALE)
-    utility = draw_fidelity(lambda point: old if point.previous else new, 0.03, predictions)
+    utility = draw_fidelity(figures_at, 0.03, predictions)
     copies = draw_marks(1 if is_barely_private else 0)
     freshness = draw_dispersions(3.01 if is_barely_private else 100)
 

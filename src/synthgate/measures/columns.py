@@ -11,16 +11,17 @@ from ..model.measure import Measure, Tables
 from ..model.records import JsonObject
 from ..model.table import ColumnSchema
 from .coding import Cells, Values, cells_of, distance, equivalent_rows, sampling_distance
+from .numbers import NOT_JUDGED, NumberScore, score_numbers
 
 _BINS, _MAX_LABELS = 10, 50
 _ROWS_PER_BIN, _ROWS_PER_LABEL = 12, 25
 _DOMINANT = 0.5  # a cell with this share would hide whatever happens to the other rows
-_OTHER_ROWS, _OTHER_BINS = 30, 4
-_OTHERS_WEIGHT = 0.5
+_OTHER_ROWS, _OTHER_SHARE, _OTHER_BINS = 30, 0.01, 4
 
 
-class ColumnScore(TypedDict):
+class ColumnScore(NumberScore):
     distance: float  # beyond what sampling explains
+    rest_distance: float  # the same among the other rows, where one value has most
     total_variation: float
     part: str  # of the column, where the two differ most
     real_share: NotRequired[float]  # in that part; left out for a private table
@@ -39,7 +40,7 @@ def _columns(tables: Tables) -> Columns:
     for name, column in real.schema["columns"].items():
         values = real.column(name), synthetic.column(name)
         cells = column_cells(column, *values)
-        scores[name] = _score(cells, _others(column, cells, *values))
+        scores[name] = _score(column, cells, *values)
         samplings.append(sampling_distance(cells.shares()[0]))
     observed = sum(score["total_variation"] for score in scores.values())
     return {
@@ -54,16 +55,18 @@ def column_cells(column: ColumnSchema, real: Values, synthetic: Values) -> Cells
     return cells_of(column, real, synthetic, bins=bins, labels=labels, tails=True)
 
 
-def _score(cells: Cells, among_others: float) -> ColumnScore:
+def _score(column: ColumnSchema, cells: Cells, *values: Values) -> ColumnScore:
     real, synthetic = cells.shares()
-    excess, parts = _excess(cells), np.array(cells.parts)
+    parts = np.array(cells.parts)
     # A part that is lost says more than the part that its rows went to.
     part = str(parts[np.argmax(np.maximum(real - synthetic, 0.9 * (synthetic - real)))])
     place = int(np.argmax(np.abs(real - synthetic) * (parts == part)))
     return {
-        "distance": round(max(excess, among_others), 4),
+        **(score_numbers(*values) if column["kind"] == "numeric" else NOT_JUDGED),
+        "distance": round(_excess(cells), 4),
+        "rest_distance": round(_rest_distance(column, cells, *values), 4),
         "total_variation": round(distance(real, synthetic), 4),
-        "part": part if excess >= among_others else "others",
+        "part": part,
         "real_share": round(float(real[place]), 3),
         "synthetic_share": round(float(synthetic[place]), 3),
     }
@@ -86,20 +89,20 @@ def _allowance(shares: Values) -> float:
     )
 
 
-def _others(column: ColumnSchema, cells: Cells, real: Values, synthetic: Values) -> float:
+def _rest_distance(column: ColumnSchema, cells: Cells, real: Values, synthetic: Values) -> float:
     """Returns the distance among the other rows, where one value or the gaps take most rows."""
     shares, _ = cells.shares()
     top = int(shares.argmax())
     real, synthetic = real[cells.real != top], synthetic[cells.synthetic != top]
-    if shares[top] < _DOMINANT or len(real) < _OTHER_ROWS:
+    if shares[top] < _DOMINANT or len(real) < max(_OTHER_ROWS, _OTHER_SHARE * len(cells.real)):
         return 0
     if not len(synthetic):
-        return _OTHERS_WEIGHT
+        return 1
     coarse = cells_of(column, real, synthetic, bins=_OTHER_BINS, labels=_OTHER_BINS, tails=False)
     # A handful of synthetic rows must not be excused as a small sample.
     real_shares, synthetic_shares = coarse.shares()
     by_chance = _allowance(real_shares) * math.sqrt(2 / len(real))
-    return _OTHERS_WEIGHT * max(distance(real_shares, synthetic_shares) - by_chance, 0)
+    return max(distance(real_shares, synthetic_shares) - by_chance, 0)
 
 
 def _without_shares(score: JsonObject) -> JsonObject:
@@ -110,4 +113,4 @@ def _without_shares(score: JsonObject) -> JsonObject:
     return score | {"columns": columns}
 
 
-COLUMNS = Measure("columns", 1, _columns, reads_train=True, for_reviewers=_without_shares)
+COLUMNS = Measure("columns", 2, _columns, reads_train=True, for_reviewers=_without_shares)

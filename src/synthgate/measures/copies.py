@@ -140,4 +140,6 @@ def _without_lone_signs(score: JsonObject) -> JsonObject:
     return score | {"signs": signs}
 
 
-COPIES = Measure("copies", 2, _copies, reads_train=True, for_reviewers=_without_lone_signs)
+COPIES = Measure(
+    "copies", 2, _copies, reads_train=True, reads_unfinished=True, for_reviewers=_without_lone_signs
+)

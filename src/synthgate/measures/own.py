@@ -10,18 +10,14 @@ from decimal import Decimal
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from ..errors import InputError
 from ..model.measure import Measure, Tables
-from ..model.table import Table
+from ..tables.frames import as_users_frame
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_MILLISECONDS_A_DAY = 86_400_000
 LARGEST = 1e100  # well short of where a median or a chart's axis would overflow
 _SIGNATURE = "def my_measure(synthetic, train, holdout)"
 
@@ -48,24 +44,6 @@ def require_measure(function: object) -> None:
         inspect.signature(function).bind(None, None, None)
     except (TypeError, ValueError):
         raise InputError(f"measure must take three DataFrames, as in `{_SIGNATURE}`.") from None
-
-
-def as_users_frame(table: Table) -> pd.DataFrame:
-    """Returns the table as a user's measure gets it, with dates as dates.
-
-    A fraction in a column of whole numbers stays, so that it shows.
-    """
-    from ..worker.exchange import to_frame  # pandas is slow to import
-
-    frame = to_frame(table.values, table.schema)
-    for name, column in table.schema["columns"].items():
-        values = table.column(name)
-        if column.get("date"):
-            moments = (values * _MILLISECONDS_A_DAY).round().astype("datetime64[ms]")
-            frame[name] = moments.astype("datetime64[us]")
-        elif column.get("integer") and (values % 1 > 0).any():
-            frame[name] = values.copy()
-    return frame
 
 
 def _apply(function: Callable[..., object] | str, tables: Tables) -> OwnScore:

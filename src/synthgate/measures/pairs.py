@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypedDict
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..model.measure import Measure, Tables
 from ..model.records import JsonObject
 from ..model.table import Table
 from .coding import Cells, cells_of, equivalent_rows
+from .groups import GroupScore, score_groups
 
 Matrix = NDArray[np.float32]
 _MAX_BINS, _MAX_LABELS = 10, 16
@@ -26,7 +28,7 @@ _MIN_ROWS, _MAX_ROWS = 2000, 100_000
 _MAX_WORK = 3e11  # rows times cells squared; a wider table is judged on fewer of its rows
 _BAND = 32  # columns
 _CLEAR = 2  # times what sampling explains, from which real dependence counts
-_IMPOSSIBLE = 20  # rows that independence would put in a cell that has none
+IMPOSSIBLE_FROM = 20  # rows that independence would put in a cell that has none
 _LISTED = 15
 _MEAN_DEVIATION = math.sqrt(2 / math.pi)
 
@@ -39,12 +41,13 @@ class PairScore(TypedDict):
     total_variation: float
 
 
-class Pairs(TypedDict):
+class Pairs(GroupScore):
     kept: float
     invented: float
     dependent_pairs: int
     pairs: list[PairScore]  # the strongest, and those with the most invented
     impossible_rows: float
+    impossible_pairs: list[list[str]]  # those that most of these rows come from
     repeated_rows: list[float]  # their share in the real table, and in the synthetic
     equivalent_rows: int
 
@@ -59,6 +62,7 @@ class _Sums:
     joint_error: Any
     noise: Any  # of real dependence, in a sample of one row
     joint_noise: Any
+    impossible: Any  # the share of synthetic rows
 
 
 def _pairs(tables: Tables) -> Pairs:
@@ -78,6 +82,7 @@ def _pairs(tables: Tables) -> Pairs:
     listed = dict.fromkeys([*strongest[:_LISTED], *np.argsort(-invented, kind="stable")[:3]])
     joint = sums.joint_error[first, second] / 2
     return {
+        **score_groups(*samples_of(tables.train, tables.synthetic)),
         "kept": _share(kept[strongest].sum(), keepable[strongest].sum()),
         "invented": round(float(invented.max()), 4),
         "dependent_pairs": len(strongest),
@@ -92,6 +97,7 @@ def _pairs(tables: Tables) -> Pairs:
             for pair in listed
         ],
         "impossible_rows": round(impossible, 4),
+        "impossible_pairs": _most_impossible(sums, columns, 3),
         "repeated_rows": [_repeated(tables.train), _repeated(tables.synthetic)],
         "equivalent_rows": equivalent_rows(
             float(sums.joint_noise[first, second].sum() / 2), float(joint.sum()), len(tables.train)
@@ -99,23 +105,39 @@ def _pairs(tables: Tables) -> Pairs:
     }
 
 
-def pair_cells(real: Table, synthetic: Table) -> list[Cells]:
-    """Cuts each column as finely as the rows allow.
+def impossible_pairs(real: Table, synthetic: Table, most: int) -> list[list[str]]:
+    sums, _ = _sums(pair_cells(real, synthetic))
+    return _most_impossible(sums, list(real.schema["columns"]), most)
 
-    It reads the first training rows, which are shuffled, and a sample of the synthetic ones.
-    """
+
+def _most_impossible(sums: _Sums, columns: list[str], most: int) -> list[list[str]]:
+    """Lists the pairs of columns that make the most synthetic rows impossible."""
+    first, second = np.triu_indices(len(columns), 1)
+    shares = sums.impossible[first, second]
+    worst = np.argsort(-shares, kind="stable")[:most]
+    return [[columns[first[pair]], columns[second[pair]]] for pair in worst if shares[pair]]
+
+
+def samples_of(real: Table, synthetic: Table) -> tuple[Table, Table]:
+    """Takes the first training rows, which are shuffled, and a sample of the synthetic ones."""
     widths = (
         min(len(c.get("categories", range(_MAX_BINS))), 2 * _MAX_LABELS) + 2
         for c in real.schema["columns"].values()
     )
     rows = min(max(int(_MAX_WORK / sum(widths) ** 2), _MIN_ROWS), _MAX_ROWS)
     some = np.random.default_rng(0).permutation(len(synthetic))[:rows]
-    bins = min(max(round(math.sqrt(min(len(real), rows) / _ROWS_PER_CELL)), 2), _MAX_BINS)
+    return Table(real.schema, real.values[:rows]), synthetic.take(some)
+
+
+def pair_cells(real: Table, synthetic: Table) -> list[Cells]:
+    """Cuts each column as finely as the rows allow."""
+    real, synthetic = samples_of(real, synthetic)
+    bins = min(max(round(math.sqrt(len(real) / _ROWS_PER_CELL)), 2), _MAX_BINS)
     return [
         cells_of(
             column,
-            real.values[:rows, index],
-            synthetic.values[some, index],
+            real.values[:, index],
+            synthetic.values[:, index],
             bins=bins,
             labels=min(2 * bins, _MAX_LABELS),
             tails=False,
@@ -129,7 +151,7 @@ def _sums(cells: list[Cells]) -> tuple[_Sums, float]:
     starts = np.cumsum([0, *(len(column.parts) for column in cells)])
     real = _one_hot([column.real for column in cells], starts)
     synthetic = _one_hot([column.synthetic for column in cells], starts)
-    sums = np.zeros((6, len(cells), len(cells)))
+    sums = np.zeros((7, len(cells), len(cells)))
     is_impossible = np.zeros(len(synthetic), dtype=bool)
     for first in range(0, len(cells), _BAND):
         last = min(first + _BAND, len(cells))
@@ -137,10 +159,13 @@ def _sums(cells: list[Cells]) -> tuple[_Sums, float]:
         width = starts[last] - starts[first]
         joint, apart = _shares(real[:, starts[first] :], width)
         other_joint, other_apart = _shares(synthetic[:, starts[first] :], width)
-        for total, part in zip(sums, _parts(joint, apart, other_joint, other_apart), strict=True):
-            total[first:last, first:] = np.add.reduceat(np.add.reduceat(part, band), later, axis=1)
         owners = np.repeat(range(len(later)), np.diff([*later, joint.shape[1]]))
-        never = (joint == 0) & (apart * len(real) >= _IMPOSSIBLE) & (owners[:width, None] != owners)
+        never = (
+            (joint == 0) & (apart * len(real) >= IMPOSSIBLE_FROM) & (owners[:width, None] != owners)
+        )
+        parts = chain(_parts(joint, apart, other_joint, other_apart), [other_joint * never])
+        for total, part in zip(sums, parts, strict=True):
+            total[first:last, first:] = np.add.reduceat(np.add.reduceat(part, band), later, axis=1)
         if len(used := np.flatnonzero((never & (other_joint > 0)).any(axis=0))):
             rest = synthetic[:, starts[first] :]
             hits = rest[:, :width] @ never[:, used].astype(np.float32)
@@ -149,7 +174,7 @@ def _sums(cells: list[Cells]) -> tuple[_Sums, float]:
 
 
 def _parts(joint: Matrix, apart: Matrix, other_joint: Matrix, other_apart: Matrix) -> Iterator[Any]:
-    """Yields each cell's term of every sum, in the order of `_Sums`."""
+    """Yields each cell's term of the first sums, in the order of `_Sums`."""
     dependence, other_dependence = joint - apart, other_joint - other_apart
     yield from map(np.abs, (dependence, other_dependence, dependence - other_dependence))
     yield np.abs(joint - other_joint)
@@ -184,4 +209,4 @@ def _with_coarse_repeats(score: JsonObject) -> JsonObject:
     return score | {"repeated_rows": [round(share, 2) for share in score["repeated_rows"]]}
 
 
-PAIRS = Measure("pairs", 1, _pairs, reads_train=True, for_reviewers=_with_coarse_repeats)
+PAIRS = Measure("pairs", 2, _pairs, reads_train=True, for_reviewers=_with_coarse_repeats)

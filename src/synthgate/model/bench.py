@@ -129,6 +129,7 @@ class Bench(ABC):
     # The shares of the error level that are left to it, for a wrong pass and a wrong fail.
     level_shares: tuple[float, float] = (1, 1)
     has_rows = False  # whether measures are really computed, not simulated or replayed
+    is_inner = False  # its claim runs within another, which reads only the verdict
 
     def __init__(self, subject: Subject, profile: Profile) -> None:
         self.subject = subject
@@ -170,6 +171,8 @@ class Bench(ABC):
 
 class InnerBench(Bench):
     """For a claim within a claim, which sees only its own trials. The outer bench keeps all."""
+
+    is_inner = True
 
     def __init__(self, outer: Bench, subject: Subject, **variant: Any) -> None:
         """Takes a `variant` that changes the point of each fit, as `previous=True` does."""

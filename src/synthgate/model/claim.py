@@ -50,6 +50,7 @@ class Declaration:
     # Which way makes a threshold stricter, where its name does not start with min_ or max_.
     stricter: Mapping[str, Literal["higher", "lower"]] = field(default_factory=dict)
     ranks_by: str = ""  # what its figure `values` holds for each replicate; higher is better
+    is_shown_to_owner: bool = False  # one of its tables is shown beside the real one, in private/
     compares_versions: bool = False  # it is the upgrade gate, and is given a predecessor
     repeatable: bool = True  # its recorded arguments suffice to test another version
     repeats_exactly: bool = True  # replaying it gives the same words

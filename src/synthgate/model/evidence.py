@@ -113,6 +113,9 @@ class TableDecision(Record):
     row_epsilon: Number | None = Field(description="what the adapter is asked for, per row")
     row_delta: Number | None
     uses: list[Use]
+    by_use: dict[Use, Decision] = Field(
+        default_factory=dict, description="as if it were the only one"
+    )
     guarantee: Guarantee | None = Field(default=None, description="of a release that it clears")
     reasons: list[str]
     reason_tests: list[str | None] = Field(description="each reason's test, if it has one")
@@ -120,6 +123,11 @@ class TableDecision(Record):
     required: list[str]
     loosened: list[str] = Field(description="thresholds that the policy sets below the defaults")
     notes: list[str] = Field(description="what else a reader of the decision must know")
+
+    @property
+    def cleared_uses(self) -> list[Use]:
+        decisions = self.by_use or dict.fromkeys(self.uses, self.decision)
+        return [use for use, decision in decisions.items() if decision in ("supported", "waived")]
 
 
 class SynthesizerDecision(Record):

@@ -44,6 +44,7 @@ class Measure(Generic[Score]):
     chance: float = 0  # what a useless table scores
     reads_train: bool = False
     reads_subgroups: bool = False
+    reads_unfinished: bool = False  # the adapter's own rows, before the card's steps and rules
     headline: tuple[str, ...] = ()  # keys of the score that also stand on the trial itself
     # For a private table: takes out of a score what only the table's owner may see.
     for_reviewers: Callable[[JsonObject], JsonObject] = dict

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import Literal
 
 from pydantic import Field
 
 from .records import JsonObject, Number, Record
 
-Use = Literal["prediction", "statistics"]
+Use = Literal["prediction", "statistics", "inference"]
 
 # Part of the decision rule: a change to these is a new revision of it. Cheapest and most telling
 # first, which is the order that they run in.
@@ -25,18 +26,21 @@ ALWAYS = (
 FOR_USE: dict[Use, tuple[str, ...]] = {
     "prediction": ("useful_for_prediction",),
     "statistics": ("columns_preserved", "relationships_preserved"),
+    # Pure noise would raise no false alarm either, so the table must also describe the real one.
+    "inference": ("columns_preserved", "relationships_preserved", "inference_validity"),
 }
 PRIVACY = tuple(audit for audit in ALWAYS if audit != "contract")
 
 
 # The rest of the policy's ε pays for the number of rows in a release.
 FIT_SHARE = 0.95
+EPSILONS_TO_TRY = (0.1, 0.2, 0.5, 1, 2, 5, 10)  # as a release's total
 
 
 class Policy(Record):
     epsilon: Number = Field(description="a release's total")
     delta: Number | None = Field(default=None, description="it replaces every card's")
-    uses: list[Use] | None = Field(default=None, description="null for all that a table allows")
+    uses: list[Use] | None = Field(default=None, description="null for the default ones")
     also_require: list[str] = Field(default_factory=list)
     thresholds: dict[str, JsonObject] = Field(default_factory=dict, description="by audit")
     is_stated: bool = Field(default=True, description="false for the default, which supports none")
@@ -66,7 +70,8 @@ class Policy(Record):
 
     def utility_audits(self, *, has_target: bool) -> list[str]:
         uses = self.uses_on(has_target=has_target)
-        return [audit for use, audits in FOR_USE.items() if use in uses for audit in audits]
+        listed = (audit for use, audits in FOR_USE.items() if use in uses for audit in audits)
+        return list(dict.fromkeys(listed))
 
     def required_audits(self, *, has_target: bool) -> list[str]:
         """Lists the required audits in the order that they run."""
@@ -75,6 +80,16 @@ class Policy(Record):
 
 
 DEFAULT_POLICY = Policy(epsilon=1, is_stated=False)
+
+
+def caution_for(uses: Collection[Use]) -> str:
+    """Returns what must be said wherever these uses are cleared."""
+    if "statistics" in uses and "inference" not in uses:
+        return (
+            "Statistics means description: tests of significance and confidence intervals are not "
+            "cleared, and may find effects that the real rows do not hold."
+        )
+    return ""
 
 
 def fit_share_of(epsilon: float, rows_per_person: int) -> float:

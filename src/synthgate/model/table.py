@@ -29,6 +29,7 @@ class ColumnSchema(TypedDict):
     missing: NotRequired[bool]
     date: NotRequired[bool]  # days since 1970
     edges: NotRequired[list[float]]  # of public bins, each from one edge up to below the next
+    step: NotRequired[float]  # its values are multiples of this
 
 
 class Schema(TypedDict):
@@ -36,6 +37,7 @@ class Schema(TypedDict):
 
     target: str | None
     columns: dict[str, ColumnSchema]
+    rules: NotRequired[dict[str, list[str]]]  # each, with the columns that it names
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,13 @@ class Table:
         columns = self.schema["columns"]
         kept = {name: column for name, column in columns.items() if name not in names}
         values = self.values[:, [name in kept for name in columns]] if names else self.values
-        return Table(Schema(target=self.schema["target"], columns=kept), values)
+        rules = self.schema.get("rules", {}).items()
+        still_apply = {rule: named for rule, named in rules if kept.keys() >= set(named)}
+        return Table(self.schema | {"columns": kept}, values).with_rules(still_apply)
+
+    def with_rules(self, rules: dict[str, list[str]]) -> Table:
+        schema = Schema(target=self.schema["target"], columns=self.schema["columns"])
+        return Table(schema | {"rules": rules} if rules else schema, self.values)
 
     def column(self, name: str) -> NDArray[np.float64]:
         return self.values[:, list(self.schema["columns"]).index(name)]

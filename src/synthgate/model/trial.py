@@ -13,6 +13,8 @@ from .trace import Trace
 Spend = Number | Literal["unknown"]
 Flag = Literal["untrained", "overspent"]
 Status = Literal["ok", "refused", "invalid", "crashed", "timeout"]
+# How the message of a trial begins that is refused by finishing, and not by its synthesizer.
+TOO_FEW_ROWS = "the card's rules leave too few of its rows"
 
 
 class Setting(Record):

@@ -40,7 +40,8 @@ def supporting(folder: Path, pair: Pair) -> tuple[Evidence, TableDecision]:
             "`pytest audits/ -m adoption` on them."
         )
     if decided.decision != "supported":
-        raise Refusal(f"Its decision is {decided.decision}. {' '.join(decided.reasons)}")
+        why = " ".join([*decided.reasons, *decided.notes])
+        raise Refusal(f"Its decision is {decided.decision}. {why}")
     return evidence, decided
 
 

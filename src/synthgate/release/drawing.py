@@ -8,6 +8,7 @@ import numpy as np
 
 from ..adapters.noise import secure_laplace
 from ..model.table import Table
+from ..tables.finishing import finish, rows_to_ask
 
 Fit = Callable[[Table, int], Table]  # trains on a table, and gives that many rows
 
@@ -15,11 +16,12 @@ Fit = Callable[[Table, int], Table]  # trains on a table, and gives that many ro
 def draw(
     table: Table, fit: Fit, *, count_epsilon: float, max_rows: int | None, rows: int | None
 ) -> Table:
-    """Returns a synthetic table of `rows` rows, or else of about as many as were trained on."""
+    """Returns a finished table of `rows` rows, or else of about as many as were trained on."""
     noisy_count = max(int(secure_laplace(np.array([len(table)]), 1 / count_epsilon)[0]), 1)
     size = min(noisy_count, max_rows or noisy_count)
     # Each row is taken by a draw of its own. In a sample of a fixed size, an added row would also
     # push another one out, which is two steps.
     rng = np.random.default_rng()
     taken = np.flatnonzero(rng.random(len(table)) < size / noisy_count)
-    return fit(table.take(rng.permutation(taken)), rows or size)
+    rows = rows or size
+    return finish(fit(table.take(rng.permutation(taken)), rows_to_ask(table.schema, rows)), rows)

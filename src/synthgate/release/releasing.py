@@ -18,6 +18,7 @@ from ..engine.withholding import withheld
 from ..errors import InputError
 from ..evidence.receipts import RECEIPTS, RELEASES, Receipt, read_receipt
 from ..model.evidence import Evidence, TableDecision
+from ..model.policy import caution_for
 from ..model.table import Table
 from ..model.trial import spending
 from ..run.options import Options
@@ -147,6 +148,7 @@ def _receipt(
         synthesizer=pair.synthesizer,
         dataset=pair.dataset,
         uses=decided.uses,
+        caution=caution_for(decided.uses),
         releases=len(entries),
         total_epsilon=sum(entry.epsilon for entry in entries),
         total_delta=sum(entry.delta for entry in entries),

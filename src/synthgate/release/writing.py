@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..measures.own import as_users_frame
 from ..model.table import Table
 from ..report.exports import as_cell
+from ..tables.frames import as_users_frame
 
 
 def content_of(table: Table, path: Path) -> bytes:

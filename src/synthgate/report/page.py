@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..cards.models import package_of
 from ..claims.catalogue import declarations
@@ -31,7 +31,8 @@ def render(
     findings = evidence.findings
     timelines = history.timelines([*earlier, evidence])
     trials = trials_csv.encode("utf-8-sig", "backslashreplace")
-    return _page().render(
+    page = templates().get_template("page.html.jinja")
+    return page.render(
         dict(evidence),
         evidence=evidence,
         standings=list(standing.standings(evidence)),
@@ -57,15 +58,15 @@ def render(
 
 
 @cache
-def _page() -> Template:
-    templates = Environment(
+def templates() -> Environment:
+    loaded = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
+    loaded.filters |= {
         "number": _number,
         "amount": _amount,
         "count": "{:,}".format,
@@ -80,8 +81,8 @@ def _page() -> Template:
         "spent": _spent,
         "note": _note,
     }
-    templates.tests["verdict"] = lambda cell: isinstance(cell, Verdict)
-    return templates.get_template("page.html.jinja")
+    loaded.tests["verdict"] = lambda cell: isinstance(cell, Verdict)
+    return loaded
 
 
 def _listing(finding: Finding) -> Listing | None:

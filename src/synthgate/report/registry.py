@@ -7,6 +7,7 @@ import json
 from ..decision.guarantee import recorded_guarantee
 from ..model.evidence import Evidence
 from ..model.guarantee import Guarantee
+from ..model.policy import caution_for
 from ..model.records import JsonObject
 
 _UNSTATED = "Not stated"
@@ -61,6 +62,6 @@ def _deployment(evidence: Evidence, name: str, dataset: str, guarantee: Guarante
         "implementation": {
             "pre_processing_eda_hyperparameter_tuning": _TUNING,
             "mechanisms": " ".join([f"{name}.", card.description, *card.requires, *stated.caveats]),
-            "justification": basis,
+            "justification": f"{basis} {caution_for(decided.cleared_uses)}".strip(),
         },
     }

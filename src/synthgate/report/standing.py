@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,13 +11,14 @@ from ..decision.guarantee import recorded_guarantee
 from ..model.evidence import Decision, Evidence, Ranking, TableDecision, WaiverRecord
 from ..model.finding import State
 from ..model.guarantee import Guarantee
+from ..model.policy import caution_for
 from .wording import DECISIONS, overall_answer
 
-_ANSWERS = {
-    "supported": "It may be used for {uses} {terms}.",
-    "waived": "It may be used for {uses} {terms}, but only under its owner's waivers.",
-    "refuted": "It may not be used for {uses} {terms}.",
-    "incomplete": "It is not cleared for {uses} {terms}.",
+_ANSWERS: dict[Decision, str] = {
+    "supported": "It may be used for {uses}{terms}.",
+    "waived": "It may be used for {uses}{terms}, but only under its owner's waivers.",
+    "refuted": "It may not be used for {uses}{terms}.",
+    "incomplete": "It is not cleared for {uses}{terms}.",
 }
 _NO_POLICY = "This run had no policy, so it names no ε and clears no release."
 
@@ -104,7 +106,15 @@ def _answer(decided: TableDecision, guarantee: Guarantee | None) -> str:
     if guarantee is None:
         return "It may not be used." if decided.decision == "refuted" else "It is not cleared."
     terms = f"at ε={guarantee.epsilon:g} and δ={guarantee.delta:g}, protecting {guarantee.unit}"
-    return _ANSWERS[decided.decision].format(uses=" and ".join(decided.uses), terms=terms)
+    uses_by_decision = defaultdict(list)
+    for use in decided.uses:
+        uses_by_decision[decided.by_use.get(use, decided.decision)].append(use)
+    sentences: list[str] = []
+    for decision, answer in _ANSWERS.items():
+        joiner = " and " if decision in ("supported", "waived") else " or "
+        if uses := joiner.join(uses_by_decision[decision]):
+            sentences.append(answer.format(uses=uses, terms="" if sentences else f" {terms}"))
+    return " ".join([*sentences, caution_for(decided.cleared_uses)]).strip()
 
 
 def _remarks(evidence: Evidence, name: str, dataset: str, decided: TableDecision) -> Iterator[str]:

@@ -12,15 +12,18 @@ from ..decision.terms import under_policy
 from ..engine.environments import Environment
 from ..engine.live import LiveBench, PredecessorTrials
 from ..engine.runner import Progress, Runner
+from ..errors import InputError
 from ..model.claim import Claim, declaration_of
 from ..model.evidence import DatasetRecord, SynthesizerRecord
 from ..model.finding import Finding, Heading
 from ..model.plan import PROFILES, Profile
+from ..model.trial import Trial
 from ..stats.judging import error, run_claim
 from .compute import Compute
 from .inputs import Inputs
 from .looking_ahead import Rehearsals
 from .options import Options
+from .owner_notes import write_side_by_side
 from .policy import planned_for, policy_of
 from .predecessors import Predecessors, UserCall
 from .record import Update
@@ -45,6 +48,8 @@ class Session:
         self._environments: dict[str, Environment] = {}
         self._predecessors = Predecessors(options, self.bench)
         self._rehearsals = Rehearsals()
+        self._root = workspace.root
+        self._shown: set[str | None] = set()  # the trials that the owner has a page of
 
     def prepare(self, pair: Pair, gate_profile: str | None = None) -> None:
         """Describes the pair for the evidence, or raises InputError for anything wrong with it."""
@@ -74,7 +79,10 @@ class Session:
         if declared and declared.compares_versions:
             older = self._predecessors.for_gate(pair, profile, self.required(pair.dataset))
             return run_claim(claim, self.bench(pair, profile, older), arguments)
-        finding = run_claim(claim, self.bench(pair, profile), arguments)
+        bench = self.bench(pair, profile)
+        finding = run_claim(claim, bench, arguments)
+        if declared and declared.is_shown_to_owner and finding.checks:
+            self._show_owner(bench, finding.trials)
         if is_users(audit):
             self._predecessors.note(pair, UserCall(audit, claim, arguments, finding.verdict))
         return finding
@@ -134,6 +142,15 @@ class Session:
     def close(self) -> None:
         self.stop_looking_ahead()
         self.compute.close()
+
+    def _show_owner(self, bench: LiveBench, trials: list[Trial]) -> None:
+        if trials[0].key in self._shown:
+            return
+        self._shown.add(trials[0].key)
+        try:
+            write_side_by_side(self._root, bench, trials)
+        except (InputError, OSError) as problem:  # the finding stands without it
+            self._say(f"The page for the table's owner was not written: {problem}")
 
     def _profile_for(self, pair: Pair, name: str) -> Profile:
         """Returns the profile with any replicate limit that the workspace sets for the pair."""

@@ -9,8 +9,8 @@ from typing import Generic
 from ..model.bench import Bench, FitFailed
 from ..model.claim import NotApplicable
 from ..model.measure import Measure, Score
-from ..model.plan import Point
-from ..model.trial import Trial
+from ..model.plan import FIRST_SCOUT, Point
+from ..model.trial import TOO_FEW_ROWS, Trial
 
 
 class Scores(Generic[Score]):
@@ -20,28 +20,37 @@ class Scores(Generic[Score]):
         self, bench: Bench, measure: Measure[Score], value: Callable[[Score, str | None], float]
     ) -> None:
         self.bench, self._measure, self._value = bench, measure, value
-        self._trials: dict[Point, list[Trial]] = defaultdict(list)
+        self._trials: dict[tuple[Point, bool], list[Trial]] = defaultdict(list)
 
-    def gather(self, counts: Mapping[Point, int]) -> None:
-        asked = [(p, i) for p, count in counts.items() for i in range(len(self._trials[p]), count)]
+    def gather(self, counts: Mapping[Point, int], *, scouts: bool = False) -> None:
+        first = FIRST_SCOUT if scouts else 0
+        asked = [
+            (point, first + index)
+            for point, count in counts.items()
+            for index in range(len(self._trials[point, scouts]), count)
+        ]
         for (point, _), trial in self.bench.run(asked, (self._measure,)).items():
-            self._trials[point].append(trial)
+            self._trials[point, scouts].append(trial)
 
     def trials(self, point: Point) -> list[Trial]:
-        return self._trials[point]
+        return self._trials[point, False]
 
     def refusal(self, point: Point) -> str | None:
-        return refusal_of(point, self._trials[point])
+        return refusal_of(point, self.trials(point))
 
-    def of(self, point: Point, *, group: str | None = None) -> list[float]:
-        require_fitted(point, self._trials[point])
-        return [self._value(self._measure.of(trial), group) for trial in self._trials[point]]
+    def of(self, point: Point, *, scouts: bool = False, group: str | None = None) -> list[float]:
+        trials = self._trials[point, scouts]
+        require_fitted(point, trials)
+        return [self._value(self._measure.of(trial), group) for trial in trials]
 
 
 def refusal_of(point: Point, trials: Sequence[Trial]) -> str | None:
-    """Returns why the synthesizer declines this point, if it does so in every replicate."""
+    """Returns why the synthesizer declines this point, if it does so in every replicate.
+
+    One replicate is enough where the card's rules leave too few rows, as they may in a release.
+    """
     refused = [trial for trial in trials if trial.status == "refused"]
-    if refused and len(refused) < len(trials):
+    if refused and len(refused) < len(trials) and not refused[0].message.startswith(TOO_FEW_ROWS):
         # Judging the other replicates alone could drop exactly the bad ones.
         raise FitFailed(f"{point}, which it refused for only some seeds", refused[0])
     return refused[0].message if refused else None

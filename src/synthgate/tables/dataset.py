@@ -18,6 +18,7 @@ from .formats import read_file
 from .gaps import blank_gaps
 from .numbers import decimal_mark
 from .people import capped, people_of
+from .rules import with_checked_rules
 from .sources import read_builtin
 from .text_table import TextTable
 from .totals import unlabelled_total, without_totals
@@ -121,6 +122,7 @@ def _build(title: str, text: TextTable, card: DatasetCard) -> tuple[Dataset, Tex
     table = Table(schema, np.column_stack([column.values for column in columns.values()]))
     _check_size(table, card)
     _check_subgroups(table, card)
+    table = with_checked_rules(table, card.rules, text)
     warnings = list(cautions(text, table, card.person))
     notes += [*unlabelled_total(text, table), *warnings]
     column_notes += warnings

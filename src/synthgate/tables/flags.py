@@ -1,17 +1,21 @@
-"""A column's gaps, whole numbers and edges: as its card declares, or as its rows show."""
+"""A column's gaps, whole numbers, step and edges: as its card declares, or as its rows show."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
+from ..adapters.learned_bins import multiples_within
 from ..cards.models import ColumnCard, DatasetCard
 from ..errors import InputError
 from ..model.table import ColumnSchema
 from .columns import Column
+from .steps import are_multiples
 
 # The order of a schema's keys is part of the table's hash.
-_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date", "edges")
+_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date", "edges", "step")
 
 
 def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
@@ -23,6 +27,9 @@ def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
         raise InputError(f"column {name!r} holds {found}. Remove integer = true from the card.")
     if card.edges:
         schema["edges"] = card.edges
+    if card.step:
+        _require_step(name, column, card.step)
+        schema["step"] = card.step
     if card.gaps:
         schema["missing"] = True
     if card.integer is False and schema.get("integer"):
@@ -30,6 +37,18 @@ def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:
         schema["bounds"] = list(map(float, schema["bounds"]))
     ordered = sorted(schema.items(), key=lambda item: _KEY_ORDER.index(item[0]))
     return replace(column, schema=cast(ColumnSchema, dict(ordered)))
+
+
+def _require_step(name: str, column: Column, step: float) -> None:
+    first, last = multiples_within(column.schema, step)
+    if first > last:
+        raise InputError(f"column {name!r} has no multiple of its step within its bounds.")
+    unclipped = column.values[~np.isin(column.values, column.schema["bounds"])]
+    if not are_multiples(unclipped, step):
+        raise InputError(
+            f"column {name!r} holds values that are no multiple of {step:g}. Give it a smaller "
+            "step in the card, or none."
+        )
 
 
 def undeclared_keys(name: str, schema: ColumnSchema, card: DatasetCard) -> list[str]:

@@ -37,14 +37,14 @@ class Subset:
 
     @property
     def schema(self) -> Schema:
-        return self.whole.take(self.rows[:0]).without(self.drop).schema
+        return replace(self, rows=self.rows[:0]).load().schema
 
     def load(self) -> Table:
         table = self.whole.take(self.rows).without(self.drop)
         if self.shuffle_seed is None:
             return table
         rng = np.random.default_rng([_SHUFFLE_STREAM, self.shuffle_seed])
-        return Table(table.schema, rng.permuted(table.values, axis=0))
+        return Table(table.schema, rng.permuted(table.values, axis=0)).with_rules({})
 
     @cached_property
     def digest(self) -> str:

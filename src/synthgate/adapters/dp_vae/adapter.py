@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..bins import with_edges
+from ..bins import with_bins
 from ..entropy import seed_torch_from_system
 from ..noise import add_laplace
 from . import tuned
@@ -27,7 +27,7 @@ _CLEAR_COUNT = 5  # times the noise's scale; noise alone gets there once in 300 
 
 
 def synthesize(train: pd.DataFrame, schema: Mapping[str, Any], **settings: Any) -> Result:
-    return with_edges(partial(_synthesize, tuned.train), train, schema, **settings)
+    return with_bins(partial(_synthesize, tuned.train), train, schema, **settings)
 
 
 def synthesize_with_opacus(
@@ -35,7 +35,7 @@ def synthesize_with_opacus(
 ) -> Result:
     from . import stock  # importing Opacus takes seconds
 
-    return with_edges(partial(_synthesize, stock.train), train, schema, **settings)
+    return with_bins(partial(_synthesize, stock.train), train, schema, **settings)
 
 
 def _synthesize(

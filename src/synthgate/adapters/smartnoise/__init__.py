@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from ..bins import with_edges
+from ..bins import with_bins
 from . import careful, defaults
 
-aim = partial(with_edges, partial(careful.synthesize, "aim"))
+aim = partial(with_bins, partial(careful.synthesize, "aim"))
 dp_ctgan = partial(careful.synthesize, "dpctgan")
 dp_gan = partial(careful.synthesize, "dpgan")
-mst = partial(with_edges, partial(careful.synthesize, "mst"))
-mwem = partial(with_edges, partial(careful.synthesize, "mwem"))
-pac_synth = partial(with_edges, partial(careful.synthesize, "pacsynth"))
+mst = partial(with_bins, partial(careful.synthesize, "mst"))
+mwem = partial(with_bins, partial(careful.synthesize, "mwem"))
+pac_synth = partial(with_bins, partial(careful.synthesize, "pacsynth"))
 pate_ctgan = partial(careful.synthesize, "patectgan")
 pate_gan = partial(careful.synthesize, "pategan")
 

@@ -1,23 +1,41 @@
-"""Does each synthetic column look like the real one?"""
+"""Does each synthetic column look like the real one, and give an analyst the same figures?"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from statistics import median, mode
+from typing import Any
 
 from ...measures.columns import COLUMNS, Columns, ColumnScore
 from ...model.bench import Bench
 from ...model.case import Case
-from ...model.claim import Declaration, Listing
+from ...model.claim import Declaration, Listing, defaults_of
 from ...model.finding import Finding
 from ...model.plan import Point
 from ...model.records import JsonObject
 from ...stats import describing as describe
-from ...stats.arguments import planned_epsilon, require_enough_rows, require_share
-from ...stats.checks import Check, decide
+from ...stats.arguments import planned_epsilon, require_above, require_enough_rows, require_share
+from ...stats.checks import all_of, decide
 from ...stats.scores import Scores
-from ..simulation.fidelity import draw_fidelity
+from ..remedies import dropping, owners_page, with_remedies
+from ..simulation.fidelity import fidelity_cases
+from .figures import DRAWN, NAMED, Figure, at_fault, measured, sentences
 
-_NAMED, _DRAWN = 3, 15
+_FIGURES = (
+    Figure("distance", "the worst column's distance", "In the worst column, {} of the rows differ"),
+    Figure(
+        "rest_distance",
+        "the worst distance beside a value that most rows have",
+        "Where most rows share one value, up to {} of the others differ",
+    ),
+    Figure("mean_error", "the worst mean's error", "The worst mean is off by {}"),
+    Figure("tail_error", "the worst tail's error", "The worst tail is off by {}"),
+    Figure(
+        "impossible_values",
+        "the largest share of values that cannot exist",
+        "Up to {} of a column's values are invented, and cannot exist",
+    ),
+)
 _PARTS = {
     "gaps": "gaps",
     "spike": "one of its commonest values",
@@ -27,101 +45,137 @@ _PARTS = {
     "rare labels": "its rare labels",
     "labels": "one of its labels",
 }
+_BETTER_BINS = (
+    "for {}, bounds no wider than what is possible and no edges, so that its bins are learned; or "
+    "cuts, if a few ranges are enough"
+)
+_REMEDIES = {
+    "distance": "for {}, rare labels merged with other, or a step if it has one",
+    "rest_distance": "for {}, rare labels merged with other, or cuts to make its numbers ranges",
+    "mean_error": _BETTER_BINS,
+    "tail_error": _BETTER_BINS,
+    "impossible_values": "for {}, a step; or categories if it holds codes, or missing if some of "
+    "its values are codes for a gap",
+}
 
 
 def _cases() -> list[Case]:
-    def case(worst: float, *, clear: bool) -> Case:
-        draw = draw_fidelity(lambda _: (worst, 1, 0), 0.02 if clear else 0.05)
-        return Case(f"at {worst}", draw, worst < 0.15, clear, arguments={"epsilon": 1})
-
-    return [
-        case(0.151, clear=False),
-        case(0.149, clear=False),
-        case(0.3, clear=True),
-        case(0.05, clear=True),
-    ]
+    defaults = defaults_of(columns_preserved)
+    return list(fidelity_cases({each.key: defaults[f"max_{each.key}"] for each in _FIGURES}))
 
 
 def _list_columns(measures: JsonObject) -> Listing | None:
-    rows = [[c["column"], float(c["distance"]), c["what"]] for c in measures.get("columns", ())]
-    headings = ["Column", "Distance", "Where it differs most"]
+    keys = ("distance", "mean_error", "tail_error", "impossible_values")
+    rows = [
+        [c["column"], *(float(c[key]) if key in c else None for key in keys), c["what"]]
+        for c in measures.get("columns", ())
+    ]
+    headings = ["Column", "Distance", "Mean off by", "Tail off by", "Invented values"]
+    headings.append("Where it differs most")
     return Listing(headings, rows, "Columns, worst first") if rows else None
 
 
 @Declaration(
     topic="utility",
-    revision=2,
+    revision=3,
     on_pass="Each of its columns looks like the real one",
     on_fail="Some of its columns do not look like the real ones",
     cases=_cases,
     listing=_list_columns,
+    is_shown_to_owner=True,
 )
 def columns_preserved(
-    bench: Bench, /, *, epsilon: float | None = None, max_distance: float = 0.15
+    bench: Bench,
+    /,
+    *,
+    epsilon: float | None = None,
+    max_distance: float = 0.15,
+    max_rest_distance: float = 0.3,
+    max_mean_error: float = 0.1,
+    max_tail_error: float = 0.2,
+    max_impossible_values: float = 0.1,
 ) -> Finding:
-    """On all rows, the worst column lies at most `max_distance` from the real one."""
+    """On all rows, every column keeps its shares, its mean and its tails, and invents no values."""
     subject = bench.subject
     require_share(max_distance=max_distance)
+    require_above(0, max_mean_error=max_mean_error, max_tail_error=max_tail_error)
+    require_above(
+        0, max_rest_distance=max_rest_distance, max_impossible_values=max_impossible_values
+    )
     point = Point(planned_epsilon(subject, epsilon), subject.full_rows)
     require_enough_rows(subject)
-    check = Check("the worst column's distance", point, max_distance, at_most=True)
-    assessed = decide(Scores(bench, COLUMNS, _worst), check)
-    (reading,) = assessed.readings
-    scores = list(map(COLUMNS.of, bench.trials))
-    by_column = {
-        name: [score["columns"][name] for score in scores] for name in scores[0]["columns"]
+    limits = max_distance, max_rest_distance, max_mean_error, max_tail_error, max_impossible_values
+    checks = [figure.check(point, limit) for figure, limit in zip(_FIGURES, limits, strict=True)]
+    source = Scores(bench, COLUMNS, worst_of)
+    assessed = decide(source, all_of(*checks))
+
+    scores = list(map(COLUMNS.of, source.trials(point)))
+    runs = {name: [score["columns"][name] for score in scores] for name in scores[0]["columns"]}
+    columns = {name: _typical(name, each) for name, each in runs.items()}
+    worst = {
+        str(check.group): _worst(columns, str(check.group), check.threshold) for check in checks
     }
-    distances = {name: [each["distance"] for each in runs] for name, runs in by_column.items()}
-    ranked = sorted(distances, key=lambda name: -median(distances[name]))
-    columns = [
-        {"column": n, "distance": median(distances[n]), "what": _what(by_column[n])} for n in ranked
-    ]
+    where = {key: ", ".join(names) for key, names in worst.items()}
+    where["distance"] = "; ".join(f"{n}, where {columns[n]['what']}" for n in worst["distance"])
     rows = round(median(score["equivalent_rows"] for score in scores))
-    over = [name for name in ranked if median(distances[name]) > max_distance]
-    named = "; ".join(
-        f"{name} at {median(distances[name]):.2f}, where {_what(by_column[name])}"
-        for name in over[:_NAMED] or ranked[:1]
-    )
-    more = f" Also too far: {', '.join(over[_NAMED:_DRAWN])}." if over[_NAMED:] else ""
-    keeps = describe.verb_for(assessed.verdict, "keep")
-    summary = (
-        f"{subject} {keeps} its columns at {point}: the worst distance is "
-        f"{describe.estimate(reading)}, and {max_distance:.2f} is allowed. "
-        f"{'Too far' if over else 'Furthest'}: {named}.{more} On average its columns are as "
-        f"good as a real sample of {max(rows, 1):,} rows."
-    )
+    summary = [
+        f"{subject} {describe.verb_for(assessed.verdict, 'keep')} its columns at {point}.",
+        *sentences(_FIGURES, assessed, where),
+        f"On average its columns are as good as a real sample of {max(rows, 1):,} rows.",
+        *describe.training_notes(bench.trials),
+    ]
+    ranked = sorted(columns.values(), key=lambda column: -column["distance"])
     strips = [
-        describe.strip(name, distances[name], median(distances[name])) for name in ranked[:_DRAWN]
+        describe.strip(c["column"], [run["distance"] for run in runs[c["column"]]], c["distance"])
+        for c in ranked[:DRAWN]
     ]
     caption = (
         "Worst first. A distance is the share of rows that would have to change. Dots are runs."
     )
-    return describe.from_readings(
+    finding = describe.from_readings(
         assessed.verdict,
-        " ".join([summary, *describe.training_notes(bench.trials)]),
+        " ".join(summary),
         {
             "epsilon": point.epsilon,
-            "distance": reading.estimate,
-            "columns": columns,
+            **measured(assessed),
+            "columns": ranked,
             "equivalent_rows": rows,
         },
-        readings=[reading],
-        undecided=[reading],
+        readings=assessed.readings,
+        undecided=assessed.decisive,
         drawn=describe.strips(
             "Distance from the real column", max_distance, "below", strips, caption
         ),
     )
+    faults = at_fault(assessed)
+    remedies = [
+        f"a look at {owners_page(subject)}, which shows the real columns beside the synthetic",
+        *(_REMEDIES[key].format(", ".join(worst[key])) for key in faults),
+        *dropping(subject, (name for key in faults for name in worst[key])),
+    ]
+    return with_remedies(finding, source, checks, remedies)
 
 
-def _worst(score: Columns, _: str | None) -> float:
-    return max(column["distance"] for column in score["columns"].values())
+def worst_of(score: Columns, key: str | None) -> float:
+    columns: Mapping[str, Mapping[str, Any]] = score["columns"]
+    return float(max(column[str(key)] for column in columns.values()))
+
+
+def _typical(name: str, runs: list[ColumnScore]) -> JsonObject:
+    by_key: list[Mapping[str, Any]] = list(runs)
+    medians = {figure.key: median(run[figure.key] for run in by_key) for figure in _FIGURES}
+    return {"column": name, **medians, "what": _what(runs)}
+
+
+def _worst(columns: Mapping[str, JsonObject], key: str, limit: float) -> list[str]:
+    """Names the columns whose figure is over the limit, or else the nearest one."""
+    ranked = sorted(columns, key=lambda name: -columns[name][key])
+    return [name for name in ranked[:NAMED] if columns[name][key] > limit] or ranked[:1]
 
 
 def _what(runs: list[ColumnScore]) -> str:
     """Says where a column differs most, in a typical run."""
     part = mode(run["part"] for run in runs)
-    if part not in _PARTS:
-        return "the rows outside its commonest value are lost or changed"
     alike = [run for run in runs if run["part"] == part]
     typical = sorted(alike, key=lambda run: run["distance"])[len(alike) // 2]
     if "real_share" not in typical:

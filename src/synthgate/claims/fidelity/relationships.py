@@ -2,43 +2,66 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from statistics import median
+from typing import Any
 
 from ...measures.pairs import PAIRS, Pairs, PairScore
 from ...model.bench import Bench
 from ...model.case import Case
-from ...model.claim import Declaration, Listing
+from ...model.claim import Declaration, Listing, defaults_of
 from ...model.finding import Finding, Verdict
 from ...model.plan import Point
 from ...model.records import JsonObject
+from ...model.subject import Subject
 from ...stats import describing as describe
-from ...stats.arguments import planned_epsilon, require_enough_rows, require_share
-from ...stats.checks import Check, all_of, decide
+from ...stats.arguments import planned_epsilon, require_above, require_enough_rows, require_share
+from ...stats.checks import all_of, decide
 from ...stats.comparing import replicates_to_compare
 from ...stats.scores import Scores
-from ..simulation.fidelity import draw_fidelity
+from ..remedies import dropping, owners_page, with_remedies
+from ..simulation.fidelity import fidelity_cases
+from .figures import DRAWN, NAMED, Figure, at_fault, measured, sentences
 
-_NAMED, _DRAWN = 3, 15
+_FIGURES = (
+    Figure(
+        "kept",
+        "the share of dependence kept",
+        "It keeps {} of the strongest real dependence",
+        is_least=True,
+    ),
+    Figure(
+        "invented",
+        "the most invented in a pair",
+        "The dependence that it invents in one pair is {}",
+        "{:z.2f}".format,
+    ),
+    Figure(
+        "rate_error",
+        "the error of nine rates in ten, within groups",
+        "Within groups, nine rates in ten are within {} points",
+        lambda share: f"{100 * share:z.1f}",
+    ),
+    Figure(
+        "group_mean_error",
+        "the error of nine means in ten, within groups",
+        "Within groups, nine means in ten are within {} standard deviations",
+        "{:z.2f}".format,
+    ),
+    Figure(
+        "impossible_rows",
+        "the share of impossible rows",
+        "{} of its rows are impossible, with two values that never occur together",
+    ),
+)
 _MORE_REPEATS = 0.25  # of the rows
 
 
 def _cases() -> list[Case]:
-    def case(kept: float, invented: float, *, clear: bool) -> Case:
-        draw = draw_fidelity(lambda _: (0, kept, invented), 0.02 if clear else 0.05)
-        holds = kept > 0.5 and invented < 0.15
-        return Case(
-            f"{kept} kept, {invented} invented", draw, holds, clear, arguments={"epsilon": 1}
-        )
-
-    return [
-        case(0.499, 0, clear=False),
-        case(0.9, 0.151, clear=False),
-        case(0.501, 0.149, clear=False),
-        case(0.2, 0, clear=True),
-        case(0.9, 0.3, clear=True),
-        case(0.8, 0.02, clear=True),
-    ]
+    defaults = defaults_of(relationships_preserved)
+    limits = {f.key: defaults[f"{'min' if f.is_least else 'max'}_{f.key}"] for f in _FIGURES}
+    return list(fidelity_cases(limits))
 
 
 def _list_pairs(measures: JsonObject) -> Listing | None:
@@ -52,12 +75,13 @@ def _list_pairs(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="utility",
-    revision=2,
+    revision=3,
     on_pass="Its columns depend on each other as the real ones do",
     on_fail="Links between its columns are lost or invented",
     cases=_cases,
     listing=_list_pairs,
     ranks_by="dependence kept",
+    is_shown_to_owner=True,
 )
 def relationships_preserved(
     bench: Bench,
@@ -66,79 +90,77 @@ def relationships_preserved(
     epsilon: float | None = None,
     min_kept: float = 0.5,
     max_invented: float = 0.15,
+    max_rate_error: float = 0.1,
+    max_group_mean_error: float = 0.2,
+    max_impossible_rows: float = 0.05,
 ) -> Finding:
-    """It keeps `min_kept` of the strongest dependence, and invents `max_invented` at most."""
+    """It keeps the links between columns, and rates and means within groups, and invents none."""
     subject = bench.subject
     require_share(min_kept=min_kept, max_invented=max_invented)
+    require_above(0, max_rate_error=max_rate_error, max_group_mean_error=max_group_mean_error)
+    require_above(0, max_impossible_rows=max_impossible_rows)
     point = Point(planned_epsilon(subject, epsilon), subject.full_rows)
     require_enough_rows(subject)
     source = Scores(bench, PAIRS, figure_of)
     to_compare = replicates_to_compare(subject.planned.candidates)
     source.gather({point: min(to_compare, bench.profile.max_replicates)})
-    keeps = Check("the share of dependence kept", point, min_kept, group="kept")
-    invents = Check(
-        "the most invented in a pair", point, max_invented, group="invented", at_most=True
-    )
-    assessed = decide(source, all_of(keeps, invents))
-    kept, invented = assessed.reading(keeps), assessed.reading(invents)
-    scores = list(map(PAIRS.of, bench.trials))
+    limits = min_kept, max_invented, max_rate_error, max_group_mean_error, max_impossible_rows
+    checks = [figure.check(point, limit) for figure, limit in zip(_FIGURES, limits, strict=True)]
+    assessed = decide(source, all_of(*checks))
+
+    kept = assessed.reading(checks[0])
+    scores = list(map(PAIRS.of, source.trials(point)))
     runs = _runs_by_pair(scores)
     pairs = sorted(
         map(_typical, runs.values()), key=lambda p: -p["strength"] * (1 - p["kept"]) - p["invented"]
     )
     measures = {
         "epsilon": point.epsilon,
-        "kept": kept.estimate,
+        **measured(assessed),
         "values": list(kept.values),
-        "invented": invented.estimate,
+        "worst_rate_error": median(score["worst_rate_error"] for score in scores),
         "pairs": pairs,
-        "impossible_rows": median(score["impossible_rows"] for score in scores),
         "repeated_rows": [
             median(score["repeated_rows"][side] for score in scores) for side in (0, 1)
         ],
         "equivalent_rows": round(median(score["equivalent_rows"] for score in scores)),
     }
-    verb = describe.verb_for(assessed.verdict, "keep")
-    summary = f"{subject} {verb} its relationships at {point}: "
-    if any(score["dependent_pairs"] for score in scores):
-        summary += (
-            f"it keeps {describe.estimate(kept)} of the strongest real dependence, and "
-            f"{min_kept:.2f} is needed."
-        )
-    else:
-        summary += "the real rows show no dependence beyond sampling, so there is none to keep."
-    if invented.verdict is not Verdict.PASS:
-        summary += f" It invents {describe.estimate(invented)} in one pair, "
-        summary += f"and {max_invented:.2f} is allowed."
-    sentences = [
-        summary,
-        *_remarks(measures, min_kept, max_invented),
+    worst = {
+        "kept": [runs[p["pair"]][0]["columns"] for p in pairs if p["kept"] < min_kept][:NAMED],
+        "invented": [runs[p["pair"]][0]["columns"] for p in pairs if p["invented"] > max_invented],
+        "rate_error": _commonest(score["worst_rates"] for score in scores),
+        "group_mean_error": _commonest(score["worst_means"] for score in scores),
+        "impossible_rows": _commonest(score["impossible_pairs"] for score in scores),
+    }
+    where = {key: "; ".join(map(" and ".join, listed[:NAMED])) for key, listed in worst.items()}
+    summary = [
+        f"{subject} {describe.verb_for(assessed.verdict, 'keep')} its relationships at {point}.",
+        *sentences(_FIGURES, assessed, where),
+        *_remarks(measures, scores, where["kept"] if kept.verdict is Verdict.PASS else ""),
         *describe.training_notes(bench.trials),
     ]
-    dependent = [pair for pair in pairs if pair["strength"]][:_DRAWN]
+    dependent = [pair for pair in pairs if pair["strength"]][:DRAWN]
     strips = [
         describe.strip(p["pair"], [run["kept"] for run in runs[p["pair"]]], p["kept"])
         for p in dependent
     ]
     caption = "The verdict is on all together; single pairs follow, most lost first. Dots are runs."
     strips.insert(0, describe.strip_of("all together", kept))
-    return describe.from_readings(
+    finding = describe.from_readings(
         assessed.verdict,
-        " ".join(sentences),
+        " ".join(summary),
         measures,
         readings=assessed.readings,
         undecided=assessed.decisive,
         drawn=describe.strips("Share of dependence kept", min_kept, "above", strips, caption),
     )
+    remedies = _remedies(subject, {key: worst[key] for key in at_fault(assessed)})
+    return with_remedies(finding, source, checks, remedies)
 
 
-def figure_of(score: Pairs, name: str | None) -> float:
-    return {
-        "kept": score["kept"],
-        "invented": score["invented"],
-        "impossible": score["impossible_rows"],
-        "repeated": score["repeated_rows"][1],
-    }[str(name)]
+def figure_of(score: Pairs, key: str | None) -> float:
+    figures: Mapping[str, Any] = {**score, "repeated": score["repeated_rows"][1]}
+    return float(figures[str(key)])
 
 
 def _runs_by_pair(scores: list[Pairs]) -> dict[str, list[PairScore]]:
@@ -158,17 +180,18 @@ def _typical(runs: list[PairScore]) -> JsonObject:
     }
 
 
-def _remarks(measures: JsonObject, min_kept: float, max_invented: float) -> list[str]:
-    remarks, pairs = [], measures["pairs"]
-    if lost := [pair for pair in pairs if pair["kept"] < min_kept][:_NAMED]:
-        listed = "; ".join(f"{pair['pair']} keep {max(pair['kept'], 0):.0%}" for pair in lost)
-        remarks.append(f"Pairs that lose the most dependence: {listed}.")
-    if added := [pair["pair"] for pair in pairs if pair["invented"] > max_invented][:_NAMED]:
-        remarks.append(f"Invented between: {'; '.join(added)}.")
-    remarks.append(
-        f"{measures['impossible_rows']:.0%} of its rows are impossible: they have two values that "
-        "never occur together."
-    )
+def _commonest(by_run: Iterable[list[list[str]]]) -> list[list[str]]:
+    """Lists the pairs that the most runs name."""
+    named = Counter(tuple(sorted(pair)) for pairs in by_run for pair in pairs)
+    return [list(pair) for pair, _ in named.most_common(NAMED)]
+
+
+def _remarks(measures: JsonObject, scores: list[Pairs], lost: str) -> list[str]:
+    remarks = [f"The worst rate is off by {100 * measures['worst_rate_error']:.0f} points."]
+    if not any(score["dependent_pairs"] for score in scores):
+        remarks.append("The real rows show no dependence beyond sampling, so none can be lost.")
+    if lost:
+        remarks.append(f"These pairs lose most of their dependence: {lost}.")
     real, synthetic = measures["repeated_rows"]
     if synthetic > real + _MORE_REPEATS:
         remarks.append(
@@ -176,3 +199,13 @@ def _remarks(measures: JsonObject, min_kept: float, max_invented: float) -> list
         )
     rows = max(measures["equivalent_rows"], 1)
     return [*remarks, f"On average its pairs are as good as a real sample of {rows:,} rows."]
+
+
+def _remedies(subject: Subject, faults: Mapping[str, list[list[str]]]) -> list[str]:
+    page = owners_page(subject)
+    if "impossible_rows" in faults:
+        remedies = [f"rules in the card against the impossible rows, which {page} drafts"]
+    else:
+        remedies = [f"a look at {page}, which shows the real pairs beside the synthetic"]
+    named = Counter(name for pairs in faults.values() for pair in pairs for name in pair)
+    return remedies + dropping(subject, (name for name, _ in named.most_common()))

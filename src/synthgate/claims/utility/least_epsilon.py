@@ -18,7 +18,7 @@ from ...model.bench import Bench, InnerBench
 from ...model.case import SIMULATED, Case
 from ...model.claim import Declaration, Listing, NotApplicable
 from ...model.finding import Finding, Verdict
-from ...model.policy import FIT_SHARE, fit_share_of
+from ...model.policy import EPSILONS_TO_TRY, FIT_SHARE, fit_share_of
 from ...model.records import JsonObject
 from ...model.subject import Planned
 from ...stats import ALPHA
@@ -30,7 +30,6 @@ from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE, flat
 from ..simulation.draws import Truth
 from .prediction import draw_predictions, useful_for_prediction
 
-_LADDER = (0.1, 0.2, 0.5, 1, 2, 5, 10)
 _STEP_LIMIT = 20  # replicates; an undecided step only widens the bracket
 # A wrong lower end can come from a fail at the top, or from one on the way up.
 _FAILING_SHARE = 0.5
@@ -83,7 +82,7 @@ def least_epsilon(bench: Bench, /, *, epsilons: Sequence[float] | None = None) -
     subject, planned = bench.subject, bench.subject.planned
     rows = subject.rows_per_person  # its ε values are a release's total, as the policy's is
     wanted = round(planned.epsilon * rows / FIT_SHARE, 9)
-    given = [*_LADDER, wanted] if epsilons is None else epsilons
+    given = [*EPSILONS_TO_TRY, wanted] if epsilons is None else epsilons
     if not (ladder := positive_numbers("epsilons", given)):
         raise InputError("epsilons must list at least one value.")
     steps: dict[float, Finding] = {}

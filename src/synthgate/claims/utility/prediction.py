@@ -20,6 +20,7 @@ from ...stats.arguments import planned_epsilon, require_above
 from ...stats.checks import Check, all_of, decide
 from ...stats.comparing import replicates_to_compare
 from ...stats.signals import RealSignals
+from ..remedies import dropping, with_remedies
 from ..simulation.cases import CLEAR_SCALE, CLOSE_SCALE, flat
 from ..simulation.draws import Truth, draw_signals
 
@@ -76,7 +77,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="utility",
-    revision=2,
+    revision=3,
     on_pass="Models trained on its data predict real outcomes",
     on_fail="Models trained on its data predict real outcomes too poorly",
     cases=_cases,
@@ -103,7 +104,8 @@ def useful_for_prediction(
         verdict, undecided = Verdict.INCONCLUSIVE, []
     summary = (
         f"{subject} {describe.IS[verdict]} useful for prediction at {point}: it keeps "
-        f"{describe.estimate(signal)} of the real rows' signal, and {min_signal:.2f} is needed."
+        f"{describe.estimate(signal)} of the real rows' signal, and {min_signal:.2f} is needed. "
+        f"Runs lay from {min(signal.values):z.2f} to {max(signal.values):z.2f}."
     )
     if never:
         summary += (
@@ -122,7 +124,7 @@ def useful_for_prediction(
     drawn = describe.strips(
         "Signal kept", min_signal, "above", [describe.strip_of(str(point), signal)]
     )
-    return describe.from_signals(
+    finding = describe.from_signals(
         signals,
         verdict,
         summary,
@@ -131,6 +133,9 @@ def useful_for_prediction(
         undecided=undecided,
         drawn=drawn,
     )
+    widest = sorted(subject.widths, key=lambda name: -subject.widths[name])
+    remedies = [] if signal.verdict is Verdict.PASS else dropping(subject, widest)
+    return with_remedies(finding, signals, [keeps, emits], remedies)
 
 
 class _SignalsAndClasses(RealSignals):

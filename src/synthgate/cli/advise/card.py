@@ -16,7 +16,7 @@ from ...tables.dataset import Dataset
 from ...tables.decoding import WINDOWS_1252
 from ...tables.flags import undeclared_keys
 from ...tables.formats import assumes_windows_1252
-from .edges import proposals
+from ...tables.steps import missing_step
 from .rounding import EPOCH, rounded_out, whole_years
 
 _TO_CONFIRM = (
@@ -43,7 +43,6 @@ def write_card(path: Path, dataset: Dataset) -> None:
         for line in _TO_CONFIRM:
             document.add(tomlkit.comment(line))
         document["unconfirmed"] = True
-    proposed = {each["column"]: each["edges"] for each in proposals(dataset.table)}
     columns = tomlkit.table(is_super_table=True)
     for name, column in schema.items():
         declared, entry = card.columns.get(name), tomlkit.table()
@@ -52,8 +51,10 @@ def write_card(path: Path, dataset: Dataset) -> None:
         for key, value in _from_rows(column, declared, is_target=name == card.target).items():
             if key not in entry and not (key == "bounds" and "edges" in entry):
                 entry[key] = tomlkit.item(value).comment(_MARK)
-        if name in proposed:
-            entry.add(tomlkit.comment(f"Better, in place of bounds: edges = {proposed[name]}"))
+        if step := missing_step(column, dataset.table.column(name)):
+            entry.setdefault(
+                "step", tomlkit.item(int(step) if step % 1 == 0 else step).comment(_MARK)
+            )
         columns[name] = entry
     document["columns"] = columns
     try:

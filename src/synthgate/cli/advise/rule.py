@@ -7,7 +7,6 @@ import numpy as np
 from ...model.records import JsonObject
 from ...tables.dataset import Dataset
 from ...tables.subgroups import subgroups
-from .edges import proposals
 
 _BAND = (50, 300)  # N/d
 _MEASURED_DIMENSIONS = (98, 414)
@@ -44,7 +43,6 @@ def apply_rule(dataset: Dataset, epsilon: float) -> JsonObject:
             | {"zone": _zone(g.rows / dimension, band)}
             for g in groups
         ],
-        "edges": proposals(table),
         "limits": _limits(dimension, epsilon, factor),
     }
 
@@ -77,8 +75,8 @@ def _savings(dataset: Dataset, name: str) -> JsonObject:
 def _limits(dimension: int, epsilon: float, factor: float) -> list[str]:
     low, high = _MEASURED_DIMENSIONS
     limits = [
-        "The rule is for DP-SGD, measured on one autoencoder trained for 30 epochs. Longer "
-        "training and marginal-based synthesizers can need far fewer rows."
+        "The rule was measured on one autoencoder trained for 30 epochs. Longer training can need "
+        "far fewer rows."
     ]
     if not low <= dimension <= high:
         limits.append(

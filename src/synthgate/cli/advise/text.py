@@ -35,11 +35,21 @@ def print_advice(advice: JsonObject) -> None:
 
     needed = advice["rows_needed"]
     say(f"N = {advice['rows']:,} rows, d = {advice['dimension']:,}, N/d = {_cell(advice['ratio'])}")
-    where = _ZONES[advice["zone"]].format(*advice["band"])
-    say(f"Zone: {advice['zone']}, at ε={advice['epsilon']:g}. N/d is {where}.")
     say(
-        f"The rule asks for {needed['viable']:,} rows, and gives no hope below "
-        f"{needed['transition']:,}. With these rows it allows d up to {advice['max_dimension']:,}."
+        "Try bayes-tree first: it takes seconds, and needs far fewer rows than a neural network. "
+        "With a card in fixtures/NAME.toml, run:"
+    )
+    say("  pytest audits/ -m adoption --audit-synthesizer bayes-tree --audit-dataset NAME")
+    say()
+    say(
+        "The rest is a rule of thumb for DP-SGD alone, as in dp-vae, dp-ctgan and dp-gan. It says "
+        "nothing of synthesizers that count, such as bayes-tree, mst and aim."
+    )
+    where = _ZONES[advice["zone"]].format(*advice["band"])
+    say(f"Zone for DP-SGD: {advice['zone']}, at ε={advice['epsilon']:g}. N/d is {where}.")
+    say(
+        f"DP-SGD may work from {needed['transition']:,} rows, and usually does from "
+        f"{needed['viable']:,}. These rows allow d up to {advice['max_dimension']:,}."
     )
     table(
         ["Widest columns", "Width", "N/d without", "Bins", "Binning saves", "N/d binned"],
@@ -48,13 +58,6 @@ def print_advice(advice: JsonObject) -> None:
     if groups := advice["subgroups"][:_GROUPS_SHOWN]:
         table(["Smallest subgroups", "Rows", "N/d", "Zone"], (list(g.values()) for g in groups))
     say()
-    for proposal in advice["edges"]:
-        say(
-            f"Equal bins would swallow {printable(proposal['column'])}: "
-            f"{proposal['in_one_bin']:.0%} of its rows share one bin, and "
-            f"{proposal['at_one_value']:.0%} one value. Confirm these as public, and put them in "
-            f"its card: edges = {proposal['edges']}"
-        )
     for line in advice["limits"]:
         say(line)
     if not (measured := advice.get("measured")):

@@ -1,0 +1,43 @@
+"""A column's step: the number of which all its values are multiples."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..adapters.learned_bins import multiples_within
+from ..model.table import ColumnSchema
+
+Values = NDArray[np.float64]
+
+_SINGLE_PRECISION = 2e-7  # of a value that a file stored in 32 bits
+_USUAL = [float(f"{digit}e{power}") for power in range(4, -7, -1) for digit in (5, 2.5, 2, 1)]
+_ENOUGH_VALUES = 8  # fewer distinct values can be multiples of a step by chance
+
+
+def are_multiples(values: Values, step: float) -> bool:
+    in_steps = values[~np.isnan(values)] / step
+    allowed = np.minimum(1e-6 + _SINGLE_PRECISION * abs(in_steps), 0.01)
+    return bool((abs(in_steps - in_steps.round()) <= allowed).all())
+
+
+def missing_step(column: ColumnSchema, values: Values) -> float | None:
+    """Finds the largest usual step of these values, if the column's schema does not imply it."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if column["kind"] != "numeric" or column.get("date") or len(distinct) < _ENOUGH_VALUES:
+        return None
+    declared = column.get("step") or (1 if column.get("integer") else 0)
+    fitting = (s for s in _USUAL if declared < s <= np.ptp(distinct) and are_multiples(distinct, s))
+    return next(fitting, None)
+
+
+def to_step(column: ColumnSchema, values: Values) -> Values:
+    """Moves each value to the nearest multiple of the step that lies within the bounds."""
+    step = column["step"]
+    multiples = (values / step).round().clip(*multiples_within(column, step))
+    decimals = -int(Decimal(str(step)).as_tuple().exponent)
+    # Rounding makes three tenths 0.3, and adding zero turns -0 into 0.
+    moved: Values = (multiples * step).round(max(decimals, 0)) + 0.0
+    return moved
