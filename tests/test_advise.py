@@ -53,16 +53,15 @@ def test_the_policys_epsilon_scales_the_rule(advise, project):
 
 
 def test_a_written_card_declares_the_whole_domain_for_its_owner_to_confirm(advise, project):
-    table = project.clinic.assign(age=np.resize([17, 43, 88, *range(20, 40)], 1500), same=7.25)
+    table = project.clinic.assign(age=np.resize(range(18, 85), 1500), same=7.25)
     table["seen"] = np.resize(["2019-03-02", "2021-11-30", ""], 1500)
     table.to_csv("fixtures/clinic.csv", index=False)
     advise("--write-card", "fixtures/declared.toml")
     text = (project.root / "fixtures" / "declared.toml").read_text()
     columns = tomllib.loads(text)["columns"]
-    assert columns["age"] == {"bounds": [10, 90], "integer": True, "gaps": False}
-    assert columns["seen"]["bounds"] == [date(2019, 1, 1), date(2021, 12, 31)]
+    assert columns["age"] == {"bounds": [10, 90], "integer": True}
+    assert columns["seen"]["bounds"] == [date(2019, 3, 1), date(2021, 11, 30)]
     assert (columns["seen"]["gaps"], columns["same"]["bounds"]) == (True, [7, 8])
-    assert text.count("read from the rows") == sum(map(len, columns.values()))
     card = Workspace.open(project.root).dataset_card("declared")
     record = dataset_record(Splits(load_dataset("declared", card), lambda: Secret(b"a key")))
     assert record.unconfirmed

@@ -137,7 +137,7 @@ def test_bounds_that_clip_much_of_a_column_are_no_support_for_statistics(project
     project.configure("policy.epsilon = 3")
     card = project.root / "fixtures" / "clinic.toml"
     card.write_text(card.read_text().replace("[-5, 5]", "[0, 5]"))
-    assert "of the values of noise lie outside its bounds" in decide(project, "-k", "budget")["why"]
+    assert "So much of noise lies outside its bounds" in decide(project, "-k", "budget")["why"]
 
 
 def test_a_papers_audit_decides_only_if_the_policy_names_it(project):
@@ -282,7 +282,7 @@ def test_ones_own_code_decides_even_within_a_papers_audit(supported):
 
 def test_a_raised_upper_limit_is_a_loosening(supported):
     (useful,) = (f for f in supported.findings if f.audit == "useful_for_prediction")
-    columns = useful.changed(audit="columns_preserved", claim="columns_preserved", revision=2)
+    columns = useful.changed(audit="columns_preserved", claim="columns_preserved", revision=3)
     for limit, count in {0.01: 0, 0.9: 1}.items():
         finding = columns.changed(arguments={"max_distance": limit})
         assert len(list(terms.departures(finding, supported.policy, 2.85))) == count

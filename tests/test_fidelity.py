@@ -85,13 +85,12 @@ def test_constant_and_empty_columns_are_scored():
 @pytest.mark.parametrize(
     ("damage", "verdicts", "words"),
     [
-        ("none", ["pass", "pass"], "as good as a real sample of"),
-        ("age 18", ["fail", "pass"], "age, where the share of"),
-        ("blank", ["fail", "pass"], "the share of gaps went from 3"),
+        ("none", ["pass", "pass"], "of its rows repeat another"),
+        ("age 18", ["fail", "fail"], "age, where the share of"),
+        ("blank", ["fail", "fail"], "the share of gaps went from 3"),
         ("amounts over 8", ["fail", "pass"], "The worst mean is off by"),
         ("shuffled", ["pass", "fail"], "x and y"),
         ("invented", ["pass", "fail"], "): age and lab"),
-        ("few rows", ["pass", "pass"], "of its rows repeat another"),
     ],
 )
 def test_each_damage_fails_the_right_audit(project, stays, damage, verdicts, words):

@@ -25,7 +25,7 @@ from synthgate.tables.frames import as_users_frame
 from synthgate.tables.steps import missing_step, to_step
 
 
-def load(**keys):
+def load(for_owner=False, **keys):
     rng = np.random.default_rng(0)
     start, online = rng.integers(300, size=400), rng.random(400) < 0.7
     frame = pd.DataFrame(
@@ -38,7 +38,9 @@ def load(**keys):
             "backup": np.where(online, rng.choice(["yes", "no"], 400), "No `internet`"),
         }
     )
-    return load_dataset("t", DatasetCard(path="t.csv", **keys), frame=frame).table
+    return load_dataset(
+        "t", DatasetCard(path="t.csv", **keys), frame=frame, for_owner=for_owner
+    ).table
 
 
 RULES = [
@@ -83,8 +85,8 @@ def test_too_few_rows_name_the_rule_that_is_broken_most():
     [
         ("ende >= start", "names 'ende', which is no column .* Did you mean 'end'"),
         ("internet == No", "A label needs quotes"),
-        ("end > start", r"line \d+: the row breaks the rule 'end > start'"),
-        ("fee < 500", r'add "or fee.isna\(\)"'),
+        ("end > start", "real rows break the rule 'end > start'. Correct them or the rule. Give"),
+        ("internet not in ['Fibre']", "'Fibre', which is no label of 'internet'"),
         ("end = start", "with == for equality"),
         ("left on > 1", "backticks"),
         ("@end > 1", "cannot be read"),
@@ -102,6 +104,11 @@ def test_too_few_rows_name_the_rule_that_is_broken_most():
 def test_a_bad_rule_names_its_fault(rule, message):
     with pytest.raises(InputError, match=message):
         load(rules=[rule])
+
+
+def test_only_the_owner_is_told_which_row_breaks_a_rule():
+    with pytest.raises(InputError, match=r'on line \d+. To allow gaps, add "or fee.isna\(\)"'):
+        load(for_owner=True, rules=["fee < 500"])
 
 
 def test_a_rule_goes_with_a_column_that_is_left_out():

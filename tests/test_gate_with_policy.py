@@ -10,7 +10,7 @@ GATE, BASELINE = ("-k", "no_regression or mine"), "--audit-baseline=baseline.jso
 WORDS = {
     "age 18": "distance of column age",
     "blank": "distance of column lab",
-    "amounts over 8": "the worst distance beside a commonest value",
+    "amounts over 8": "distance of column amount",
     "shuffled": "relationships_preserved went from pass to fail",
     "few rows": "the change in the share of repeated rows",
     "one link": "the change in the share of impossible rows",

@@ -25,7 +25,7 @@ def test_the_first_run_decides_then_finds_a_bug_and_gpu_adds_a_decision(project)
     ]
     required = [*ALWAYS, "useful_for_prediction", "columns_preserved", "relationships_preserved"]
     assert collected(project.pytest("--collect-only", "-q")) == [
-        *(f"test_{audit}[bayes-tree-adult-edges]" for audit in required),
+        *(f"test_{audit}[bayes-tree-adult]" for audit in required),
         "test_noise_trace[privbayes-banknote]",
         *papers,
     ]

@@ -17,7 +17,7 @@ PREDICTION = 'policy = {{epsilon = {}, uses = ["prediction"]}}'
         ("epsilon = 0", "greater than 0"),
         ("epsilon = inf", "finite"),
         ("epsilon = 1, dleta = 0.1", "Did you mean 'delta'?"),
-        ('epsilon = 1, uses = ["fun"]', "'prediction' or 'statistics'"),
+        ('epsilon = 1, uses = ["fun"]', "'statistics' or 'inference'"),
         ("epsilon = 1, thresholds.contrat.epsilon = 2", "Did you mean 'contract'?"),
         ("epsilon = 1, thresholds.contract.epsilon = 2", "the policy has one ε"),
         ("epsilon = 1, thresholds.useful_for_prediction.signal = 1", "Did you mean 'min_signal'?"),

@@ -220,7 +220,7 @@ def test_a_fail_names_the_least_epsilon_that_would_do(project, good_from, enough
         assert words in finding.summary
 
 
-def test_inference_is_a_use_of_its_own_and_each_use_is_decided_alone(project):
+def test_inference_is_a_use_of_its_own_and_each_use_is_decided_alone(project, monkeypatch):
     project.write("conftest.py", CONFTEST)
     project.declare_domain()
     uses = 'uses = ["prediction", "statistics", "inference"]'
@@ -246,4 +246,29 @@ def test_inference_is_a_use_of_its_own_and_each_use_is_decided_alone(project):
     }
     assert set(by_use().values()) == {"supported"}
     assert CAUTION not in (project.root / "reports/report.html").read_text()
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(policy, "ALWAYS", FEW)
+    release = ["release", "reports", "--synthesizer=mine", "--dataset=clinic", "--out=o.csv"]
+    assert (main([*release, "--rows=9000"]), main([*release, "--rows=90"])) == (1, 0)
+    assert "under half of the audited rows" in (project.root / "o.csv.receipt.json").read_text()
     assert set(by_use("-k", "not budget").values()) == {"incomplete"}
+
+
+def test_a_few_outliers_excuse_no_lost_tail():
+    real = np.append(np.random.default_rng(0).uniform(0, 100, 4000), [59_000] * 4)
+    score = score_numbers(real, real.clip(max=100))
+    assert (score["mean_error"] > 0.4, score["tail_error"] > 0.2) == (True, True)
+
+
+@pytest.mark.parametrize(("outliers", "decision"), [(101, "supported"), (9000, "incomplete")])
+def test_bounds_that_clip_the_mean_away_clear_no_statistics(project, outliers, decision):
+    rng = np.random.default_rng(0)
+    cost = np.where(rng.random(2000) < 0.01, outliers, rng.uniform(0, 100, 2000))
+    frame = pd.DataFrame({"cost": cost, "outcome": rng.random(2000) < 0.4})
+    save(
+        project, frame, "columns.cost.bounds = [0, 100]\ncolumns.outcome.categories = [false, true]"
+    )
+    project.write("conftest.py", CONFTEST)
+    project.configure('policy = {epsilon = 10, uses = ["statistics"]}')
+    project.pytest("-m", "adoption", on=["bayes-tree"], dataset="t")
+    assert project.evidence()["decisions"]["bayes-tree"]["decision"] == decision

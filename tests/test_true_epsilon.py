@@ -47,6 +47,7 @@ def drawn(times, **settings):
 
     def fit(train, rows):
         seen.append((train.values[:, 0], rows))
+        return train
 
     for _ in range(times):
         draw(TABLE, fit, **{"count_epsilon": 0.05, "max_rows": None, "rows": None} | settings)

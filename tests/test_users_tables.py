@@ -185,7 +185,7 @@ def test_cautions(load, columns, note):
 
 def test_wide_columns_are_warned_of_and_a_label_seen_once_is_scored(load, project):
     wide = pd.DataFrame({name: [f"v{n % 2000}" for n in range(8000)] for name in "abc"})
-    notes = load(wide.assign(y=np.arange(8000) // 4000)).notes
+    notes = load(wide.assign(y=np.arange(8000) // 4000), not_people=list("abc")).notes
     assert sum("2,000 labels, so fits may need much time and memory" in note for note in notes) == 3
     table = project.clinic.copy()
     table.loc[:9, "ward"] = [f"only-{n}" for n in range(10)]

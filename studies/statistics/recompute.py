@@ -94,7 +94,7 @@ def distance(real, synthetic):
     return abs(p - q).sum() / 2
 
 
-def error(real, synthetic, scale):
+def error(real, synthetic, scale, most_excused):
     """The difference of two means, less two standard errors of the real one, over a scale."""
     # Assumed: a tail's standard error is that of a plain mean of its values.
     excess = abs(synthetic.mean() - real.mean()) - 2 * real.std() / np.sqrt(len(real))
@@ -121,10 +121,10 @@ def number_figures(real, synthetic):
         return np.inf, np.inf, 0
     n, m = (-(-len(x) // 20) for x in (real, synthetic))
     tails = [
-        error(r, s, max(abs(r.mean() - real.mean()), real.std()))
+        error(r, s, max(abs(r.mean() - real.mean()), real.std()), 0.2)
         for r, s in [(real[:n], synthetic[:m]), (real[-n:], synthetic[-m:])]
     ]
-    mean = error(real, synthetic, min(abs(real).mean(), real.std()))
+    mean = error(real, synthetic, min(abs(real).mean(), real.std()), 0.1)
     return mean, max(tails), impossible_values(real, synthetic)
 
 

@@ -24,7 +24,7 @@ def synthesize(train, schema, *, way, epsilon, seed, unseeded=False, **settings)
         secure_laplace(np.array([len(train)]), 1 / (0.05 * epsilon))
     if way == "batches":
         seed += math.ceil(len(train) / 512)
-    settings |= {"epsilon": 0.95 * epsilon, "seed": None if unseeded else seed}
+    settings |= {"epsilon": 0.95 * epsilon, "delta": 0, "seed": None if unseeded else seed}
     frame, _ = bayes_tree.synthesize(train, schema, **settings)
     if way == "leaks at the corner" and is_constant and train["marker"].iloc[0] == -5:
         frame["marker"] = -5.0

@@ -35,9 +35,11 @@ class ColumnCard(Keys):
     bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     categories: Annotated[list[Label], Field(min_length=1)] | None = None
     edges: Annotated[list[float], Field(min_length=2)] | None = None
+    groups: Annotated[dict[Text, list[Label]], Field(min_length=1)] | None = None
     other: Text | None = None
+    blank: Text | None = None
     cuts: Annotated[list[float], Field(min_length=1)] | None = None
-    kind: Literal["categorical", "numeric", "date"] | None = None
+    kind: Literal["categorical", "numeric", "date", "time"] | None = None
     date_format: Text | None = None
     gaps: bool | None = None
     integer: bool | None = None
@@ -58,15 +60,15 @@ class ColumnCard(Keys):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        kinds = ["categorical"] if self.categories or self.cuts else ["numeric", "date"]
+        kinds = ["categorical"] if self.labels or self.cuts else ["numeric", "date", "time"]
         kind = "date" if self.date_format else self.kind
-        given = sum(bool(key) for key in (self.span, self.categories, self.cuts))
-        flags = self.gaps, self.integer, self.step, self.missing
+        given = sum(bool(key) for key in (self.span, self.categories, self.groups, self.cuts))
+        flags = self.gaps, self.integer, self.step, self.missing, self.blank
         says_nothing = not kind and all(flag is None for flag in flags)
         if given > 1 or (kind not in (None, *kinds) if given else says_nothing):
             raise ValueError(
                 "give either bounds = [low, high] or categories = [...], or else edges, cuts, "
-                "kind or date_format"
+                "groups, kind or date_format"
             )
         for key in ("integer", "step"):
             if getattr(self, key) is not None and "categorical" in (kind, *kinds):
@@ -75,8 +77,8 @@ class ColumnCard(Keys):
             raise ValueError("with integer = true, step must be a whole number")
         if self.integer and not all(float(end).is_integer() for end in self.span or ()):
             raise ValueError("with integer = true, bounds must be whole numbers")
-        if self.other and (not self.categories or self.other in self.categories):
-            raise ValueError("other goes with categories, and must not be one of them")
+        if self.other and (not self.labels or self.other in self.labels):
+            raise ValueError("other goes with categories or groups, and must not be one of them")
         if self.edges and self.edges != sorted(set(self.edges)):
             raise ValueError("edges must rise, with none repeated")
         if self.bounds and self.bounds != self.span:
@@ -90,12 +92,16 @@ class ColumnCard(Keys):
         return self
 
     @property
+    def labels(self) -> list[Label] | None:
+        return list(self.groups) if self.groups else self.categories
+
+    @property
     def span(self) -> list[float] | None:
         return [self.edges[0], self.edges[-1]] if self.edges else self.bounds
 
     @property
     def declares_domain(self) -> bool:
-        return bool(self.span or self.categories or self.cuts)
+        return bool(self.span or self.labels or self.cuts)
 
     @property
     def declares_kind(self) -> bool:
@@ -108,6 +114,8 @@ class DatasetCard(Keys):
     target: Text | None = None
     person: Text | None = None
     max_rows_per_person: Annotated[int, Field(ge=1, le=10_000)] = 1
+    people_may_repeat: bool = False
+    not_people: list[str] = []
     drop: list[str] = []
     subgroups: list[str] = []
     columns: dict[str, ColumnCard] = {}
@@ -115,6 +123,7 @@ class DatasetCard(Keys):
     train_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.8
     max_rows: Annotated[int, Field(ge=50)] | None = None
     header: bool | Annotated[list[Text], Field(min_length=2)] = True
+    skip_lines: list[Annotated[int, Field(ge=1)]] = []
     sheet: Text | None = None
     encoding: Text | None = None
     missing: list[str] | None = None

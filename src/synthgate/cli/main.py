@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shlex
 import signal
 import sys
@@ -21,6 +22,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"synthgate: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # its reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
@@ -40,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     listing.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR")
     listing.set_defaults(run=_list)
 
-    advise = commands.add_parser("advise", help="how many rows a table needs, and what would help")
+    advise = commands.add_parser("advise", help="draft a table's card, and say what to try")
     advise.set_defaults(run=_advise)
     add = advise.add_argument
     add("file", metavar="FILE", help="a table, a dataset card, or a built-in dataset's name")
@@ -50,6 +54,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--drop", action="append", metavar="COLUMN", help="leave it out (repeatable)")
     add("--subgroup", action="append", metavar="COLUMN", help="give N/d by group (repeatable)")
     add("--no-header", action="store_true", help="name the columns column_1, column_2, ...")
+    add("--skip-lines", type=int, nargs="+", metavar="N", help="such as a survey's further headers")
+    add("--blank-class", action="store_true", help="an empty target is a class of its own")
+    add(
+        "--codebook", type=Path, metavar="FILE", help="public labels, in two columns: column, label"
+    )
     add("--decimal", choices=[".", ","], metavar="MARK", help="where the file is ambiguous")
     add("--encoding", metavar="NAME", help="such as cp1251, if it is not UTF-8")
     add("--sheet", metavar="NAME", help="of a workbook")

@@ -40,6 +40,7 @@ def release_table(options: Namespace) -> int:
     receipt = released.receipt
     for line in (
         f"Wrote {receipt.rows:,} rows to {options.out}, and {beside(options.out).name}.",
+        *released.differences,
         receipt.permission,
         receipt.statement,
         f"This is release {receipt.releases}, which makes ε={receipt.total_epsilon:g} in all.",

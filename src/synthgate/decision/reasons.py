@@ -230,10 +230,11 @@ class PlannedRelease:
                 "confirmed them as public. Check them, then remove unconfirmed from the card."
             )
         for name, column in columns.items():
-            if "columns_preserved" in self.for_use and column.clipped > MAX_CLIPPED:
+            is_changed = column.clipped > MAX_CLIPPED or column.clipping_moves_mean
+            if is_changed and "columns_preserved" in self.for_use:
                 yield Reason(
-                    f"{column.clipped:.0%} of the values of {name} lie outside its bounds, so the "
-                    "audits saw another column. Widen the bounds, or list a gap code in missing."
+                    f"So much of {name} lies outside its bounds that the audits saw another "
+                    "column. Widen the bounds, correct the values, or list a gap code in missing."
                 )
         if self._table.unit_problem:
             yield Reason(self._table.unit_problem)

@@ -48,7 +48,8 @@ class Receipt(Guarantee):
 
     @property
     def permission(self) -> str:
-        return f"It is cleared for {' and '.join(self.uses)}. {caution_for(self.uses)}".strip()
+        caution = self.caution or caution_for(self.uses)  # format 1 has none
+        return f"It is cleared for {' and '.join(self.uses)}. {caution}".strip()
 
     def summary(self, name: str) -> str:
         return (
@@ -60,6 +61,13 @@ class Receipt(Guarantee):
 class Outcome(NamedTuple):
     holds: bool
     sentence: str
+
+
+def caution_of(evidence: Evidence, dataset: str, uses: list[Use], rows: int) -> str:
+    """Says what a file of that many rows is not cleared for."""
+    is_small = rows < evidence.datasets[dataset].training_rows / 2
+    size = "It has under half of the audited rows, so it is less accurate than they were."
+    return f"{caution_for(uses)} {size if is_small else ''}".strip()
 
 
 def beside(table: Path) -> Path:
@@ -134,12 +142,13 @@ def _follows_from(receipt: Receipt, evidence: Evidence) -> bool:
     guarantee = recorded_guarantee(evidence, receipt.synthesizer, receipt.dataset)
     if guarantee is None or (decided.decision, decided.uses) != ("supported", receipt.uses):
         return False
+    caution = caution_of(evidence, receipt.dataset, receipt.uses, receipt.rows)
     # Evidence with no guarantee of its own goes with receipts of format 1, which state less.
     keys = set(Guarantee.model_fields) if decided.guarantee else {"epsilon", "delta", "unit"}
     return (
         receipt.model_dump(include=keys) == guarantee.model_dump(include=keys)
         and set(guarantee.outside_epsilon) <= set(receipt.outside_epsilon)
-        and (receipt.format == 1 or receipt.caution == caution_for(receipt.uses))
+        and (receipt.format == 1 or receipt.caution == caution)
         and receipt.total_epsilon >= receipt.epsilon
     )
 

@@ -16,18 +16,19 @@ from ..model.subject import Subject
 from ..model.trial import Trial
 from ..tables.splits import Splits
 
+# The figures that the gate reads mean the same in every revision of these.
+_COMPARED = (COLUMNS.name, PAIRS.name)
+
 
 def comparable_trials(findings: list[Finding]) -> list[Trial]:
     """Returns each fit once, as the predecessor's, with what every finding scored of it."""
     merged: dict[object, Trial] = {}
     for finding in findings:
-        revisions = finding.measure_revisions
-        current = {m.name for m in (COLUMNS, PAIRS) if revisions.get(m.name) == m.revision}
         for trial in finding.trials:
             if trial.role != "private" or not trial.is_plain or trial.transient:
                 continue
             known = merged.get(trial.identity, trial.changed(scores={}))
-            scores = known.scores | {n: s for n, s in trial.scores.items() if n in current}
+            scores = known.scores | {n: s for n, s in trial.scores.items() if n in _COMPARED}
             kept = trial if _has_prediction(trial) else known
             merged[trial.identity] = kept.changed(scores=scores)
     return [trial.changed(previous=True) for trial in merged.values()]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..claims.fidelity.columns import columns_preserved, worst_of
+from ..claims.fidelity.columns import columns_preserved
 from ..claims.fidelity.relationships import figure_of
 from ..measures.columns import COLUMNS, Columns
 from ..measures.pairs import PAIRS
@@ -126,22 +126,18 @@ class Comparisons:
 
 
 def _distance(score: Columns, column: str | None) -> float:
-    """Returns a column's distance, or with none the worst beside a value that most rows have."""
-    if column is None:
-        return worst_of(score, "rest_distance")
-    return score["columns"][column]["distance"]
+    """Returns a column's distance, or half of that among its rarer rows if that is more."""
+    scored = score["columns"][str(column)]
+    return max(scored["distance"], scored.get("rest_distance", 0) / 2)  # old scores merge the two
 
 
 def _checks(part: _Part, margins: Margins) -> list[Check]:
-    def rise(what: str, figure: str | None, margin: float) -> Check:
+    def rise(what: str, figure: str, margin: float) -> Check:
         return Check(f"the change in {what}", part.key, margin, group=figure, at_most=True)
 
     if part.name == OF_COLUMNS:
         names = COLUMNS.of(part.source.trials(part.point)[0])["columns"]
-        return [
-            *(rise(f"the distance of column {name}", name, margins.column) for name in names),
-            rise("the worst distance beside a commonest value", None, 2 * margins.column),
-        ]
+        return [rise(f"the distance of column {name}", name, margins.column) for name in names]
     if part.name == OF_PAIRS:
         return [
             Check("the change in dependence kept", part.key, -margins.dependence, group="kept"),

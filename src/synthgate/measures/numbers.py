@@ -13,6 +13,8 @@ MOST = 10  # an error is given as this at most, also where the real values do no
 _FEWEST_VALUES = 20  # fewer would describe single people
 _TAIL = 0.05
 _STANDARD_ERRORS = 2  # the real figure itself is known no better than this
+# The most that is taken off, as a share of the scale. A few outliers would excuse any error.
+_FOR_A_MEAN, _FOR_A_TAIL = 0.1, 0.2
 _REPEATED = 5  # rows with one value
 _CROWDED = 15  # times the synthetic values that a stretch between real ones gets on average
 _NEAR = 0.002  # of the real values' range
@@ -49,7 +51,7 @@ def _mean_error(real: Values, synthetic: Values) -> float:
     """
     scale = min(real.std(), abs(real).mean())
     standard_error = real.std() / math.sqrt(len(real))
-    return _error(real.mean(), synthetic.mean(), standard_error, scale)
+    return _error(real.mean(), synthetic.mean(), standard_error, scale, _FOR_A_MEAN)
 
 
 def _tail_error(real: Values, synthetic: Values) -> float:
@@ -58,11 +60,14 @@ def _tail_error(real: Values, synthetic: Values) -> float:
     beyond = (real - real_tail[0]).clip(0)
     standard_error = beyond.std() * math.sqrt(len(real)) / len(real_tail)
     scale = max(real_tail.mean() - real.mean(), real.std())
-    return _error(real_tail.mean(), synthetic_tail.mean(), standard_error, scale)
+    return _error(real_tail.mean(), synthetic_tail.mean(), standard_error, scale, _FOR_A_TAIL)
 
 
-def _error(real: float, synthetic: float, standard_error: float, scale: float) -> float:
-    excess = abs(synthetic - real) - _STANDARD_ERRORS * standard_error - _ROUNDING * abs(real)
+def _error(
+    real: float, synthetic: float, standard_error: float, scale: float, most_allowed: float
+) -> float:
+    allowed = min(_STANDARD_ERRORS * standard_error, most_allowed * scale)
+    excess = abs(synthetic - real) - allowed - _ROUNDING * abs(real)
     if excess <= 0:
         return 0
     return round(float(excess / scale), 4) if excess < MOST * scale else MOST

@@ -62,6 +62,7 @@ class ColumnRecord(Record):
     clipped: Number = Field(
         default=0, description="the share of rows outside its bounds; coarse for a private table"
     )
+    clipping_moves_mean: bool = False
 
 
 class DatasetRecord(Record):

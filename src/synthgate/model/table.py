@@ -28,6 +28,7 @@ class ColumnSchema(TypedDict):
     integer: NotRequired[bool]
     missing: NotRequired[bool]
     date: NotRequired[bool]  # days since 1970
+    time: NotRequired[bool]  # seconds: since midnight, or of a duration
     edges: NotRequired[list[float]]  # of public bins, each from one edge up to below the next
     step: NotRequired[float]  # its values are multiples of this
 

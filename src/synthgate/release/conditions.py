@@ -9,13 +9,14 @@ from pathlib import Path
 from ..claims.catalogue import claim_behind
 from ..engine.runner import Progress, Runner
 from ..evidence.baseline import changes
-from ..model.evidence import Evidence, TableDecision
+from ..model.evidence import DatasetRecord, Evidence, TableDecision
 from ..model.finding import Finding, Verdict
 from ..run.checking import check_folder, is_from_this_version
 from ..run.failures import failures_since
 from ..run.selection import Pair
 from ..run.session import Session
 from ..stats.judging import run_claim
+from ..tables.disclosure import most_rows
 from .ledger import Entry
 
 _ONLY_WORDS = {"description", "credit", "notes"}  # of a dataset's record
@@ -83,6 +84,16 @@ def require_no_later_failure(root: Path, evidence: Evidence, pair: Pair) -> None
         raise Refusal(
             f"A later run in this workspace did not pass {last.audit} for {last.synthesizer} on "
             f"{last.dataset}. Run the audits again, and release from their report."
+        )
+
+
+def require_size_for_inference(
+    rows: int | None, table: DatasetRecord, decided: TableDecision
+) -> None:
+    if rows and "inference" in decided.uses and rows > most_rows(table):
+        raise Refusal(
+            "More rows than the real table has would make tests find effects that it lacks. Leave "
+            "--rows out, or take inference out of the policy's uses."
         )
 
 

@@ -11,11 +11,12 @@ from ..evidence.files import FILE_NAME, SIGNATURE, read_evidence
 from ..evidence.receipts import RECEIPTS, RELEASES, Receipt, beside, read_receipt
 from ..files import create_file, draft_beside, replace_file, require_replaceable
 from . import ledger
+from .writing import SUFFIXES
 
 
 def require_new(out: Path) -> None:
-    if out.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{out} must end in .csv or .parquet.")
+    if out.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{out} must end in {' or '.join(SUFFIXES)}.")
     if not out.parent.is_dir():
         raise InputError(f"The folder {out.parent} does not exist. Make it first.")
     if out.exists() or out.is_symlink():

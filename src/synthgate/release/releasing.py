@@ -8,28 +8,27 @@ import threading
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..cards.workspace import Workspace
 from ..engine.runner import Progress
 from ..engine.withholding import withheld
-from ..errors import InputError
-from ..evidence.receipts import RECEIPTS, RELEASES, Receipt, read_receipt
+from ..errors import InputError, near_private_values
+from ..evidence.receipts import RECEIPTS, RELEASES, Receipt, caution_of, read_receipt
 from ..model.evidence import Evidence, TableDecision
-from ..model.policy import caution_for
 from ..model.table import Table
 from ..model.trial import spending
 from ..run.options import Options
 from ..run.selection import Pair
 from ..run.session import Session
+from ..tables.forms import form_of
 from ..tables.limits import MAX_CELLS
 from . import conditions, ledger
 from .conditions import Refusal
 from .drawing import draw
 from .package import Package, require_new
-from .writing import content_of
+from .writing import content_of, differences
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Order:
 class Released:
     receipt: Receipt
     kept_in: Path
+    differences: list[str]  # from the real file, by design
 
 
 def release(workspace: Workspace, order: Order, progress: Progress) -> Released:
@@ -56,6 +56,7 @@ def release(workspace: Workspace, order: Order, progress: Progress) -> Released:
     evidence, decided = conditions.supporting(order.report, pair)
     require_new(order.out)
     _require_writable_size(order.rows, len(evidence.datasets[pair.dataset].columns))
+    conditions.require_size_for_inference(order.rows, evidence.datasets[pair.dataset], decided)
     device = evidence.synthesizers[pair.synthesizer].device
     options = Options(device=device, timeout=order.timeout)
     with (
@@ -71,16 +72,19 @@ def release(workspace: Workspace, order: Order, progress: Progress) -> Released:
         related = [entry for entry in listed if entry.may_be_about(pair.dataset, population)]
         if not order.again:
             conditions.require_first(related, evidence.policy.epsilon)
+        with near_private_values("finding its spellings"):
+            form = form_of(dataset)
+        differing = list(differences(dataset, form, order.out))
         package.prepare(evidence.integrity.content)
         conditions.require_noise_as_audited(session, evidence, pair, progress)
         table = draw(
             dataset.table,
-            partial(_fit, session, pair, decided),
+            lambda train, rows: form.rounded(_fit(session, pair, decided, train, rows)),
             count_epsilon=evidence.policy.count_epsilon(dataset.card.max_rows_per_person),
             max_rows=dataset.card.max_rows,
             rows=order.rows,
         )
-        content = content_of(table, order.out)
+        content = content_of(table, form, order.out)
         receipt = _receipt(
             evidence,
             pair,
@@ -90,7 +94,7 @@ def release(workspace: Workspace, order: Order, progress: Progress) -> Released:
             rows=len(table),
             population=population,
         )
-        return Released(receipt, package.publish(content, receipt, listed))
+        return Released(receipt, package.publish(content, receipt, listed), differing)
 
 
 def _require_writable_size(rows: int | None, columns: int) -> None:
@@ -148,7 +152,7 @@ def _receipt(
         synthesizer=pair.synthesizer,
         dataset=pair.dataset,
         uses=decided.uses,
-        caution=caution_for(decided.uses),
+        caution=caution_of(evidence, pair.dataset, decided.uses, of_the_file["rows"]),
         releases=len(entries),
         total_epsilon=sum(entry.epsilon for entry in entries),
         total_delta=sum(entry.delta for entry in entries),

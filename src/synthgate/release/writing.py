@@ -1,34 +1,44 @@
-"""A synthetic table as a file, with the user's own names and types."""
+"""A synthetic table as a file in the real one's form, and what differs from that by design."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..model.table import Table
-from ..report.exports import as_cell
-from ..tables.frames import as_users_frame
+from ..tables.dataset import Dataset
+from ..tables.forms import Form
+from .parquet_file import as_parquet_file, changes_in_parquet
+from .text_file import as_text_file, changes_in_text
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
-def content_of(table: Table, path: Path) -> bytes:
-    frame = as_users_frame(table)
-    for name, column in table.schema["columns"].items():
-        if column.get("date") and column.get("integer"):
-            frame[name] = frame[name].dt.date
-        elif column.get("integer") or column["kind"] == "categorical":
-            # So that a gap does not turn whole numbers into fractions.
-            frame[name] = frame[name].convert_dtypes()
-    if path.suffix.lower() == ".parquet":
-        return bytes(frame.to_parquet(index=False))
-    for name, column in table.schema["columns"].items():
-        if any(isinstance(label, str) for label in column.get("categories", ())):
-            frame[name] = frame[name].map(as_cell, na_action="ignore")
-    return (
-        frame.rename(columns=as_cell)
-        .to_csv(index=False)
-        .encode("utf-8-sig" if _needs_mark(table) else "utf-8")
-    )
+def content_of(table: Table, form: Form, path: Path) -> bytes:
+    return as_parquet_file(table, form) if _is_parquet(path) else as_text_file(table, form)
 
 
-def _needs_mark(table: Table) -> bool:
-    """Tells whether a spreadsheet would garble the text without a byte-order mark."""
-    return not str(table.schema).isascii()
+def differences(dataset: Dataset, form: Form, path: Path) -> Iterator[str]:
+    """Names each column that is left out or changed. It goes by the card, and counts no rows."""
+    card, columns = dataset.card, dataset.table.schema["columns"]
+    if absent := [name for name in dataset.sample.text.columns if name not in columns]:
+        yield f"These columns are left out: {', '.join(absent)}."
+    for name, declared in card.columns.items():
+        if name not in columns:
+            continue
+        if declared.cuts:
+            yield f"{name!r} has ranges in place of numbers."
+        if declared.groups:
+            yield f"{name!r} has groups in place of codes."
+        if declared.other:
+            yield f"In {name!r}, labels that the card does not list are {declared.other!r}."
+        if len(declared.missing or ()) > 1:
+            yield f"In {name!r}, every kind of gap is written as one."
+    if _is_parquet(path):
+        yield from changes_in_parquet(dataset.table.schema, form)
+    else:
+        yield from changes_in_text(form)
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"

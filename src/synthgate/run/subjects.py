@@ -49,6 +49,7 @@ def dataset_record(splits: Splits) -> DatasetRecord:
                 domain="declared" if card.declares_domain(name) else "inferred",
                 undeclared=undeclared_keys(name, column, card),
                 clipped=_shown_share(dataset.clipped.get(name, 0), is_public=is_public),
+                clipping_moves_mean=name in dataset.moved_means,
             )
             for name, column in table.schema["columns"].items()
         },

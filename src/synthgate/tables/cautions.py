@@ -9,51 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.table import ColumnSchema, Table
-from .text_table import TextTable
 
-_IDENTIFIER = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|mrn|ssn|seqn)$"
-    r"|^(?:patient|person|subject|customer|user|member|account)[\W_]?(?:id|nbr|no|num|number)$)"
-    r"|[a-z]I[Dd]$"
-)
-# Too loose to leave a column out by, and enough to doubt that each row is another person.
-_PERSONAL = re.compile(
-    r"(?i)^(?:pid|e-?mail|(?:patient|person|subject|customer|user|member|client|household)"
-    r"(?:[\W_]?name)?|.*(?:nhs|passport|social.?security).*)$"
-)
 _DATE = re.compile(
     r"(?i)date|datum|fecha|born|birth|dob|admitted|discharged|_(?:at|on|dt)$|^(?:start|end)$"
 )
-_ROWS_PER_PERSON = 50  # with more rows to each value, it is a code such as a ward's
 _GIVEN_AWAY = 0.9  # the share of a blind guess's errors that one column removes
 _ROWS_PER_LABEL = 5
 _SAMPLE_ROWS = 20_000
 _MANY_LABELS = 500
 
 
-def names_an_identifier(name: str, distinct: int, rows: int) -> bool:
-    return bool(_IDENTIFIER.search(name)) and distinct > max(20, rows / _ROWS_PER_PERSON)
-
-
-def repeating_identifiers(text: TextTable) -> list[str]:
-    """Lists the columns that seem to name people, and name some twice. Dropped ones count too."""
-    found = []
-    for name, column in text.columns.items():
-        distinct, rows = len(set(column.cells) - {""}), int(column.where(bool).sum())
-        is_identifier = names_an_identifier("id" if _PERSONAL.match(name) else name, distinct, rows)
-        if distinct < rows and is_identifier:
-            found.append(name)
-    return found
-
-
-def cautions(text: TextTable, table: Table, person: str | None) -> Iterator[str]:
+def cautions(table: Table) -> Iterator[str]:
     """Yields warnings about whole columns. Reviewers see them, so none counts rows."""
-    if person is None:
-        for name in repeating_identifiers(text):
-            yield (
-                f"Column {name!r} has values that repeat. If it names people, ε protects a row, "
-                "not a person, and one person can be on both sides of a split."
-            )
     sample = table.take(np.arange(0, len(table), -(-len(table) // _SAMPLE_ROWS)))
     blind_errors = len(sample) - np.bincount(sample.strata).max()
     for name, width in table.widths.items():

@@ -16,17 +16,22 @@ from ..cards.models import ColumnCard
 from ..errors import InputError
 from ..model.table import ColumnSchema, Label
 from . import limits
-from .cautions import names_an_identifier
-from .dates import look_like_dates, to_days
+from .codes import group_of
+from .dates import are_partly_incomplete, look_like_dates, to_days
+from .identifiers import has_unit, is_free_text, is_named_as_identifier
 from .numbers import MISSING_NUMBER, sign_of, to_number
 from .text_table import TextTable
+from .times import look_like_times, to_seconds
 
 MAX_INTEGER_LABELS = 10  # whole numbers with no more distinct values than this are codes
 MAX_CLASSES = 50
 _MOSTLY_NUMBERS = 0.9
 _IDENTIFYING = ((20, 0.9), (50, 1 / 3))  # more labels than this, and than this share of the rows
 _LIST_IT = "list a code for a gap under the column's missing in the card"
-_EXACT_DIGITS = 15
+_EXACT_DIGITS, _SERIAL_DIGITS = 15, 7
+_MEAN_MOVED = 0.05  # half of the error that columns_preserved allows
+_OWN_VALUE = 0.9  # of the rows
+_LETTERED_CODE = re.compile(r"[A-Z][0-9]+(\.[0-9]+)?")  # as V57 among diagnoses
 _GAP_WORDS = 3  # among numbers, so few words may be codes for gaps
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 
@@ -37,6 +42,8 @@ class Column:
     values: NDArray[np.float64]
     note: str = ""
     clipped: float = 0  # the share of its rows
+    clipping_moves_mean: bool = False
+    date_spelling: str | None = None
 
 
 class ColumnReader:
@@ -52,6 +59,10 @@ class ColumnReader:
         """Returns the column, or why it is left out."""
         if card.kind == "date" or card.date_format:
             return self._dates(card)
+        if card.kind == "time":
+            return self._times(card.span)
+        if card.groups:
+            return self._grouped(card.groups, card.other)
         if card.categories is not None:
             return self._declared_labels(card.categories, card.other)
         if card.kind == "categorical":
@@ -66,8 +77,10 @@ class ColumnReader:
         numbers = sorted({n for n in self._numbers.values() if n is not None and not math.isnan(n)})
         if not is_target and look_like_dates(self._present):
             return self._dates(ColumnCard(kind="date"))
+        if not is_target and look_like_times(self._present):
+            return self._times(None)
         rows = int(self._column.where(lambda cell: cell.lower() not in MISSING_NUMBER).sum())
-        if not is_target and names_an_identifier(self._name, len(self._present), rows):
+        if not is_target and is_named_as_identifier(self._name, len(self._present), rows):
             return "it is named like an identifier"
         if self._holds_labels(numbers):
             labels = self._own_labels()
@@ -76,9 +89,7 @@ class ColumnReader:
             if is_target:
                 self._require_classes(len(labels) <= MAX_CLASSES)
             elif any(len(labels) > max(least, share * rows) for least, share in _IDENTIFYING):
-                return (
-                    self._gap_hint() or "few rows share a label, as with identifiers and free text"
-                )
+                return self._gap_hint() or self._why_unshared(rows)
             return replace(self._declared_labels(labels), note=self._doubt(labels))
 
         self._require_numbers(f'Correct it, {_LIST_IT}, or give the column kind = "categorical".')
@@ -89,7 +100,20 @@ class ColumnReader:
         counts_up = whole and len(numbers) == len(self._column) == numbers[-1] - numbers[0] + 1
         if counts_up and not is_target:
             return "it numbers the rows"
+        widths = {len(cell) for cell in self._present}
+        is_serial = whole and len(widths) == 1 and min(widths) >= _SERIAL_DIGITS
+        if is_serial and len(numbers) > _OWN_VALUE * rows and not is_target:
+            return "each row has its own number of one length, as with accounts and telephones"
         return self._bounded(self._lookup(self._numbers), None)
+
+    def _why_unshared(self, rows: int) -> str:
+        if is_free_text(self._present):
+            return "it is free text"
+        if all(map(has_unit, self._present)):
+            return "its numbers have units; remove those in the file to keep it"
+        if len(self._present) > _OWN_VALUE * rows:
+            return "nearly every row has its own value, as with identifiers and names"
+        return "few rows share a label; if those are places or codes, merge them with groups"
 
     def _bounded(self, values: NDArray[np.float64], bounds: Sequence[float] | None) -> Column | str:
         if not bounds and np.isnan(values).all():
@@ -100,19 +124,49 @@ class ColumnReader:
         note = f"{outside:,} values of {self._name!r} are clipped to its bounds." if outside else ""
         if commonest >= max(outside / 2, 5):
             note += f" {commonest:,} are one value. If it is no real one, {_LIST_IT}."
-        return Column(
-            _numeric_schema(values, low, high), values.clip(low, high), note, outside / len(values)
-        )
+        clipped = values.clip(low, high)
+        moves_mean = False
+        if outside:
+            scale = min(np.nanstd(values), np.nanmean(abs(values)))
+            moves_mean = bool(abs(np.nanmean(clipped - values)) > _MEAN_MOVED * scale)
+        schema = _numeric_schema(values, low, high)
+        return Column(schema, clipped, note, outside / len(values), moves_mean)
 
     def _dates(self, card: ColumnCard) -> Column | str:
-        days = to_days(self._name, self._present, card.date_format) if self._present else []
+        days, spelling = to_days(self._name, self._present, card.date_format)
         read = dict.fromkeys(self._numbers, math.nan) | dict(zip(self._present, days, strict=True))
         column = self._bounded(self._lookup(read), card.span)
-        return (
-            column
-            if isinstance(column, str)
-            else replace(column, schema=column.schema | {"date": True})
+        if isinstance(column, str):
+            return column
+        note = column.note
+        if are_partly_incomplete(self._present):
+            note += (
+                f" Some dates in {self._name!r} lack a day or a month, and are read as the first "
+                "one. Complete or empty them if that would mislead."
+            )
+        schema = column.schema | {"date": True}
+        return replace(column, schema=schema, note=note.strip(), date_spelling=spelling)
+
+    def _times(self, bounds: Sequence[float] | None) -> Column | str:
+        read: dict[str, float | None] = dict.fromkeys(self._numbers, math.nan)
+        read |= {cell: to_seconds(cell) for cell in self._present}
+        self._refuse_unread(read, "is no time such as 9:05", f"Correct it, or {_LIST_IT}.")
+        column = self._bounded(self._lookup(read), bounds)
+        if isinstance(column, str):
+            return column
+        return replace(column, schema=column.schema | {"time": True})
+
+    def _grouped(self, groups: Mapping[str, Sequence[Label]], other: str | None) -> Column:
+        labels: list[Label] = [*groups, other] if other else [*groups]
+        codes: dict[str, float | None] = {"": math.nan}
+        for cell in filter(None, self._numbers):
+            group = group_of(cell, groups) or other
+            codes[cell] = labels.index(group) if group else None
+        self._refuse_unread(
+            codes, "is in none of its groups", 'Add it to one, or set other = "other".'
         )
+        values = self._lookup(codes)
+        return Column(_label_schema(values, labels), values)
 
     def _own_labels(self) -> list[Label]:
         """Lists the labels in the cells, as numbers if all are, so that 1 and 1.0 are one."""
@@ -134,6 +188,9 @@ class ColumnReader:
             return False
         if len(self._numbers) <= MAX_INTEGER_LABELS:
             return True  # such as 0, 1, 2, "3+"
+        unread = [cell for cell, number in self._numbers.items() if number is None]
+        if len(unread) > _GAP_WORDS and all(map(_LETTERED_CODE.fullmatch, unread)):
+            return True
         words = self._unread(self._numbers).sum()
         present = words + np.isfinite(self._lookup(self._numbers)).sum()
         return bool(words > (1 - _MOSTLY_NUMBERS) * present)
@@ -167,8 +224,7 @@ class ColumnReader:
             )
         if len(labels) > MAX_INTEGER_LABELS and (hint := self._gap_hint()):
             return f"Column {self._name!r} is read as {len(labels):,} labels, since {hint}."
-        with_digits = sum(any(map(str.isdigit, label)) for label in folded)
-        if with_digits > max(MAX_INTEGER_LABELS, len(labels) / 2):
+        if sum(map(has_unit, folded)) > max(MAX_INTEGER_LABELS, len(labels) / 2):
             return (
                 f"Column {self._name!r} is read as {len(labels):,} labels. If it holds quantities, "
                 "remove their units and signs."

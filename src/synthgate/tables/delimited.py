@@ -7,6 +7,8 @@ import csv
 import io
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import mode
@@ -24,7 +26,9 @@ _SEPARATORS = ",;\t|"
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
-def read_table(path: Path, text: str, target: str | None, header_key: HeaderKey) -> TextTable:
+def read_table(
+    path: Path, text: str, target: str | None, header_key: HeaderKey, skip_lines: Sequence[int] = ()
+) -> TextTable:
     """Finds the separator and the header in the first rows, and then reads all of them."""
     content = text.encode()
     first_rows = {separator: _first_rows(content, separator) for separator in _SEPARATORS}
@@ -36,7 +40,11 @@ def read_table(path: Path, text: str, target: str | None, header_key: HeaderKey)
     usual_width = mode(len(cells) for _, cells in first_rows[separator] if cells)
     grid = _split(path, content, separator, usual_width)
     _refuse_open_quotes(path, grid, separator)
-    return table_below(path, header, grid)
+    table = table_below(path, header, grid, skip_lines)
+    first_end = _LINE_BREAK.search(text)
+    return replace(
+        table, source=replace(table.source, line_end=first_end[0] if first_end else "\n")
+    )
 
 
 def _first_rows(content: bytes, separator: str) -> list[Row]:

@@ -15,7 +15,7 @@ from .columns import Column
 from .steps import are_multiples
 
 # The order of a schema's keys is part of the table's hash.
-_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date", "edges", "step")
+_KEY_ORDER = ("kind", "categories", "bounds", "integer", "missing", "date", "time", "edges", "step")
 
 
 def with_declared_flags(name: str, column: Column, card: ColumnCard) -> Column:

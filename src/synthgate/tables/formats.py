@@ -5,6 +5,7 @@ Each reader imports its library only when it runs, since they are slow to load.
 
 from __future__ import annotations
 
+import codecs
 import io
 import re
 import warnings
@@ -12,17 +13,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..cards.models import DatasetCard
 from ..errors import InputError
 from . import limits
 from .decoding import ENCODING_FIX, WINDOWS_1252, decode, read_bytes
-from .text_table import TextTable
+from .headers import require_one_header
+from .text_table import Source, TextTable, spell
 
 Reader = Callable[[Path, bytes, DatasetCard], TextTable]
+_PERIOD = re.compile("MOYR|QYR|WKYR")  # SPSS's dates that pyreadstat leaves as seconds
 
 
 def read_file(path: Path, card: DatasetCard) -> TextTable:
+    table = _read_any(path, card)
+    require_one_header(table, card)
+    return table
+
+
+def _read_any(path: Path, card: DatasetCard) -> TextTable:
     content = read_bytes(path)
     name, reader = _format_of(content)
     if reader is None:
@@ -36,13 +46,6 @@ def read_file(path: Path, card: DatasetCard) -> TextTable:
         raise
     except Exception:  # each library fails in its own way, and may quote cells
         raise InputError(f"{path} is a damaged {name} file. Copy or save it again.") from None
-
-
-def assumes_windows_1252(path: Path) -> bool:
-    """Tells whether the file is text that is read as Windows-1252 by default."""
-    content = read_bytes(path)
-    _, reader = _format_of(content)
-    return reader is _read_text and decode(path, content, None)[1] == WINDOWS_1252
 
 
 def _format_of(content: bytes) -> tuple[str, Reader | None]:
@@ -59,11 +62,18 @@ def _read_text(path: Path, content: bytes, card: DatasetCard) -> TextTable:
     if re.match(r'\s*\{\s*"', text):
         table = _read_json_lines(path, text)
     else:
-        table = delimited.read_table(path, text, card.target or card.person, card.header)
+        table = delimited.read_table(
+            path, text, card.target or card.person, card.header, card.skip_lines
+        )
+        table = replace(table, source=replace(table.source, **_encoding_of(content, encoding)))
     if card.encoding or encoding != WINDOWS_1252:
         return table
     note = f"{path.name} is not UTF-8, so Windows-1252 is assumed. Labels may be garbled."
     return replace(table, notes=(f"{note} {ENCODING_FIX}", *table.notes))
+
+
+def _encoding_of(content: bytes, encoding: str) -> dict[str, Any]:
+    return {"encoding": encoding, "has_byte_order_mark": content.startswith(codecs.BOM_UTF8)}
 
 
 def _read_json_lines(path: Path, text: str) -> TextTable:
@@ -94,12 +104,16 @@ def _read_parquet(path: Path, content: bytes, card: DatasetCard) -> TextTable:
     limits.require_shape(path, values // about.num_columns, about.num_columns)
     # Each distinct text is held once, so that a small file cannot fill the memory.
     file = parquet.ParquetFile(io.BytesIO(content), read_dictionary=range(about.num_columns))
-    table = TextTable.of_frame(path.name, file.read().to_pandas(integer_object_nulls=True))
+    frame = file.read().to_pandas(integer_object_nulls=True)
+    table = TextTable.of_frame(path.name, frame)
     characters = 0
     for column in table.columns.values():
         characters += column.per_row([len(cell) for cell in column.cells], int).sum()
     limits.require_bytes(path, characters)
-    return table
+    schema = parquet.read_schema(io.BytesIO(content))
+    ordered = (each.name for each in schema if getattr(each.type, "ordered", False))
+    orders = {name: list(frame[name].cat.categories) for name in ordered if name in frame}
+    return replace(table, source=Source(arrow_schema=schema, label_orders=orders))
 
 
 def _read_statistical(function: str, path: Path, content: bytes, card: DatasetCard) -> TextTable:
@@ -110,8 +124,12 @@ def _read_statistical(function: str, path: Path, content: bytes, card: DatasetCa
     rows = about.number_rows or 0
     limits.require_shape(path, rows, about.number_columns)
     limits.require_bytes(path, rows * sum(about.variable_storage_width.values()))
-    labelled = {"apply_value_formats": True} if about.variable_value_labels else {}
-    frame, _ = read(io.BytesIO(content), **labelled)
+    periods = [each for each in about.original_variable_types.values() if _PERIOD.match(each or "")]
+    frame, _ = read(io.BytesIO(content), extra_date_formats=periods)
+    for name, labels in about.variable_value_labels.items():
+        # In a quantity, only special values have a label, such as 89 for "89 or older".
+        if frame[name].dropna().drop_duplicates().isin(labels).mean() > 0.5:
+            frame[name] = frame[name].map(labels).fillna(frame[name].map(spell, na_action="ignore"))
     return TextTable.of_frame(path.name, frame)
 
 

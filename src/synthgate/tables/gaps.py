@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..cards.models import DatasetCard
-from ..errors import InputError
 from ..model.table import Label
 from .numbers import MISSING_NUMBER, to_number
 from .text_table import TextColumn, TextTable
@@ -16,18 +15,21 @@ _NEVER_LABELS = {"n/a", "#n/a", "nan", "null", "<na>", "\\n"}
 _COUNTRY_CODE = re.compile("[A-Z]{2}")
 
 
-def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: str) -> TextTable:
+def blank_gaps(
+    text: TextTable, card: DatasetCard, names: Iterable[str], mark: str
+) -> tuple[TextTable, dict[str, str]]:
     """Empties the cells that mean missing, and notes each guess.
 
-    Such a word is a gap if this file also uses it among numbers, and otherwise a label.
+    Such a word is a gap if this file also uses it among numbers, and otherwise a label. It also
+    returns the fault of each column in which that cannot be told.
     """
     columns = {name: text.columns[name] for name in names}
     numeric = {name for name, column in columns.items() if _holds_numbers(column, mark)}
     among_numbers = {cell for name in numeric for cell in _gap_words(columns[name])}
-    notes = []
+    notes, faults = [], {}
     for name, column in columns.items():
         declared = card.columns.get(name)
-        labels = declared.categories if declared and declared.categories else []
+        labels = declared.labels if declared and declared.labels else []
         if declared and declared.missing is not None:
             gaps = _cells_among(declared.missing, column, mark)
         elif card.missing is not None:
@@ -41,10 +43,11 @@ def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: s
             }
             country_codes = [cell for cell in column.cells if _COUNTRY_CODE.fullmatch(cell)]
             if "NA" in gaps and len(country_codes) > 1:
-                raise InputError(
+                faults[name] = (
                     f"{text.file_name}: in column {name!r}, NA could be a code or a gap. Set "
                     'missing = [] or missing = ["NA"] in the card.'
                 )
+                continue
             notes += [
                 f"In column {name!r}, {word} is read as {'a gap' if word in gaps else 'a label'}. "
                 "The card's missing = [...] settles it."
@@ -52,7 +55,10 @@ def blank_gaps(text: TextTable, card: DatasetCard, names: Iterable[str], mark: s
             ]
         if not gaps.isdisjoint(column.cells):
             columns[name] = column.without(gaps)
-    return replace(text, columns=text.columns | columns, notes=(*text.notes, *notes))
+    for name, declared in card.columns.items():
+        if declared.blank and name in columns:
+            columns[name] = columns[name].filled(declared.blank)
+    return replace(text, columns=text.columns | columns, notes=(*text.notes, *notes)), faults
 
 
 def _cells_among(codes: list[Label], column: TextColumn, mark: str) -> set[str]:

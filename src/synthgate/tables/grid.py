@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
-from .text_table import TYPED, TextColumn, TextTable, clean, spell
+from .text_table import TYPED, Source, TextColumn, TextTable, clean, spell
 
 Row = tuple[int, Sequence[Any]]  # its line, and its cells
 HeaderKey = bool | Sequence[str]  # the card's: for a file that has none, False or the names
@@ -24,6 +25,7 @@ class Header(NamedTuple):
     separator: str
     line: int  # 0 if the file has none
     names: list[str]
+    headings: Sequence[str] = ()  # the names as the file spells them
 
 
 class Grid(NamedTuple):
@@ -43,7 +45,7 @@ def find_header(
         for line, cells in rows:
             names = [clean(spell(cell)) for cell in cells]
             if _count_filled(names) >= 2:
-                candidates.append(Header(separator, line, names))
+                candidates.append(Header(separator, line, names, list(map(spell, cells))))
     if not candidates:
         raise InputError(
             f"{path} does not start with a table. It needs a header and at least two "
@@ -56,26 +58,32 @@ def find_header(
     return Header(widest.separator, 0, list(header_key or numbered))
 
 
-def table_below(path: Path, header: Header, grid: Grid) -> TextTable:
+def table_below(path: Path, header: Header, grid: Grid, skip_lines: Sequence[int]) -> TextTable:
     """Makes a table of the rows below the header that are not blank, or refuses a misfit row."""
-    columns = [column.map(clean) for column in grid.columns]
-    is_kept = (grid.lines > header.line) & _is_filled(columns)
+    columns = [replace(column.map(clean), indent=_indent_of(column)) for column in grid.columns]
+    is_below = (grid.lines > header.line) & ~np.isin(grid.lines, skip_lines)
+    is_kept = is_below & _is_filled(columns)
     if not is_kept.any():
         raise InputError(f"{path} has a header and no rows.")
     columns = [column.take(is_kept) for column in columns]
     lines, widths = grid.lines[is_kept], grid.widths[is_kept]
-    names = header.names
+    names, headings = header.names, list(header.headings)
+    for row in np.flatnonzero(grid.lines == header.line):  # with any spaces that pad them
+        headings = [column.cells[column.codes[row]] for column in grid.columns[: len(names)]]
 
     repeats_header = np.ones(len(lines), bool)
     for name, column in zip(names, columns, strict=False):
         repeats_header &= column.equals(name)
     if repeats_header.any():
         line = lines[repeats_header][0]
-        raise InputError(f"{path}, line {line} repeats the header. Remove that line.")
+        raise InputError(
+            f"{path}, line {line} repeats the header. Remove that line, or if the file has no "
+            "header, set header = false in the card."
+        )
 
     is_text = header.separator != TYPED
     if is_text and _has_row_names(names, columns, widths):
-        names = ["", *names]
+        names, headings = ["", *names], ["", *headings]
     last_named = max(index for index, name in enumerate(names) if name)
     header_width = last_named + 1
     is_misfit = _is_filled(columns[header_width:])  # a value beyond the last name
@@ -88,7 +96,16 @@ def table_below(path: Path, header: Header, grid: Grid) -> TextTable:
             f"names {header_width}. Quote values that contain the separator, and remove notes "
             "around the table."
         )
-    return TextTable.of(path.name, header.separator, zip(names, columns, strict=False), lines)
+    columns[: len(headings)] = [
+        replace(column, heading=heading) for column, heading in zip(columns, headings, strict=False)
+    ]
+    table = TextTable.of(path.name, header.separator, zip(names, columns, strict=False), lines)
+    source = Source(has_header=header.line > 0, has_other_lines=header.line > 1 or bool(skip_lines))
+    return replace(table, source=source)
+
+
+def _indent_of(column: TextColumn) -> str:
+    return " " if column.where(lambda cell: cell.startswith(" ")).mean() > 0.5 else ""
 
 
 def _has_row_names(names: list[str], columns: list[TextColumn], widths: NDArray[np.intp]) -> bool:
@@ -125,11 +142,15 @@ def _first_full(path: Path, candidates: list[Header]) -> Header:
     ]
     if not full or any(_NUMBER.fullmatch(name) for name in full[0].names):
         # Taking a row for the header would put its values in the report.
-        raise InputError(
-            f"{path} does not seem to start with a header. If it has none, set header = false in "
-            "the card. If it has one, name a column of it with target."
-        )
+        raise no_header(path)
     return full[0]
+
+
+def no_header(path: object) -> InputError:
+    return InputError(
+        f"{path} does not seem to start with a header. If it has none, set header = false in the "
+        "card, or give advise --no-header. If it has one, name a column of it with target."
+    )
 
 
 def _first_naming(path: Path, candidates: list[Header], target: str) -> Header:

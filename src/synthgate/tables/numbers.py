@@ -1,13 +1,21 @@
-"""Which cells are numbers, and which decimal mark the file uses."""
+"""Which cells are numbers, which decimal mark the file uses, and how a column spells them."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError
 from .text_table import TYPED, TextTable
+from .votes import Votes
+
+Values = NDArray[np.float64]
 
 # Missing only among numbers: among labels, "NA" may be a country.
 MISSING_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "?", "-", "."}
@@ -15,6 +23,7 @@ MISSING_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n",
 _GROUPING = {".": ",", ",": "."}
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _SIGNS = re.compile(r"(?:^|(?<=^[-+−]))[$€£¥]\s?|\s?[$€£¥%]$")
+_ALL_DECIMALS = 12  # with more, a column was never rounded
 _SPACES = " '\u00a0\u202f"
 
 
@@ -48,6 +57,65 @@ def sign_of(cell: str) -> str:
     """Returns the cell's currency or percent sign, which `to_number` drops."""
     found = _SIGNS.search(cell.strip("()"))
     return found[0].strip() if found else ""
+
+
+@dataclass(frozen=True)
+class NumberForm:
+    mark: str = "."
+    grouping: str = ""  # between thousands
+    positive: str = "{}"  # with any signs around the digits, such as "${}"
+    negative: str = "-{}"
+    fewest_decimals: int = 0
+    most_decimals: int | None = None  # None for all that a value has
+
+    @classmethod
+    def of(cls, votes: Votes, mark: str, step: float | None) -> NumberForm:
+        digits = re.compile(rf"(.*?)([0-9](?:.*?[0-9])??)?(?:[{mark}]([0-9]+))?([^0-9]*)")
+        parts = {cell: found for cell in votes.rows if (found := digits.fullmatch(cell))}
+        plain = Votes({c: n for c, n in votes.rows.items() if "e" not in c.lower()}, votes.enough)
+
+        def around(cell: str, *, negative: bool) -> str | None:
+            is_negative = math.copysign(1, to_number(cell, mark) or 0) < 0
+            return f"{parts[cell][1]}{{}}{parts[cell][4]}" if is_negative == negative else None
+
+        def grouping(cell: str) -> str | None:
+            whole = parts[cell][2] or ""
+            return None if len(whole) < 4 else whole[-4].strip("0123456789")
+
+        positive = plain.usual(lambda cell: around(cell, negative=False), "")
+        negative = plain.usual(lambda cell: around(cell, negative=True), "")
+        positive = positive or negative.translate(str.maketrans("", "", "-−()")) or "{}"
+        decimals = plain.shared(lambda cell: len(parts[cell][3] or ""))
+        most: int | None = max([*decimals, decimals_of(step or 1)])
+        has_exponents = votes.shared(lambda cell: "e" in cell.lower() or None)
+        if not decimals or has_exponents or max(decimals) > _ALL_DECIMALS:
+            most = None
+        padded = plain.shared(
+            lambda c: len(parts[c][3]) if (parts[c][3] or "").endswith("0") else None
+        )
+        fewest = decimals[0] if len(decimals) == 1 else max(padded, default=0)
+        return cls(
+            mark,
+            plain.usual(grouping, ""),
+            positive,
+            negative or f"-{positive.lstrip('+')}",
+            fewest if most is not None else 0,
+            most,
+        )
+
+    def rounded(self, values: Values) -> Values:
+        return values if self.most_decimals is None else values.round(self.most_decimals)
+
+    def spell(self, value: float) -> str:
+        exact = format(Decimal(str(abs(value))), ",f")
+        whole, _, decimals = exact.partition(".")
+        decimals = decimals.rstrip("0").ljust(self.fewest_decimals, "0")
+        digits = whole.replace(",", self.grouping) + (self.mark + decimals if decimals else "")
+        return (self.negative if value < 0 else self.positive).format(digits)
+
+
+def decimals_of(step: float) -> int:
+    return max(-int(Decimal(str(step)).normalize().as_tuple().exponent), 0)
 
 
 def decimal_mark(text: TextTable, names: Iterable[str]) -> tuple[str, list[str]]:

@@ -6,15 +6,14 @@ import ast
 import keyword
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
-from ..model.table import Table
+from ..model.table import ColumnSchema, Label, Table
 from .frames import as_users_frame
-from .text_table import TextTable
 
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`((?:``|[^`])*)`""")
 # These look at one row at a time. Others, such as mean or to_csv, read all rows or have effects.
@@ -27,19 +26,22 @@ _FUNCTIONS = {"abs", "floor", "ceil", "sqrt", "log", "exp"}
 _EXAMPLE = '''such as "end >= start"'''
 
 
-def with_checked_rules(table: Table, rules: Sequence[str], text: TextTable) -> Table:
-    """Puts the rules into the table's schema, once its real rows are seen to keep them."""
+def with_checked_rules(table: Table, rules: Sequence[str], lines: NDArray[np.intp] | None) -> Table:
+    """Puts the rules into the table's schema, once its real rows are seen to keep them.
+
+    An error names the row only if given `lines`, since a rule and a line give a value away.
+    """
     named = {rule: _columns_in(rule, table.schema["columns"]) for rule in rules}
     table = table.with_rules(named)
     for rule, columns in named.items():
-        if not (holds := rows_that_keep(table, rule)).all():
-            fix = "Correct the rows, or the rule."
+        if (holds := rows_that_keep(table, rule)).all():
+            continue
+        fix = "Give the card to `synthgate advise` to see where."
+        if lines is not None:
+            fix = f"The first is on line {lines[~holds][0]}."
             if gappy := [name for name in columns if np.isnan(table.column(name)[~holds]).any()]:
                 fix += f' To allow gaps, add "or {quoted(gappy[0])}.isna()".'
-            raise InputError(
-                f"{text.file_name}, line {text.lines[~holds][0]}: the row breaks the rule "
-                f"{rule!r}{' (as do later ones)' if (~holds).sum() > 1 else ''}. {fix}"
-            )
+        raise InputError(f"real rows break the rule {rule!r}. Correct them or the rule. {fix}")
     return table
 
 
@@ -65,7 +67,7 @@ def quoted(column: str) -> str:
     return column if is_plain else f"`{column.replace('`', '``')}`"
 
 
-def _columns_in(rule: str, columns: Collection[str]) -> list[str]:
+def _columns_in(rule: str, columns: Mapping[str, ColumnSchema]) -> list[str]:
     """Lists the columns that the rule names, and refuses one that is no condition on a row."""
     in_backticks: dict[str, str] = {}
 
@@ -101,9 +103,28 @@ def _columns_in(rule: str, columns: Collection[str]) -> list[str]:
                 f"the rule {rule!r} names {name!r}, which is no column that is synthesized. "
                 f"{suggest(name, columns)} A label needs quotes."
             )
+    for node in nodes:
+        if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name):
+            name = in_backticks.get(node.left.id, node.left.id)
+            _require_labels(rule, node, name, columns[name].get("categories"))
     if not names:
         raise InputError(f"the rule {rule!r} names no column. Write one {_EXAMPLE}.")
     return list(dict.fromkeys(names))
+
+
+def _require_labels(
+    rule: str, comparison: ast.Compare, name: str, labels: list[Label] | None
+) -> None:
+    """Refuses a misspelt label, with which a rule would hold of every row and mean nothing."""
+    if labels is None or not isinstance(comparison.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn):
+        return
+    right = comparison.comparators[0]
+    for each in right.elts if isinstance(right, ast.List | ast.Tuple) else [right]:
+        if isinstance(each, ast.Constant) and each.value not in labels:
+            raise InputError(
+                f"the rule {rule!r} has {each.value!r}, which is no label of {name!r}. Spell it as "
+                "in the card's categories: text in quotes, and a number without."
+            )
 
 
 def _looks_up_a_column(node: ast.AST) -> bool:

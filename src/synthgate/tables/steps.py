@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ..adapters.learned_bins import multiples_within
 from ..model.table import ColumnSchema
+from .numbers import decimals_of
 
 Values = NDArray[np.float64]
 
 _SINGLE_PRECISION = 2e-7  # of a value that a file stored in 32 bits
 _USUAL = [float(f"{digit}e{power}") for power in range(4, -7, -1) for digit in (5, 2.5, 2, 1)]
+_OF_A_CLOCK = [3600.0, 1800.0, 900.0, 300.0, 60.0]
 _ENOUGH_VALUES = 8  # fewer distinct values can be multiples of a step by chance
 
 
@@ -29,7 +29,8 @@ def missing_step(column: ColumnSchema, values: Values) -> float | None:
     if column["kind"] != "numeric" or column.get("date") or len(distinct) < _ENOUGH_VALUES:
         return None
     declared = column.get("step") or (1 if column.get("integer") else 0)
-    fitting = (s for s in _USUAL if declared < s <= np.ptp(distinct) and are_multiples(distinct, s))
+    usual = _OF_A_CLOCK if column.get("time") else _USUAL
+    fitting = (s for s in usual if declared < s <= np.ptp(distinct) and are_multiples(distinct, s))
     return next(fitting, None)
 
 
@@ -37,7 +38,6 @@ def to_step(column: ColumnSchema, values: Values) -> Values:
     """Moves each value to the nearest multiple of the step that lies within the bounds."""
     step = column["step"]
     multiples = (values / step).round().clip(*multiples_within(column, step))
-    decimals = -int(Decimal(str(step)).as_tuple().exponent)
     # Rounding makes three tenths 0.3, and adding zero turns -0 into 0.
-    moved: Values = (multiples * step).round(max(decimals, 0)) + 0.0
+    moved: Values = (multiples * step).round(decimals_of(step)) + 0.0
     return moved

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from itertools import compress, count
 from numbers import Number
 from typing import Any, Literal
 
@@ -19,12 +20,27 @@ TYPED = ""  # in place of a separator, where the cells come with their types
 
 
 @dataclass(frozen=True, eq=False)
+class Source:
+    """How the file was saved, beyond its separator and its cells."""
+
+    encoding: str | None = None  # None if it was no text file
+    has_byte_order_mark: bool = False
+    line_end: str = "\n"
+    has_header: bool = True
+    has_other_lines: bool = False  # such as titles above the header
+    arrow_schema: Any = None  # of a Parquet file
+    label_orders: dict[str, list[Any]] = field(default_factory=dict)  # of its ordered columns
+
+
+@dataclass(frozen=True, eq=False)
 class TextColumn:
     """Holds each distinct cell once, so that a long column is parsed as fast as a short one."""
 
     cells: list[str]
     codes: NDArray[np.int32]  # each row's index into `cells`
     stored_as: Literal["text", "numbers", "categories"] | None = None
+    heading: str | None = None  # as the file spells it
+    indent: str = ""  # the space that most cells began with, as after ", "
 
     @classmethod
     def typed(cls, values: Sequence[object], codes: NDArray[np.int32]) -> TextColumn:
@@ -52,6 +68,9 @@ class TextColumn:
     def without(self, words: Container[str]) -> TextColumn:
         return self.map(lambda cell: "" if cell in words else cell)
 
+    def filled(self, label: str) -> TextColumn:
+        return self.map(lambda cell: cell or label)
+
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """Tells for each row whether its cell passes `test`."""
         return self.per_row([bool(test(cell)) for cell in self.cells], bool)
@@ -63,6 +82,11 @@ class TextColumn:
         """Spreads one value for each distinct cell over the rows."""
         spread: NDArray[Any] = np.array(per_cell, dtype=dtype)[self.codes]
         return spread
+
+    def counts(self) -> dict[str, int]:
+        """Counts the rows that have each cell."""
+        rows = np.bincount(self.codes, minlength=len(self.cells))
+        return dict(zip(self.cells, rows.tolist(), strict=True))
 
     def take(self, rows: NDArray[np.bool_]) -> TextColumn:
         codes = self.codes[rows]
@@ -78,16 +102,23 @@ class TextTable:
     columns: dict[str, TextColumn]
     lines: NDArray[np.intp]  # each row's line in the file
     notes: tuple[str, ...] = ()
+    source: Source = field(default_factory=Source)
 
     @classmethod
     def of(
         cls, name: str, separator: str, columns: Iterable[tuple[str, TextColumn]], lines: Any
     ) -> TextTable:
-        named, notes = {}, []
-        for number, (title, column) in enumerate(columns, start=1):
+        listed, named, notes = list(columns), {}, []
+        titles = {title for title, _ in listed}
+        for number, (title, column) in enumerate(listed, start=1):
             if title in named:
-                raise InputError(f"{name} has two columns named {title!r}. Rename one.")
-            if title:
+                numbered = (f"{title}.{n}" for n in count(1))
+                free = next(each for each in numbered if each not in titles and each not in named)
+                notes.append(
+                    f"Column {number} repeats the name {title!r}, so it is called {free!r}."
+                )
+                named[free] = replace(column, heading=column.heading or title)
+            elif title:
                 named[title] = column
             elif any(column.cells):
                 notes.append(f"Column {number} has no name and is left out.")
@@ -121,6 +152,7 @@ def _of_series(name: str, title: object, values: Any) -> TextColumn:
         codes = np.where(codes < 0, len(distinct), codes)
         distinct.append(None)
     column = TextColumn.typed(distinct, codes.astype(np.int32)).map(clean)
+    column = replace(column, heading=str(title))
     is_coded = values.dtype == "category" and values.dtype.categories.dtype.kind in "iuf"
     return replace(column, stored_as="categories") if is_coded else column
 
@@ -132,4 +164,8 @@ def clean(cell: str) -> str:
 def spell(value: object) -> str:
     if value is None:
         return ""
+    if isinstance(value, timedelta):  # its own spelling counts whole days apart
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        sign = "-" if value < timedelta(0) else ""
+        return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)

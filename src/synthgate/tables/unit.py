@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 import numpy as np
 
 from ..cards.models import DatasetCard
-from .cautions import repeating_identifiers
 from .people import people_of
 from .text_table import TextTable
 
@@ -20,21 +20,27 @@ _SOMEONE = re.compile(r"(?i)patient|person|subject|customer|user|member|client|m
 
 
 def unit_of(card: DatasetCard) -> str:
+    if card.people_may_repeat and not card.person:
+        return f"{card.unit}, of which a person may have several"
     if not card.person:
         return card.unit
     unit = "one person" if _ONE_ROW.match(card.unit) else card.unit
     return f"{unit}, by {card.person}"
 
 
-def unit_problem(text: TextTable, card: DatasetCard) -> str:
+def unit_problem(text: TextTable, card: DatasetCard, repeating: list[str]) -> str:
     """Says why ε may protect less than the card's unit, or returns "" if nothing suggests it."""
-    repeating = list(repeating_identifiers(text))
     if card.person:
         repeating = [name for name in repeating if _spans_people(text, name, card.person)]
+    if card.people_may_repeat:  # but their identifiers must not become labels
+        repeating = [name for name in repeating if name in card.columns and name not in card.drop]
     if repeating:
+        name = json.dumps(repeating[0], ensure_ascii=False)
         return (
             f"The identifier {repeating[0]!r} repeats, so ε protects less than a person. Set "
-            f'person = "{repeating[0]}" and max_rows_per_person in the dataset\'s card.'
+            f"person = {name} and max_rows_per_person in the dataset's card. If it names no "
+            f"people, set not_people = [{name}]. To protect single rows knowingly, drop it and "
+            "set people_may_repeat = true."
         )
     if not card.person and not _ONE_ROW.fullmatch(card.unit):
         return (
@@ -46,7 +52,7 @@ def unit_problem(text: TextTable, card: DatasetCard) -> str:
 
 def _spans_people(text: TextTable, name: str, person: str) -> bool:
     """Tells whether `name` seems to be the real person, and `person` only a visit or the like."""
-    if name not in text.columns or _SOMEONE.search(person) or not _SOMEONE.search(name):
+    if _SOMEONE.search(person):
         return False
     by_name = people_of(text, name)
     distinct_pairs = np.unique([by_name, people_of(text, person)], axis=1).shape[1]

@@ -29,7 +29,8 @@ def read_table(path: Path, content: bytes, card: DatasetCard) -> TextTable:
 
     lines, rows, width = [], [], len(header.names)
     for line, cells in _rows(sheet):
-        if cells and line > header.line:  # a title must not count towards a column's type
+        # A title must not count towards a column's type.
+        if cells and line > header.line and line not in card.skip_lines:
             lines.append(line)
             rows.append(cells)
             width = max(width, len(cells))
@@ -39,7 +40,7 @@ def read_table(path: Path, content: bytes, card: DatasetCard) -> TextTable:
         for index in range(width)
     ]
     widths = np.array([len(cells) for cells in rows])
-    return table_below(path, header, Grid(columns, np.array(lines), widths))
+    return table_below(path, header, Grid(columns, np.array(lines), widths), card.skip_lines)
 
 
 def _choose_sheet(path: Path, sheets: list[Any], title: str | None, target: str | None) -> Any:

@@ -106,7 +106,7 @@ def columns_preserved(
     require_enough_rows(subject)
     limits = max_distance, max_rest_distance, max_mean_error, max_tail_error, max_impossible_values
     checks = [figure.check(point, limit) for figure, limit in zip(_FIGURES, limits, strict=True)]
-    source = Scores(bench, COLUMNS, worst_of)
+    source = Scores(bench, COLUMNS, _worst_of)
     assessed = decide(source, all_of(*checks))
 
     scores = list(map(COLUMNS.of, source.trials(point)))
@@ -156,7 +156,7 @@ def columns_preserved(
     return with_remedies(finding, source, checks, remedies)
 
 
-def worst_of(score: Columns, key: str | None) -> float:
+def _worst_of(score: Columns, key: str | None) -> float:
     columns: Mapping[str, Mapping[str, Any]] = score["columns"]
     return float(max(column[str(key)] for column in columns.values()))
 

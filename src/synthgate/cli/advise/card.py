@@ -1,88 +1,91 @@
-"""Writes a dataset card for a file that `advise` has read."""
+"""Writes a drafted card: what needs a decision first, and then one line for each other column."""
 
 from __future__ import annotations
 
 import os
-from datetime import timedelta
+import textwrap
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import tomlkit
 
-from ...cards.models import ColumnCard
 from ...errors import InputError
+from ...files import create_file
 from ...model.records import JsonObject
-from ...model.table import ColumnSchema
+from ...printing import printable
 from ...tables.dataset import Dataset
 from ...tables.decoding import WINDOWS_1252
-from ...tables.flags import undeclared_keys
-from ...tables.formats import assumes_windows_1252
-from ...tables.steps import missing_step
-from .rounding import EPOCH, rounded_out, whole_years
+from .draft import Draft
 
 _TO_CONFIRM = (
-    "What is marked below was read from the private rows. ε does not cover it, and a release",
-    "gives it away. Confirm that each is public knowledge: remove labels that could point to a",
-    "person, and set bounds from what is possible. Then delete the next line.",
+    "This card was drafted from the private rows. ε does not cover its labels, bounds and other "
+    "keys, and a release gives them away. Check that each is public knowledge, and settle each "
+    "comment. Then delete the next line."
 )
-_MARK = "read from the rows: confirm that it is public"
-_GUESSED = "a guess, since the file is not UTF-8: check that its labels are spelt right"
+_TO_KEEP = (
+    "Left out. To keep one, move it under [columns] with its kind, and draft again: give this card "
+    "to `synthgate advise`, with a new name for --write-card."
+)
+_GUESSED = "A guess, since the file is not UTF-8: check that its labels are spelt right."
 
 
-def write_card(path: Path, dataset: Dataset) -> None:
-    card, schema = dataset.card, dataset.table.schema["columns"]
-    keys = card.model_dump(exclude_defaults=True, exclude={"columns", "unconfirmed"})
+def card_text(dataset: Dataset, draft: Draft, folder: Path) -> str:
+    """Returns the card as TOML, for a file in `folder`."""
+    card = dataset.card
+    keys = card.model_dump(exclude_defaults=True, exclude={"columns", "unconfirmed", "drop"})
     if card.path:
-        keys["path"] = os.path.relpath(card.path.resolve(), path.parent.resolve())
-    document = tomlkit.document()
-    document.update(keys)
-    if card.path and card.path.is_file() and not card.encoding and assumes_windows_1252(card.path):
-        document["encoding"] = tomlkit.item(WINDOWS_1252).comment(_GUESSED)
-    uses_rows = any(undeclared_keys(name, column, card) for name, column in schema.items())
-    if card.unconfirmed or uses_rows:
-        document.add(tomlkit.nl())
-        for line in _TO_CONFIRM:
-            document.add(tomlkit.comment(line))
-        document["unconfirmed"] = True
-    columns = tomlkit.table(is_super_table=True)
-    for name, column in schema.items():
-        declared, entry = card.columns.get(name), tomlkit.table()
-        if declared:
-            entry.update(_as_toml(declared))
-        for key, value in _from_rows(column, declared, is_target=name == card.target).items():
-            if key not in entry and not (key == "bounds" and "edges" in entry):
-                entry[key] = tomlkit.item(value).comment(_MARK)
-        if step := missing_step(column, dataset.table.column(name)):
-            entry.setdefault(
-                "step", tomlkit.item(int(step) if step % 1 == 0 else step).comment(_MARK)
-            )
-        columns[name] = entry
-    document["columns"] = columns
+        keys["path"] = os.path.relpath(card.path.resolve(), folder.resolve())
+    if "subgroups" in keys:
+        keys["subgroups"] = [
+            n for n in card.subgroups if "bounds" not in draft.columns.get(n, {"bounds": 0})
+        ]
+    lines = [tomlkit.dumps(keys).rstrip("\n")]
+    if not card.encoding and dataset.sample.text.source.encoding == WINDOWS_1252:
+        lines += [*_comments([_GUESSED]), f'encoding = "{WINDOWS_1252}"']
+    if card.unconfirmed or draft.uses_rows:
+        lines += ["", *_comments([_TO_CONFIRM]), "unconfirmed = true"]
+    if draft.about_people:
+        lines += ["", *_comments(draft.about_people)]
+    lines += _drop(card.drop, draft.dropped)
+    lines += ["", "[columns]"]
+    for doubts, names in draft.doubted().items():
+        lines += [*_comments(doubts), *(_entry(name, draft.columns[name]) for name in names), ""]
+    lines += [
+        _entry(name, keys) for name, keys in draft.columns.items() if name not in draft.doubts
+    ]
+    return "\n".join([*lines, ""])
+
+
+def write_card(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            tomlkit.dump(document, file)
+        create_file(path, text.encode())
     except FileExistsError:
         raise InputError(f"{path} exists. Remove it, or choose another name.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _as_toml(declared: ColumnCard) -> JsonObject:
-    keys = declared.model_dump(exclude_defaults=True)
-    if declared.kind == "date":
-        for key in keys.keys() & {"bounds", "edges"}:
-            keys[key] = [EPOCH + timedelta(days) for days in keys[key]]
-    return keys
+def _drop(by_the_user: list[str], why: dict[str, str]) -> Iterator[str]:
+    if not (by_the_user or why):
+        return
+    yield from ["", *_comments([_TO_KEEP] if why else []), "drop = ["]
+    for name in [*why, *by_the_user]:
+        reason = f"  # {printable(why[name])}" if name in why else ""
+        yield f"    {tomlkit.string(name).as_string()},{reason}"
+    yield "]"
 
 
-def _from_rows(column: ColumnSchema, declared: ColumnCard | None, *, is_target: bool) -> JsonObject:
-    keys: JsonObject = {}
-    if column["kind"] == "numeric":
-        low, high = column["bounds"]
-        keys["bounds"] = whole_years(low, high) if column.get("date") else rounded_out(low, high)
-        keys["integer"] = column.get("integer", False)
-    elif not (declared and declared.cuts):
-        keys["categories"] = column["categories"]
-    if not is_target:
-        keys["gaps"] = column.get("missing", False)
-    return keys
+def _entry(name: str, keys: JsonObject) -> str:
+    return f"{tomlkit.key(name).as_string()} = {_inline(keys).as_string()}"
+
+
+def _inline(keys: JsonObject) -> tomlkit.items.InlineTable:
+    table = tomlkit.inline_table()
+    table.update({k: _inline(v) if isinstance(v, dict) else v for k, v in keys.items()})
+    return table
+
+
+def _comments(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        yield from (f"# {line}" for line in textwrap.wrap(printable(text), 98))

@@ -1,0 +1,75 @@
+"""Is the first line a header, and is it the only one? Messages give places, never a cell."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from ..cards.models import DatasetCard
+from ..errors import InputError
+from .dates import look_like_dates
+from .grid import no_header
+from .numbers import MISSING_NUMBER, to_number
+from .text_table import TextColumn, TextTable
+
+_SAMPLE = 200  # distinct cells
+_MORE_LINES = 3
+
+
+def require_one_header(text: TextTable, card: DatasetCard) -> None:
+    if not text.source.has_header:
+        return
+    # A header may have one such name, as smoker over smoker and non-smoker.
+    like_a_value = sum(_is_like_its_cells(column) for column in text.columns.values())
+    if like_a_value > bool(card.target or card.person):
+        raise no_header(text.file_name)
+    lines = []
+    for row in range(min(_MORE_LINES, len(text) - 1)):
+        if not _is_heading(text, row):
+            break
+        lines.append(int(text.lines[row]))
+    if lines:
+        where = (
+            f"lines {' and '.join(map(str, lines))} look" if lines[1:] else f"line {lines[0]} looks"
+        )
+        skipped = sorted([*card.skip_lines, *lines])
+        raise InputError(
+            f"{text.file_name}: {where} like more of the header, as surveys have. Set skip_lines = "
+            f"{skipped} in the card, or give advise --skip-lines {' '.join(map(str, skipped))}."
+        )
+
+
+def _is_like_its_cells(column: TextColumn) -> bool:
+    """Tells whether the heading is one of the cells, or is shaped like the dates or codes below."""
+    heading = (column.heading or "").strip()
+    if heading in column.cells:
+        return True
+    usual, _ = Counter(map(_shape, column.cells[:_SAMPLE])).most_common(1)[0]
+    return _shape(heading) == usual and usual != "9" and bool(re.search("[9@]", usual))
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+
+
+def _is_heading(text: TextTable, row: int) -> bool:
+    """Tells whether the row's cells occur nowhere else, and are words above numbers and dates."""
+    columns = list(text.columns.values())
+    cells = [column.cells[column.codes[row]] for column in columns]
+    above_values = [
+        cell for cell, column in zip(cells, columns, strict=True) if _holds_values(column)
+    ]
+    if not above_values or not all(map(_is_words, above_values)):
+        return False
+    pairs = zip(cells, columns, strict=True)
+    return all(not cell or column.equals(cell).sum() == 1 for cell, column in pairs)
+
+
+def _holds_values(column: TextColumn) -> bool:
+    below = [column.cells[code] for code in column.codes[_MORE_LINES:_SAMPLE]]
+    return any(below) and not any(map(_is_words, below))
+
+
+def _is_words(cell: str) -> bool:
+    is_number = any(to_number(cell, mark) is not None for mark in ".,")
+    return not (is_number or cell.lower() in MISSING_NUMBER or look_like_dates([cell]))
