@@ -157,6 +157,13 @@ def test_nothing_of_a_few_people_reaches_an_unread_draft_or_a_release(
         (lambda rng: rng.choice(12, 3000, p=np.arange(1, 13) / 78).astype(str) + "th", False),
         (lambda rng: [f"town {n}" for n in rng.zipf(1.5, 3000) % 400], False),
         (lambda rng: [f"{n} kg" for n in rng.integers(200, size=3000)], False),
+        (lambda rng: rng.integers(20210101, 20210129, 3000), False),
+        (lambda rng: [f"MRN-{48_000 + n}" for n in rng.integers(30, size=3000)], True),
+        (lambda rng: [f"u{n:x}@corp.example" for n in rng.zipf(1.2, 3000) % 40], True),
+        (
+            lambda rng: [f"N{n:x}" if n > 150 else "guest" for n in rng.integers(500, size=3000)],
+            True,
+        ),
         (lambda rng: np.repeat(range(5000, 5300), 10), True),
         (lambda rng: [f"Name{n:x}" for n in rng.integers(500, size=3000)], True),
     ],

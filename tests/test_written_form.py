@@ -86,7 +86,10 @@ NUMBERS = [
     picked("1.5", "2.0", "10.0"),
 ]
 OTHERS = [
-    *(dated(pattern, days=1) for pattern in ("%d/%m/%Y", "%-m/%-d/%Y", "%Y-%m-%d", "%Y/%m/%d")),
+    *(
+        dated(pattern, days=1)
+        for pattern in ("%d/%m/%Y", "%-m/%-d/%Y", "%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%b %Y")
+    ),
     *(
         dated(pattern, days=1)
         for pattern in ("%d.%m.%Y", "%B %-d, %Y", "%Y-%m", "%Y-%m-%d 00:00:00")
@@ -214,6 +217,13 @@ def test_the_header_and_the_spaces_after_commas_are_kept(tmp_path, header, keys)
     assert content.decode().startswith(header)
 
 
+def test_a_first_column_of_row_numbers_stays_where_a_script_expects_it(tmp_path):
+    frame = pd.DataFrame({"a": np.arange(ROWS) % 7, "b": np.arange(ROWS) % 30})
+    frame.set_axis(frame.index + 77_000).to_csv(tmp_path / "t.csv")
+    copy = pd.read_csv(io.BytesIO(copy_of(tmp_path / "t.csv")[0]), index_col=0)
+    assert (list(copy), list(copy.index)) == (["a", "b"], list(range(ROWS)))
+
+
 def test_a_label_that_the_files_encoding_lacks_is_refused_before_any_fit(tmp_path):
     columns = {"town": ["Malmö", "Oslo"] * 50, "x": list(range(10)) * 10}
     path = save(tmp_path / "t.csv", columns, encoding="cp1252")
@@ -262,12 +272,15 @@ def test_parquet_keeps_its_types_and_values(tmp_path):
 def test_parquet_keeps_pandas_types_and_gives_away_no_count_or_rare_label(tmp_path):
     frame = pd.DataFrame(
         {
-            "visits": pd.array(np.resize([1, 25, 300, None, *range(30)], 613), "Int16"),
+            "visits": pd.array(np.resize([1, 25, 300, None, *range(31)], 613), "Int16"),
             "town": pd.Categorical(["Rareville", *np.resize(["Hull", "York"], 612)]),
             "kids": np.resize([1, 2, 3], 613),
         }
     )
-    frame.to_parquet(tmp_path / "t.parquet")
+    frame.attrs = {"rows": 613}
+    frame.set_index(pd.Index(np.resize(["A", "B"], 613), name="site")).to_parquet(
+        tmp_path / "t.parquet"
+    )
     declared = {
         "town": {"categories": ["York", "Hull"], "other": "other"},
         "kids": {"categories": [1, 2], "other": "more"},
@@ -277,4 +290,5 @@ def test_parquet_keeps_pandas_types_and_gives_away_no_count_or_rare_label(tmp_pa
     assert (copy["visits"].dtype, set(copy["kids"])) == ("Int16", {"1", "2", "more"})
     assert list(copy["town"].cat.categories) == ["York", "Hull", "other"]
     assert "'kids' has another type" in said
+    assert (copy.index.name, copy.attrs) == ("site", {})
     assert "613" not in json.dumps(pq.read_schema(io.BytesIO(content)).pandas_metadata)

@@ -97,7 +97,8 @@ def distance(real, synthetic):
 def error(real, synthetic, scale, most_excused):
     """The difference of two means, less two standard errors of the real one, over a scale."""
     # Assumed: a tail's standard error is that of a plain mean of its values.
-    excess = abs(synthetic.mean() - real.mean()) - 2 * real.std() / np.sqrt(len(real))
+    excused = min(2 * real.std() / np.sqrt(len(real)), most_excused * scale)
+    excess = abs(synthetic.mean() - real.mean()) - excused
     return 0 if excess <= 1e-12 else excess / scale if scale else np.inf
 
 

@@ -57,7 +57,8 @@ def _array(name: str, column: ColumnSchema, values: Values, form: Form, kind: An
         labels = spelt.labels if is_text else column["categories"]
         order = form.source.label_orders.get(name, [])
         return _labels(labels, np.nan_to_num(values).astype(int), is_gap, kind, order)
-    if is_text:  # numbers that were stored as text
+    is_moment = column.get("date") or column.get("time")
+    if is_text or (is_moment and kind is not None and not pa.types.is_temporal(kind)):
         return pa.array(list(map(spelt.spell, values)), pa.string(), mask=is_gap).cast(kind)
     known = np.nan_to_num(values)
     if column.get("date"):
@@ -101,10 +102,13 @@ def _holds_text(kind: Any) -> bool:
 
 
 def _pandas_types(form: Form, kept: dict[str, Any]) -> Any:
-    """Describes the columns' types to pandas anew. The real file's own account counts its rows."""
+    """Describes the columns' types to pandas anew. The real file's own account is private."""
     original = form.source.arrow_schema
     if original is None or not original.pandas_metadata:
         return None
     empty = original.empty_table().to_pandas()
-    unchanged = [name for name, kind in kept.items() if kind is not None and name in empty]
-    return pa.Schema.from_pandas(empty[unchanged], preserve_index=False).metadata
+    empty.attrs = {}
+    unchanged = [name for name, kind in kept.items() if kind is not None]
+    keeps_index = set(empty.index.names) <= set(unchanged)
+    described = empty[[name for name in unchanged if name in empty]]
+    return pa.Schema.from_pandas(described, preserve_index=keeps_index).metadata

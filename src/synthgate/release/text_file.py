@@ -29,9 +29,13 @@ def as_text_file(table: Table, form: Form) -> bytes:
             cells = map(_as_text, cells)
         quoted = [_quoted(column.indent + cell, form.separator) for cell in cells]
         columns.append(np.array(quoted, dtype=object)[places])
+    headings = [_quoted(_as_text(c.heading), form.separator) for c in form.columns.values()]
+    if form.source.row_labels:
+        columns.insert(0, np.arange(len(table)).astype(str))
+    if form.source.row_labels == "unnamed":
+        headings.insert(0, "")
     lines = [form.separator.join(row) for row in zip(*columns, strict=True)]
     if form.source.has_header:
-        headings = (_quoted(_as_text(c.heading), form.separator) for c in form.columns.values())
         lines.insert(0, form.separator.join(headings))
     return _encoded(form.source.line_end.join([*lines, ""]), form)
 
@@ -42,6 +46,8 @@ def changes_in_text(form: Form) -> Iterator[str]:
         _encoded("".join([column.heading, *column.labels]), form)
         if any(_as_text(text) != text for text in (column.heading, *column.labels)):
             yield f"In {name!r}, text that a spreadsheet would run as a formula starts with '."
+    if form.source.row_labels:
+        yield "The unnamed first column numbers the synthetic rows."
     if form.source.has_other_lines:
         yield "Titles and skipped lines are left out, so the header is the first line."
 

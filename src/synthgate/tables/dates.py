@@ -18,7 +18,9 @@ _LOOKS_LIKE = re.compile(
     r"(?:[A-Za-z]{3,9},? )?"
     r"(?:\d{1,4}([-/.])\d{1,2}\1\d{2,4}|\d{4}([-/.])\d{1,2}\2\d"
     r"|\d{1,2}[- ][A-Za-z]{3,9}\.?[- ]\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
-    r"(?:[ T]\d{1,2}:.*)?|(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
+    r"(?:[ T]\d{1,2}:.*)?"
+    r"|(?:19|20)\d\d(?:-(?:0[1-9]|1[0-2])|(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
+    r"|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d{4}"
 )
 _PARTIAL = re.compile(r"\d{4}(-\d\d)?")
 _ISO = re.compile(
@@ -33,6 +35,7 @@ _DAYS = [
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m.%d.%Y", "%d-%m-%Y", "%m-%d-%Y",
     "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y",
     "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%A, %B %d, %Y", "%a, %d %b %Y",
+    "%b %Y", "%B %Y",
 ]  # fmt: skip
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _SPELLINGS = ["ISO8601", *(day + time for day, time in product(_DAYS, _TIMES))]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,8 +82,12 @@ def table_below(path: Path, header: Header, grid: Grid, skip_lines: Sequence[int
         )
 
     is_text = header.separator != TYPED
+    row_labels: Literal["unnamed", "headless"] | None = None
     if is_text and _has_row_names(names, columns, widths):
+        row_labels = "headless"
         names, headings = ["", *names], ["", *headings]
+    elif is_text and not names[0]:
+        row_labels = "unnamed"
     last_named = max(index for index, name in enumerate(names) if name)
     header_width = last_named + 1
     is_misfit = _is_filled(columns[header_width:])  # a value beyond the last name
@@ -100,7 +104,11 @@ def table_below(path: Path, header: Header, grid: Grid, skip_lines: Sequence[int
         replace(column, heading=heading) for column, heading in zip(columns, headings, strict=False)
     ]
     table = TextTable.of(path.name, header.separator, zip(names, columns, strict=False), lines)
-    source = Source(has_header=header.line > 0, has_other_lines=header.line > 1 or bool(skip_lines))
+    source = Source(
+        has_header=header.line > 0,
+        has_other_lines=header.line > 1 or bool(skip_lines),
+        row_labels=row_labels,
+    )
     return replace(table, source=source)
 
 

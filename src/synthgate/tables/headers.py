@@ -14,6 +14,7 @@ from .text_table import TextColumn, TextTable
 
 _SAMPLE = 200  # distinct cells
 _MORE_LINES = 3
+_DIGITS_OF_A_CODE = 4
 
 
 def require_one_header(text: TextTable, card: DatasetCard) -> None:
@@ -44,12 +45,15 @@ def _is_like_its_cells(column: TextColumn) -> bool:
     heading = (column.heading or "").strip()
     if heading in column.cells:
         return True
+    if look_like_dates([heading]):
+        return look_like_dates(column.cells[:_SAMPLE])
     usual, _ = Counter(map(_shape, column.cells[:_SAMPLE])).most_common(1)[0]
-    return _shape(heading) == usual and usual != "9" and bool(re.search("[9@]", usual))
+    is_telling = "@" in usual or (usual.count("9") >= _DIGITS_OF_A_CODE and not usual.isdigit())
+    return is_telling and _shape(heading) == usual and not look_like_dates(column.cells[:_SAMPLE])
 
 
 def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+    return re.sub(r"\d", "9", re.sub(r"[^\W\d]+", "a", cell))
 
 
 def _is_heading(text: TextTable, row: int) -> bool:

@@ -18,18 +18,20 @@ from .times import look_like_times
 Codes = NDArray[np.integer]
 
 # A name only adds to what the shape shows: serial numbers can look like any quantity.
-_NAMED = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|mrn|ssn|seqn)$"
-    r"|^(?:patient|person|subject|customer|user|member|account)[\W_]?(?:id|nbr|no|num|number)$)"
-    r"|[a-z]I[Dd]$"
+_NAMED = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$)|[a-z]I[Dd]$")
+_NAMED_AS_A_PERSONS = re.compile(
+    r"(?i)(?:^|[\W_])(?:mrn|ssn|seqn)$"
+    r"|^(?:patient|person|subject|customer|user|member|account)[\W_]?(?:id|nbr|no|num|number)$"
 )
 _NAMED_LOOSELY = re.compile(
-    r"(?i)^(?:pid|e-?mail|(?:patient|person|subject|customer|user|member|client|household)"
+    r"(?i)^(?:pid|(?:patient|person|subject|customer|user|member|client|household)"
     r"(?:[\W_]?name)?|.*(?:nhs|passport|social.?security).*)$"
 )
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_SERIAL = re.compile(r"(?=.*[A-Za-z])\S*[0-9]{4}\S*")
 _WITH_UNIT = re.compile(r"[-+<>]?[0-9][0-9.,]* ?[^0-9 -]{1,6}")
 _ROWS_PER_PERSON = 50  # with more rows to each value, a name such as ward_id is a code's
-_SEVERAL, _MANY = 20, 60  # distinct values
+_A_HANDFUL, _SEVERAL, _MANY = 5, 20, 60  # distinct values
 _COMMON = 0.03  # of the rows; places and codes nearly always have a value this common
 _REPEATED = 0.05  # of the rows; free text and full names repeat less than this by chance
 _WORDS_OF_TEXT = 4
@@ -39,6 +41,8 @@ _SAMPLE = 200  # distinct cells
 
 
 def is_named_as_identifier(name: str, distinct: int, rows: int) -> bool:
+    if _NAMED_AS_A_PERSONS.search(name):
+        return distinct > _A_HANDFUL
     return bool(_NAMED.search(name)) and distinct > max(_SEVERAL, rows / _ROWS_PER_PERSON)
 
 
@@ -57,16 +61,35 @@ def repeating_identifiers(text: TextTable, table: Table, names: Iterable[str]) -
     for name in names:
         column = text.columns[name]
         is_known = column.where(lambda cell: cell.lower() not in MISSING_NUMBER)
-        distinct, rows = len(column.take(is_known).cells), int(is_known.sum())
-        if distinct <= _SEVERAL:
+        known = column.take(is_known)
+        distinct, rows = len(known.cells), len(known)
+        if not 1 < distinct < rows:
             continue
         is_named = is_named_as_identifier(
             "id" if _NAMED_LOOSELY.match(name) else name, distinct, rows
         )
+        # The commonest value may stand for "unknown", or be one very active person's.
+        is_known &= column.codes != np.bincount(column.codes[is_known]).argmax()
         others = [other != name for other in trait_names]
-        if (is_named and distinct < rows) or _is_shaped_so(text, name, is_known, traits, others):
+        if (
+            is_named
+            or _is_spelt_so(known)
+            or (distinct > _SEVERAL and _is_shaped_so(text, name, is_known, traits, others))
+        ):
             found.append(name)
     return found
+
+
+def _is_spelt_so(column: TextColumn) -> bool:
+    """Tells e-mail addresses, and serial numbers with letters that many rows repeat."""
+    cells = column.cells[:_SAMPLE]
+    if np.mean([bool(_ADDRESS.fullmatch(cell)) for cell in cells]) > 0.5:
+        return True
+    are_serial = np.mean([bool(_SERIAL.fullmatch(cell)) for cell in cells]) > 0.5
+    repeats = 1 - len(column.cells) / len(column) >= _REPEATED
+    return bool(are_serial and repeats and len(cells) > 2 * _A_HANDFUL) and not _are_quantities(
+        cells
+    )
 
 
 def _is_shaped_so(
@@ -76,6 +99,8 @@ def _is_shaped_so(
     cells, counts = column.cells[:_SAMPLE], np.bincount(column.codes)
     is_digits = all(re.fullmatch(r"[0-9]+(\.0)?", cell) for cell in cells)
     if counts.max() > max(_COMMON * len(column), 2 * counts.mean()):
+        return False
+    if is_digits and look_like_dates(cells):
         return False
     if not is_digits and _are_quantities(cells):
         return False

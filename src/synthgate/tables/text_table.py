@@ -28,6 +28,8 @@ class Source:
     line_end: str = "\n"
     has_header: bool = True
     has_other_lines: bool = False  # such as titles above the header
+    # What the header has above a first column of row labels: "" from pandas, and no cell from R.
+    row_labels: Literal["unnamed", "headless"] | None = None
     arrow_schema: Any = None  # of a Parquet file
     label_orders: dict[str, list[Any]] = field(default_factory=dict)  # of its ordered columns
 

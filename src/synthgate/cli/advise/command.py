@@ -27,7 +27,6 @@ from ...run.session import Session
 from ...tables.dataset import Dataset, load_dataset
 from ...tables.formats import read_file
 from ...tables.splits import Splits
-from ...tables.votes import FEW
 from .card import card_text, write_card
 from .draft import draft_of
 from .rule import apply_rule
@@ -63,8 +62,8 @@ def _drafted(dataset: Dataset, path: Path, say: Callable[[str], None]) -> Datase
     draft = draft_of(dataset)
     if (target := dataset.card.target) in draft.dropped:
         raise InputError(
-            f"No class of {target!r} has {FEW} people, so a draft could not list any. Give "
-            "--codebook with its classes, or choose another target."
+            f"The target {target!r} cannot be drafted: {draft.dropped[target]}. Give --codebook "
+            "with its classes, or choose another target."
         )
     text = card_text(dataset, draft, path.parent)
     card = parse(DatasetCard, tomllib.loads(text), path).model_copy(

@@ -47,7 +47,9 @@ def draft_of(dataset: Dataset) -> Draft:
         column = _Column(dataset, name)
         declared = _as_toml(dataset.card.columns.get(name))
         if (found := column.keys()) is None:
-            draft.dropped[name] = f"none of its labels has {FEW} people; merge them with groups"
+            suspect = next(iter(dataset.repeating), None) if not dataset.card.person else None
+            fix = f"if {suspect!r} names people" if suspect else "so merge them with groups"
+            draft.dropped[name] = f"none of its labels has {FEW} people, {fix}"
             continue
         draft.uses_rows |= not found.keys() <= declared.keys()
         draft.columns[name] = found | declared
