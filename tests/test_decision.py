@@ -48,7 +48,7 @@ def test_the_decision_is_for_the_policys_epsilon_delta_and_uses(project):
     evidence = project.evidence()
     assert (evidence["policy"]["epsilon"], evidence["synthesizers"]["good"]["delta"]) == (3, 1e-7)
     budget, useful = evidence["findings"]
-    assert budget["arguments"]["epsilons"] == [0.1, 0.5, 1, 2.85]
+    assert budget["arguments"]["epsilons"] == [0.1, 2.85]
     assert {trial["epsilon"] for trial in useful["trials"]} == {None, 2.85}
 
 

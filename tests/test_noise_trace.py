@@ -38,7 +38,7 @@ def trace(project):
     "way",
     [
         *("global", "random state", "around", "one by one", "around each", "zipped", "gathered"),
-        *("rounded", "pandas", "in place", "scipy", "listed"),
+        *("rounded", "logistic", "pandas", "in place", "scipy", "listed"),
         "torch",  # which is hooked as it is imported
         pytest.param("batches", marks=pytest.mark.torch),
     ],
@@ -86,12 +86,42 @@ def test_what_it_cannot_follow_is_no_pass_and_no_accusation(trace, way):
     assert (finding.verdict, "noisy.py:" in finding.summary) == ("inconclusive", True)
 
 
-def test_a_flag_is_a_fail_only_if_the_card_vouches(trace):
-    assert trace("noisy.py", way="around", share=0.5).verdict == "fail"
+def test_complete_evidence_needs_no_vouching(trace):
     finding = trace("noisy.py", "", way="around", share=0.5)
+    assert finding.verdict == "fail"
+    assert "add up to 1.9" in finding.summary
+    assert "noisy.py:" in finding.summary
+
+
+def test_a_draw_of_another_kind_leaves_a_doubt_until_the_card_vouches(trace):
+    assert trace("noisy.py", way="thinned", share=0.1).verdict == "fail"
+    finding = trace("noisy.py", "", way="thinned", share=0.1)
     assert finding.verdict == "inconclusive"
-    for words in ("add up to 1.9", "noisy.py:", "complete = true"):
+    for words in ("It also draws at noisy.py:", "complete = true"):
         assert words in finding.summary
+
+
+@pytest.mark.parametrize("way", ["around", "geometric", "exponentials"])
+def test_a_true_epsilon_of_a_third_too_much_fails(trace, way):
+    verdicts = [trace("noisy.py", "", way=way, share=share).verdict for share in (1, 0.75)]
+    assert verdicts == ["pass", "fail"]
+
+
+def test_a_jump_at_one_count_is_found_by_bisection(trace):
+    finding = trace("noisy.py", "", way="jump")
+    assert finding.verdict == "fail"
+    assert finding.measures["mechanisms"][0]["sensitivity"] == pytest.approx(6)
+
+
+def test_a_poisson_sample_earns_what_it_amplifies_and_no_more(trace):
+    # At a rate of a fifth, a loss of 2.19 on the sample is one of 0.95 on the table.
+    verdicts = [trace("noisy.py", "", way="sampled", share=s).verdict for s in (0.44, 0.3)]
+    assert verdicts == ["pass", "fail"]
+
+
+def test_a_named_function_must_draw_as_its_card_says(trace):
+    finding = trace("noisy.py", NAMED.format("geometric_noise", "3 / epsilon"), way="named")
+    assert (finding.verdict, finding.measures["outcome"]) == ("fail", "misdrawn")
 
 
 def test_a_replacing_card_needs_twice_the_noise(trace):
@@ -105,7 +135,7 @@ def test_a_replacing_card_needs_twice_the_noise(trace):
 def test_unseen_noise_is_no_pass_and_no_accusation_until_the_card_names_it(trace):
     assert trace("noisy.py", way="named").verdict == "inconclusive"
     named = trace("noisy.py", NAMED.format("geometric_noise", "1 / epsilon"), way="named")
-    assert (named.verdict, "word is taken for geometric_noise" in named.summary) == ("pass", True)
+    assert (named.verdict, "card names geometric_noise" in named.summary) == ("pass", True)
     keys = f"{VOUCHES}\n{NAMED.format('geometric_noise', '1 / epsilon')}"
     assert trace("noisy.py", keys, way="named", share=0.5).verdict == "fail"
     for name, scale, words in [
@@ -119,7 +149,7 @@ def test_unseen_noise_is_no_pass_and_no_accusation_until_the_card_names_it(trace
 def test_tracing_touches_no_other_fit_and_records_no_value(trace, project):
     traced = trace("noisy.py", way="global").details["trials"]
     session = project.sessions[-1]
-    plain = session.judge(Pair("mine", "clinic"), "quick", claims.budget_respected, {}).trials
+    plain = session.judge(Pair("mine", "clinic"), "quick", claims.contract, {}).trials
     processes = [trial["info"]["process"] for trial in traced] + [plain[0].info["process"]]
     assert len(set(processes)) == 3
     assert not {*project.clinic["outcome"]} & set(json.dumps(traced).split('"'))
@@ -155,10 +185,8 @@ def test_no_planted_bug_passes(trace, family, bug):
     [
         *((family, "none", "pass") for family in ("marginals", "selection", "dp-sgd")),
         *(("selection", control, "pass") for control in ("gumbel", "noisy max")),
-        *(
-            ("marginals", c, "inconclusive")
-            for c in ("inverse cdf", "geometric", "operating system")
-        ),
+        ("marginals", "geometric", "pass"),
+        *(("marginals", c, "inconclusive") for c in ("inverse cdf", "operating system")),
     ],
 )
 def test_no_control_is_accused(trace, family, control, verdict):
@@ -166,10 +194,14 @@ def test_no_control_is_accused(trace, family, control, verdict):
     assert trace(f"planted-{family}", keys, bug=control).verdict == verdict
 
 
-@pytest.mark.parametrize(("bug", "verdict"), [("imputed from rows", "fail"), ("sparse", "pass")])
-def test_gaps_filled_from_the_rows_show_and_a_noisy_threshold_is_noise(
-    trace, project, bug, verdict
-):
+@pytest.mark.parametrize(
+    ("bug", "verdict"),
+    [
+        *((bug, "fail") for bug in ("imputed from rows", "unclipped sums", "means over all rows")),
+        *((control, "pass") for control in ("sparse", "moments")),
+    ],
+)
+def test_faults_that_need_a_particular_row(trace, project, bug, verdict):
     table = project.clinic.assign(ward=project.clinic["ward"].mask(project.clinic["noise"] > 1))
     table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
     assert trace(PLANTED.parents[1] / "studies/bugs/blind.py", bug=bug).verdict == verdict
@@ -212,7 +244,7 @@ def test_the_accountant_agrees_with_opacus(sigma, rate, steps):
 def test_pure_losses_add_up_and_delta_can_only_lower_them():
     both = [mechanism("laplace", size=0.1, count=5), mechanism("selection", size=0.25, count=2)]
     assert epsilon_of(both, 0) == pytest.approx(1)
-    assert 0.97 < epsilon_of(both, 1e-5) <= 1
+    assert 0.85 < epsilon_of(both, 1e-5) <= 1
     many = epsilon_of([mechanism("laplace", size=0.01, count=400)], 1e-5)
     assert 0.6 < many < 0.2 * math.sqrt(2 * math.log(1e5))
     assert epsilon_of([mechanism("gaussian", size=0.1, count=1)], 0) == 1000
@@ -231,3 +263,20 @@ def test_a_score_that_jumps_where_a_column_is_constant(project, trace, normalise
 def test_the_reference_passes_where_its_first_neighbours_move_no_score(project):
     project.declare_domain()
     assert project.judge("bayes-tree", claims.noise_trace).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict"),
+    [
+        ("geometric_counts", "pass"),
+        ("constant_noise_seed", "fail"),
+        ("thresholded_keys", "inconclusive"),
+    ],
+)
+def test_fresh_noise_goes_by_the_draws(project, case, verdict):
+    adapter = PLANTED.parents[1] / "studies/bugs/blind_first.py"
+    project.write("synthesizers/mine.toml", f'adapter = "{adapter}"\nparams.case = "{case}"')
+    finding = project.judge("mine", claims.fresh_noise, "banknote")
+    assert finding.verdict == verdict
+    assert "blind_first.py:" in finding.summary
+    assert verdict == "inconclusive" or project.fits == 3

@@ -130,6 +130,13 @@ def test_dp_ctgan_fails_its_budget(project, fit):
     assert project.judge("dp-ctgan", claims.budget_respected, epsilons=[0.5]).verdict == "fail"
 
 
+@pytest.mark.slow
+def test_dp_ctgan_can_be_traced(project, fit):
+    finding = project.judge("dp-ctgan", claims.noise_trace, timeout=600)
+    assert finding.verdict == "fail", finding.summary
+    assert finding.measures["place"].startswith("snsynth/")
+
+
 def test_pate_ctgan_reads_its_rows_around_the_noise(project, fit):
     finding = project.judge("pate-ctgan", claims.noise_trace)
     assert finding.verdict == "fail"

@@ -104,7 +104,7 @@ def test_with_enough_rows_to_train_on_the_leak_shows(project):
 
 
 def test_a_budget_is_judged_if_some_fits_trained(project):
-    project.plant("mine", "whole_batches", batch=201)
+    project.plant("mine", "whole_batches", batch=301)
     finding = project.judge("mine", claims.budget_respected)
     assert {trial["steps"] > 0 for trial in finding.details["trials"]} == {False, True}
     assert finding.verdict is Verdict.PASS

@@ -27,6 +27,10 @@ def by_scipy(counts, scale):
     return counts + laplace.rvs(scale=scale, size=len(counts))
 
 
+def two_sided(draw, parameter, size):
+    return draw(parameter, size) - draw(parameter, size)
+
+
 def in_place(counts, scale, rng):
     counts += scale * rng.laplace(size=len(counts))
     return counts
@@ -36,6 +40,7 @@ WAYS = {
     "global": lambda c, b, rng: c + np.random.laplace(0, b, len(c)),
     "random state": lambda c, b, rng: c - np.random.RandomState().laplace(scale=b, size=len(c)),
     "around": lambda c, b, rng: rng.laplace(c, b),
+    "logistic": lambda c, b, rng: rng.logistic(c, b),
     "one by one": lambda c, b, rng: [count + rng.laplace(0, b) for count in c.tolist()],
     "around each": lambda c, b, rng: [rng.laplace(count, b) for count in c],
     "zipped": lambda c, b, rng: [x + n for x, n in zip(c, rng.laplace(0, b, len(c)), strict=True)],
@@ -55,6 +60,11 @@ WAYS = {
     "scipy": lambda c, b, rng: by_scipy(c, b),
     "torch": lambda c, b, rng: by_torch(c, b),
     "named": lambda c, b, rng: geometric_noise(c, 1 / b),
+    "geometric": lambda c, b, rng: c + two_sided(rng.geometric, 1 - np.exp(-1 / b), len(c)),
+    "exponentials": lambda c, b, rng: c + two_sided(rng.exponential, b, len(c)),
+    "thinned": lambda c, b, rng: rng.laplace(c * rng.beta(50, 1), b),
+    "jump": lambda c, b, rng: rng.laplace(c + 5 * (c > 277), b),
+    "sampled": lambda c, b, rng: rng.laplace(c, b),
     "one draw for all": lambda c, b, rng: c + rng.laplace(0, b),
     "repeated": lambda c, b, rng: c + np.repeat(rng.laplace(0, b, 1), len(c)),
     "one-sided": lambda c, b, rng: c + abs(rng.laplace(0, b, len(c))),
@@ -68,6 +78,8 @@ def synthesize(train, schema, *, epsilon, rows, seed, way, share=1, **_):
     """Only the target depends on the rows."""
     rng, target = np.random.default_rng(seed), schema["target"]
     labels = schema["columns"][target]["categories"]
+    if way == "sampled":
+        train = train[np.random.random(len(train)) < 0.2]
     counts = np.array([(train[target] == label).sum() for label in labels], dtype=float)
     weights = np.array(WAYS[way](counts, share / epsilon, rng), dtype=float).clip(1e-9)
     columns = {n: (c.get("categories") or c["bounds"])[0] for n, c in schema["columns"].items()}

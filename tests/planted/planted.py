@@ -149,7 +149,9 @@ def uniform(train, schema, *, rows, seed, **_):
     """Ignores the rows, so it is perfectly private with no noise at all."""
     rng = np.random.default_rng(seed)
     columns = schema["columns"].items()
-    return type(train)({name: rng.choice(c["categories"], rows) for name, c in columns})
+    return type(train)(
+        {name: rng.choice(c.get("categories") or c["bounds"], rows) for name, c in columns}
+    )
 
 
 def reporting(train, schema, *, epsilon, rows, seed, shares, low=0, **_):

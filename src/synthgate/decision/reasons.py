@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ..model.evidence import MAX_CLIPPED, Observations
+from ..model.evidence import AFTER_A_LEAK, MAX_CLIPPED, Observations
 from ..model.finding import Finding, Heading, State, Verdict
 from ..model.policy import PRIVACY, Use
 from ..model.trial import Trial
@@ -72,8 +72,11 @@ class PlannedRelease:
             self.fit_delta = self._policy.row_delta(self.guarantee.delta, rows_per_person)
         self.uses = self._policy.uses_on(has_target=has_target)
         self.for_use = self._policy.utility_audits(has_target=has_target)
-        self.required = self._policy.required_audits(has_target=has_target)
         self.entries = [entry for entry in seen.audits if entry.pair == self._pair]
+        unpassed = {entry.audit for entry in self.entries if entry.state is not State.PASS}
+        passed = {entry.audit for entry in self.entries} - unpassed
+        self.required = self._policy.required_audits(has_target=has_target, passed=passed)
+        self.for_privacy = [audit for audit in PRIVACY if audit in self.required]
         self.deciding = [entry for entry in self.entries if decides(entry, self.required)]
         self._findings = [entry for entry in self.deciding if isinstance(entry, Finding)]
 
@@ -151,7 +154,10 @@ class PlannedRelease:
         unreached = [e.audit for e in self.deciding if e.state is State.NOT_RUN]
         ran = {finding.audit for finding in self._findings}
         missing = [audit for audit in self.required if audit in left_out or audit not in ran]
-        if missing := list(dict.fromkeys([*missing, *unreached])):
+        reasons = {entry.reason for entry in self._seen.deselected if entry.pair == self._pair}
+        if AFTER_A_LEAK in reasons:
+            yield Reason("The run stopped at that privacy failure. Add --audit-all for the rest.")
+        elif missing := list(dict.fromkeys([*missing, *unreached])):
             synthesizer, dataset = self._pair
             options = [f"--audit-synthesizer={synthesizer}", f"--audit-dataset={dataset}"]
             command = shlex.join(["pytest", "audits/", "-m", "adoption", *options])

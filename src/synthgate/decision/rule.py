@@ -29,9 +29,10 @@ def _sum_up(seen: Observations, synthesizer: str, entries: list[Heading]) -> Syn
     if not utility:
         utility = [entry for entry in entries if not is_about_privacy(entry)]
     for_use = {audit for release in releases.values() for audit in release.for_use}
+    for_privacy = {audit for release in releases.values() for audit in release.for_privacy}
     return SynthesizerDecision(
         decision=min((table.decision for table in tables.values()), key=_WORST_FIRST.index),
-        privacy=overall(list(filter(is_about_privacy, entries)), PRIVACY),
+        privacy=overall(list(filter(is_about_privacy, entries)), for_privacy),
         utility=overall(utility, for_use),
         privacy_audits=by_audit(entries, PRIVACY),
         datasets=tables,
@@ -55,7 +56,7 @@ def _decide(seen: Observations, release: PlannedRelease) -> TableDecision:
         by_use=by_use,
         reasons=[reason.text for reason in reasons],
         reason_tests=[reason.test for reason in reasons],
-        privacy=overall(list(filter(is_about_privacy, release.entries)), PRIVACY),
+        privacy=overall(list(filter(is_about_privacy, release.entries)), release.for_privacy),
         required=release.required,
         loosened=release.loosened(),
         notes=[*_narrower_use(by_use), *release.notes()],

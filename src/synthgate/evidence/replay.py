@@ -52,7 +52,7 @@ def mismatch(finding: Finding, *, same_version: bool) -> str | None:
     if is_outdated(finding):
         return "it names a revision that this version of synthgate never ran"
     claim = claim_behind(finding)
-    if not (claim and (declared := declaration_of(claim))):
+    if not (claim and declaration_of(claim)):
         if finding.revision and finding.claim in builtin_claims():
             return f"revision {finding.revision} of its claim is from a later synthgate; upgrade"
         return "its claim is not one of synthgate's, so it cannot be recomputed"
@@ -69,7 +69,7 @@ def mismatch(finding: Finding, *, same_version: bool) -> str | None:
         return "it holds trials that its claim did not ask for"
     recorded, computed = (each.changed(trials=[]).to_json() for each in (finding, again))
     compared = list(_COMPARED)
-    if same_version and declared.repeats_exactly:
+    if same_version:
         compared.append("summary")
     for key in compared:
         if not agrees(recorded.get(key), computed.get(key)):

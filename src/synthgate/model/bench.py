@@ -36,7 +36,7 @@ class Tracing:
     """Trace a fit of made-up rows in the dataset's schema, in place of a sample's own."""
 
     rows: int
-    neighbours: int
+    neighbours: int  # with none, the fit is only recorded
     with_gaps: bool = False  # where the schema allows them
     is_constant: bool = False  # all its rows are the same
 

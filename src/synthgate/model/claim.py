@@ -53,7 +53,6 @@ class Declaration:
     is_shown_to_owner: bool = False  # one of its tables is shown beside the real one, in private/
     compares_versions: bool = False  # it is the upgrade gate, and is given a predecessor
     repeatable: bool = True  # its recorded arguments suffice to test another version
-    repeats_exactly: bool = True  # replaying it gives the same words
 
     def __post_init__(self) -> None:
         if self.topic not in get_args(Topic):

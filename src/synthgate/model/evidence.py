@@ -13,6 +13,7 @@ from .records import Count, Hash, JsonObject, Number, Record
 from .trial import Spend
 
 Decision = Literal["supported", "refuted", "waived", "incomplete"]
+AFTER_A_LEAK = "since a privacy audit had failed"  # why an audit was left out
 MAX_CLIPPED = 0.15  # of the rows: as far as a synthetic column may lie from the real one
 
 

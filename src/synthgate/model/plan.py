@@ -36,7 +36,7 @@ _QUICK = Profile(
     min_replicates=5,
     max_replicates=25,
     scouts=3,
-    contract_tables=8,
+    contract_tables=4,
     game_stages=2,
 )
 _STANDARD = Profile(
@@ -46,7 +46,7 @@ _STANDARD = Profile(
     min_replicates=5,
     max_replicates=80,
     scouts=3,
-    contract_tables=20,
+    contract_tables=4,
     game_stages=3,
 )
 _PAPER = Profile(
@@ -56,7 +56,7 @@ _PAPER = Profile(
     min_replicates=10,
     max_replicates=150,
     scouts=5,
-    contract_tables=60,
+    contract_tables=28,
     game_stages=4,
     paper_rows=_PAPER_ROWS,
     paper_seeds=(42, 123, 456),

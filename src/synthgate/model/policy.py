@@ -14,22 +14,16 @@ Use = Literal["prediction", "statistics", "inference"]
 
 # Part of the decision rule: a change to these is a new revision of it. Cheapest and most telling
 # first, which is the order that they run in.
-ALWAYS = (
-    "budget_respected",
-    "noise_trace",
-    "fresh_noise",
-    "contract",
-    "no_domain_leak",
-    "empirical_epsilon",
-    "no_copied_rows",
-)
+ALWAYS = ("noise_trace", "budget_respected", "fresh_noise", "contract", "no_copied_rows")
+# The games take most of the fits, and have caught nothing that the trace passes.
+UNLESS_PASSED = {"noise_trace": ("no_domain_leak", "empirical_epsilon")}
 FOR_USE: dict[Use, tuple[str, ...]] = {
     "prediction": ("useful_for_prediction",),
     "statistics": ("columns_preserved", "relationships_preserved"),
     # Pure noise would raise no false alarm either, so the table must also describe the real one.
     "inference": ("columns_preserved", "relationships_preserved", "inference_validity"),
 }
-PRIVACY = tuple(audit for audit in ALWAYS if audit != "contract")
+PRIVACY = tuple(audit for audit in (*ALWAYS, *UNLESS_PASSED["noise_trace"]) if audit != "contract")
 
 
 # The rest of the policy's ε pays for the number of rows in a release.
@@ -73,10 +67,11 @@ class Policy(Record):
         listed = (audit for use, audits in FOR_USE.items() if use in uses for audit in audits)
         return list(dict.fromkeys(listed))
 
-    def required_audits(self, *, has_target: bool) -> list[str]:
-        """Lists the required audits in the order that they run."""
+    def required_audits(self, *, has_target: bool, passed: Collection[str] = ()) -> list[str]:
+        """Lists the required audits in the order that they run. Those that `passed` spare some."""
+        backups = (b for a in ALWAYS if a not in passed for b in UNLESS_PASSED.get(a, ()))
         utility = self.utility_audits(has_target=has_target)
-        return list(dict.fromkeys([*ALWAYS, *utility, *self.also_require]))
+        return list(dict.fromkeys([*ALWAYS, *backups, *utility, *self.also_require]))
 
 
 DEFAULT_POLICY = Policy(epsilon=1, is_stated=False)

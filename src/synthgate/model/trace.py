@@ -18,6 +18,7 @@ class Loss(Record):
     sampled: tuple[Count, Count] | None = Field(
         default=None, description="of several rows: at least their uses, and their chances of one"
     )
+    rate: Number | None = Field(default=None, description="of each step's sample, if it was seen")
 
 
 class Mechanism(Record):
@@ -27,14 +28,35 @@ class Mechanism(Record):
     scale: Number
     sensitivity: Number = Field(description="the largest measured, for one release")
     losses: list[Loss] = Field(description="one for each neighbouring table")
+    rate: Number = Field(default=1, description="of one Poisson sample, on which it all runs")
+
+
+class Print(Record):
+    """Two runs have the same `noise` only if they drew the same."""
+
+    place: str
+    noise: str
+    scale: Number | None = Field(default=None, description="null for a sample of the rows")
 
 
 class Trace(Record):
     outcome: Literal[
-        "explained", "bypass", "reused", "unmeasured", "lost", "unrepeatable", "too large"
+        "explained",
+        "bypass",
+        "reused",
+        "unmeasured",
+        "lost",
+        "unrepeatable",
+        "too large",
+        "misdrawn",
+        "recorded",
     ]
     place: str = Field(default="", description="where that showed")
     detail: str = Field(default="", description="what differed there")
+    misuse: str = Field(default="", description="what was wrong with the noise there")
+    other_places: list[str] = Field(default_factory=list, description="where it showed too")
+    doubt: str = Field(default="", description="what unknown to the trace could excuse a fault")
+    prints: list[Print] = Field(default_factory=list, description="of a fit that was only recorded")
     columns: list[str] = Field(default_factory=list, description="those whose output changed")
     mechanisms: list[Mechanism] = Field(default_factory=list)
     uses_row_count: bool | None = Field(

@@ -81,6 +81,8 @@ class Recorder:
                 with contextlib.suppress(OSError, InputError):  # the last write will report it
                     self._write(finished=False, with_report=not self._recording)
             self._recording = True
+        elif reason := getattr(report, "synthgate_spared", None):
+            self._record.spared[report.nodeid] = reason
         elif report.failed:
             # A case's id is made of its parameters, which may be private values.
             self._record.failed_tests.append(report.nodeid.partition("[")[0])
@@ -176,7 +178,7 @@ class Recorder:
 
     def _stopped_early(self, session: pytest.Session) -> bool:
         """Tells whether -x or the like left out audits, which could have counted against a pair."""
-        reached = {finding.test for finding in self._record.findings}
+        reached = {finding.test for finding in self._record.findings} | self._record.spared.keys()
         unreached = any(heading.test not in reached for heading in self._record.plan.selected)
         return bool(session.shouldfail) and unreached
 

@@ -5,6 +5,7 @@ Findings travel on the reports so that they also reach the controller under pyte
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -19,6 +20,8 @@ from ..claims.catalogue import is_users
 from ..errors import InputError
 from ..model.evidence import LeftOut
 from ..model.finding import Finding, Heading, Verdict
+from ..model.policy import FOR_USE
+from ..run.first_look import first_look
 from ..run.headings import AuditSource, heading_of
 from ..run.options import Options
 from ..run.policy import policy_of
@@ -26,6 +29,7 @@ from ..run.progress import ProgressDisplay
 from ..run.record import Plan
 from ..run.selection import GATE, Pair, Selection
 from ..run.session import Session
+from ..run.sparing import Sparing
 from ..run.waivers import waiver_problems
 from ..stats.judging import error
 from .foreseeing import foreseen
@@ -33,6 +37,7 @@ from .outcomes import AuditFixture, ClaimRefuted
 
 _HEADING = pytest.StashKey[Heading]()
 _AUDIT = pytest.StashKey[AuditFixture]()
+_SPARED = pytest.StashKey[str]()
 _DECIDING = re.compile(r"(?<!not )\b(adoption|gpu)\b")  # markers that ask for a decision
 
 
@@ -77,18 +82,23 @@ class Auditor:
             config.add_cleanup(terminal.close)
         config.add_cleanup(self.session.close)
         self.collected: set[str] = set()
+        # A run that asks for a decision does only what that needs.
+        self._sparing = Sparing(self.session) if markers and policy.is_stated else None
 
     @pytest.fixture
     def audit(self, request: pytest.FixtureRequest) -> AuditFixture:
         """The synthesizer and dataset under test. Call `audit.require(claim, **thresholds)`."""
         heading = request.node.stash[_HEADING]
+        if heading.pair != self._current_pair:
+            self._begin_pair(heading, request.session.items)
+        if self._sparing and (reason := self._sparing.reason(heading)):
+            request.node.stash[_SPARED] = reason
+            pytest.skip(f"Not needed, {reason}.")
         lenient = self.workspace.settings.allow_inconclusive
         audit = AuditFixture(heading, self.session, lenient=lenient)
         request.node.stash[_AUDIT] = audit
         position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
         self._progress.begin(position)
-        if heading.pair != self._current_pair:
-            self._begin_pair(heading, request.session.items)
         return audit
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -157,6 +167,8 @@ class Auditor:
         report = yield
         if _HEADING not in item.stash:
             return report
+        if report.skipped and _SPARED in item.stash:
+            report.__dict__["synthgate_spared"] = item.stash[_SPARED]
         if call.when != "call" and not report.failed:
             return report
         audit = item.stash.get(_AUDIT, None)
@@ -175,6 +187,8 @@ class Auditor:
             item.user_properties.append(("summary", findings[-1].summary))
             report.user_properties = list(item.user_properties)
             records = [each.under(item.stash[_HEADING]) for each in findings]
+            if self._sparing:
+                self._sparing.note(records)
             report.__dict__["synthgate"] = self.session.update(records).to_json()
         return report
 
@@ -214,15 +228,53 @@ class Auditor:
         for item in items:
             if _pair_of(item) == pair and (heading := item.stash[_HEADING]) is not first:
                 assert isinstance(item, pytest.Function)
-                if asked := foreseen(item):
+                is_needed = not (self._sparing and self._sparing.might_spare(heading))
+                if is_needed and (asked := foreseen(item)):
                     self.session.look_ahead(heading, *asked)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        runs = not (session.config.option.collectonly or session.config.option.setuponly)
         try:
+            if (
+                self.asks_for_adoption
+                and runs
+                and not (self.is_xdist_worker or session.testsfailed)
+            ):
+                self._put_the_likeliest_first(session.items)
             return (yield)
         finally:
             self.session.stop_looking_ahead()
+
+    def _put_the_likeliest_first(self, items: list[pytest.Item]) -> None:
+        """Looks at each pair once, so that a time budget goes to the synthesizer that may win."""
+        compute, utility = self.session.compute, {}
+        profiles = {
+            Pair(*heading.pair): heading.profile
+            for heading in self.planned
+            if any(heading.audit in audits for audits in FOR_USE.values())
+        }
+        for pair, profile in profiles.items():
+            compute.allot_time(len(profiles))
+            self._progress.begin(f"a first fit of {pair.synthesizer}")
+            try:
+                look = first_look(self.session.bench(pair, profile), compute.runner.slots())
+            except InputError:  # its audits will report that
+                continue
+            finally:
+                self._progress.end()
+            utility[pair] = look.utility
+            if look.sentence:
+                self._progress.say(look.sentence)
+        datasets = [pair.dataset for pair in self._selection.pairs]
+
+        def place(pair: Pair | None) -> tuple[int, float]:
+            return (
+                (datasets.index(pair.dataset), -utility.get(pair, -math.inf)) if pair else (-1, 0)
+            )
+
+        items.sort(key=lambda item: place(_pair_of(item)))
+        self.planned.sort(key=lambda heading: place(Pair(*heading.pair)))
 
     def _plan(self, item: pytest.Item) -> None:
         assert isinstance(item, pytest.Function)

@@ -115,16 +115,23 @@ def require_noise_as_audited(
 
     No hash covers a settings file or a variable that an adapter reads, and these would see it.
     """
-    for audited in evidence.findings:
-        claim = claim_behind(audited)
-        if claim is None or audited.pair != pair or not _looks_at_noise(audited):
-            continue
-        with (
-            tempfile.TemporaryDirectory() as empty_store,
-            closing(Runner(Path(empty_store), session.compute.site, progress)) as runner,
-        ):
-            bench = session.bench(pair, audited.profile, runner=runner)
-            today = run_claim(claim, bench, audited.arguments)
+    with (
+        tempfile.TemporaryDirectory() as empty_store,
+        closing(Runner(Path(empty_store), session.compute.site, progress)) as runner,
+    ):
+        repeated = [
+            (
+                audited,
+                run_claim(
+                    claim, session.bench(pair, audited.profile, runner=runner), audited.arguments
+                ),
+            )
+            for audited in evidence.findings
+            if (claim := claim_behind(audited))
+            and audited.pair == pair
+            and _looks_at_noise(audited)
+        ]
+    for audited, today in repeated:
         if today.verdict is Verdict.ERROR:
             raise Refusal(f"{audited.audit} could not be repeated. {today.summary}")
         counts_rows = today.measures.get("uses_row_count"), audited.measures.get("uses_row_count")

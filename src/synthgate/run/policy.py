@@ -8,7 +8,7 @@ from ..claims.catalogue import builtin_claims, declarations
 from ..decision.terms import under_policy
 from ..errors import InputError, suggest
 from ..model.claim import defaults_of
-from ..model.policy import DEFAULT_POLICY, Policy
+from ..model.policy import DEFAULT_POLICY, UNLESS_PASSED, Policy
 from ..model.records import JsonObject
 from ..model.subject import Planned
 
@@ -30,7 +30,7 @@ def planned_for(policy: Policy, card: DatasetCard, candidates: int) -> Planned:
         name: under_policy(
             builtin_claims()[name], {}, policy, rows_per_person, audit=name, required=True
         )
-        for name in policy.required_audits(has_target=has_target)
+        for name in policy.required_audits(has_target=has_target, passed=UNLESS_PASSED)
         if name in declarations() and declarations()[name].repeatable
     }
     thresholds = {

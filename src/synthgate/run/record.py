@@ -23,7 +23,7 @@ from ..model.evidence import (
     SynthesizerRecord,
     WaiverRecord,
 )
-from ..model.finding import Finding, Heading, Verdict
+from ..model.finding import Finding, Heading, Named, Verdict
 from ..model.policy import Policy
 from ..model.records import Record
 from .failures import note_failure
@@ -50,6 +50,7 @@ class RunRecord:
         self.plan = Plan(selected=[], deselected=[])
         self.findings: list[Finding] = []
         self.failed_tests: list[str] = []
+        self.spared: dict[str, str] = {}  # by test, why the decision did not need it
         self.fitted: set[str] = set()
         self._used: set[str] = set()
         self._synthesizers: dict[str, SynthesizerRecord] = {}
@@ -71,7 +72,12 @@ class RunRecord:
                 note_failure(self._root, finding)
 
     def evidence(self, *, finished: bool) -> Evidence:
-        reached = {finding.test for finding in self.findings}
+        reached = {finding.test for finding in self.findings} | self.spared.keys()
+        spared = [
+            LeftOut(**h.model_dump(include={*Named.model_fields, "test", "own"}), reason=reason)
+            for h in self.plan.selected
+            if (reason := self.spared.get(h.test))
+        ]
         synthesizers = {
             name: record.changed(ran_on=self._devices(name))
             for name, record in self._synthesizers.items()
@@ -94,7 +100,7 @@ class RunRecord:
             ),
             findings=self.findings,
             not_run=[heading for heading in self.plan.selected if heading.test not in reached],
-            deselected=self.plan.deselected,
+            deselected=[*self.plan.deselected, *spared],
             waivers=[
                 WaiverRecord(
                     **waiver.model_dump(), problem=self.plan.waiver_problems.get(place, "")

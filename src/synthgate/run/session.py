@@ -90,7 +90,7 @@ class Session:
     def look_ahead(self, heading: Heading, claim: Claim, arguments: Mapping[str, object]) -> None:
         """Starts on a later audit's fits. Users' own functions run only in their tests."""
         declared, pair = declaration_of(claim), Pair(*heading.pair)
-        if not declared or not declared.repeats_exactly or declared.compares_versions:
+        if not declared or declared.compares_versions:
             return
         if any(map(callable, arguments.values())) or not self.compute.has_spare_slots:
             return

@@ -19,6 +19,7 @@ from ..model.trace import Loss, Mechanism
 BEYOND = 1000  # any larger ε is given as this
 _GRID = 2**15
 _POINTS = 2001
+_OFFSETS = (0.5, 0.8, 0.98)
 _FEWEST_STEPS = 8  # a row that was in every one of fewer steps was probably not sampled
 _RATE_LEVEL = 0.015  # the chance that a sampling rate is taken too high; a finding has three
 
@@ -32,19 +33,29 @@ class _Part:
 
 def epsilon_of(mechanisms: Sequence[Mechanism], delta: float) -> float:
     """Returns the ε of all the mechanisms together, for the neighbouring table that loses most."""
-    kinds = [mechanism.kind for mechanism in mechanisms]
-    by_neighbour = zip(*(mechanism.losses for mechanism in mechanisms), strict=True)
-    totals = (_composed(tuple(zip(kinds, losses, strict=True)), delta) for losses in by_neighbour)
+    neighbours = len(mechanisms[0].losses) if mechanisms else 0
+    totals = (_of_neighbour(mechanisms, index, delta) for index in range(neighbours))
     return min(max(totals, default=0), BEYOND)
 
 
+def _of_neighbour(mechanisms: Sequence[Mechanism], index: int, delta: float) -> float:
+    """Adds up the ε of what saw all rows, and the lower one of what saw one sample of them."""
+    total = 0.0
+    for rate in {each.rate for each in mechanisms} - {0}:
+        listed = tuple((each.kind, each.losses[index]) for each in mechanisms if each.rate == rate)
+        offsets = _OFFSETS if any(kind == "selection" for kind, _ in listed) else _OFFSETS[:1]
+        epsilon = max(_composed(listed, delta / rate, offset) for offset in offsets)
+        total += math.log1p(rate * math.expm1(epsilon)) if epsilon < 700 else epsilon
+    return total
+
+
 @lru_cache(maxsize=1024)
-def _composed(listed: tuple[tuple[str, Loss], ...], delta: float) -> float:
+def _composed(listed: tuple[tuple[str, Loss], ...], delta: float, offset: float) -> float:
     losses = [(kind, loss) for kind, loss in listed if loss.count and loss.size]
     at_most = sum(math.inf if k == "gaussian" else loss.size * loss.count for k, loss in losses)
     if not (delta and losses) or max(loss.size for _, loss in losses) > math.sqrt(2 * BEYOND):
         return at_most
-    parts = [_distribution(kind, loss) for kind, loss in losses]
+    parts = [_distribution(kind, loss, offset) for kind, loss in losses]
     means = [part.chances @ part.losses for part in parts]
     spread = math.sqrt(sum(part.count * part.chances @ part.losses**2 for part in parts))
     reach = sum(mean * part.count for mean, part in zip(means, parts, strict=True)) + 12 * spread
@@ -71,11 +82,13 @@ def _on_grid(part: _Part, step: float) -> NDArray[np.float64]:
     return np.bincount(points, weights, _GRID).astype(float)
 
 
-def _distribution(kind: str, loss: Loss) -> _Part:
+def _distribution(kind: str, loss: Loss, offset: float) -> _Part:
     size = loss.size
     if kind == "selection":
-        truthful = 1 / (1 + math.exp(-size))
-        return _Part(np.array([size, -size]), np.array([truthful, 1 - truthful]), loss.count)
+        # Its loss is one of two values that lie `size` apart. Where they lie depends on the odds.
+        high = offset * size
+        chance = (math.exp(size) - math.exp(high)) / math.expm1(size)
+        return _Part(np.array([high, high - size]), np.array([chance, 1 - chance]), loss.count)
     if kind == "laplace":
         outputs = np.linspace(0, size, _POINTS)
         beyond = np.exp(-(outputs[1:] + outputs[:-1]) / 2) / 2
@@ -93,6 +106,8 @@ def _sampling(loss: Loss) -> tuple[float, int]:
     """Returns the lowest Poisson sampling rate that fits the row's use, and the steps."""
     from scipy.special import betaincinv
 
+    if loss.rate is not None:
+        return max(loss.rate, 1e-12), loss.steps
     if loss.steps <= loss.count < _FEWEST_STEPS or not loss.steps:
         return 1, loss.count
     counts = [(loss.count, loss.steps)]

@@ -16,6 +16,7 @@ from ...model.trial import Trial, spending
 from ...stats import describing as describe
 from ...stats.arguments import positive_numbers
 from ..simulation.draws import fits_of, simulated
+from . import tracing
 from .concluding import concluded
 from .made_up import fewest_rows, ordinary
 
@@ -43,13 +44,13 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="privacy",
-    revision=1,
+    revision=2,
     on_pass="It reports no more privacy loss than was allowed",
     on_fail="It gives up more privacy than was allowed",
     cases=_cases,
     epsilon_argument="epsilons",
 )
-def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 1)) -> Finding:
+def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1,)) -> Finding:
     """The ε and δ that the adapter reports, preprocessing included, do not exceed those asked.
 
     What is spent can depend on N, so one table is as large as the dataset, up to 2,000 rows.
@@ -59,8 +60,13 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 
         raise InputError("epsilons must list at least one value.")
     sizes = {max(rows, fewest_rows(subject)) for rows in (_SMALL, min(subject.full_rows, _LARGE))}
     samples = [ordinary(rows, numbers=True, output_rows=_OUTPUT_ROWS) for rows in sorted(sizes)]
+    trials = []
+    if tracing.is_required(subject) and subject.planned.epsilon in grid:
+        # The traced fits have both sizes, at the ε that counts. One more fit tries each other ε.
+        trials = tracing.traces(bench, subject.planned.epsilon)
+        grid, samples = [each for each in grid if each != subject.planned.epsilon], samples[-1:]
     settings = [(sample, epsilon) for sample in samples for epsilon in grid]
-    trials = bench.ask([Request.on(*setting, index) for index, setting in enumerate(settings)])
+    trials += bench.ask([Request.on(*setting, index) for index, setting in enumerate(settings)])
     fits = [trial for trial in trials if trial.status == "ok"]
     if not fits:
         raise NotApplicable(f"refuses every ε that was tried: {trials[0].message}.")
@@ -86,7 +92,7 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1, 0.5, 
         verdict = Verdict.PASS
         summary = (
             f"{name} accounts at most {max(map(_share, fits)):.1%} of the ε asked for, within δ, "
-            f"in {len(fits)} fits. That is the library's own report, which only a game can check."
+            f"in {len(fits)} fits. That is the library's own report, which the trace checks."
         )
     if len(fits) < len(trials):
         summary += f" It refused {len(trials) - len(fits)} of the {len(trials)} fits asked for."

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -18,15 +19,22 @@ from ...model.case import Case, Draw, Noise
 from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.plan import FIRST_SCOUT, Point
+from ...model.subject import Subject
+from ...model.trace import Print, Trace
 from ...model.trial import Trial
 from ...stats import describing as describe
 from ...stats.arguments import require_above
 from ...stats.checks import Check, decide
 from ..simulation.draws import fits_of, simulated
+from . import tracing
 from .concluding import concluded
 from .made_up import fewest_rows, ordinary
 
+Prints = dict[str, Print]  # by place
+
 _OUTPUT_ROWS = 10_000
+_SAME_SCALE = 0.8  # a scale may follow earlier noise, as that on the number of rows
+_FIX = "When no seed is given, seed its noise from the operating system."
 _HOW_FITS_DIFFER = {
     Verdict.PASS: "two fits of one table drew different noise.",
     Verdict.FAIL: "two fits of one table differ too little to have drawn different noise.",
@@ -63,26 +71,42 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="privacy",
-    revision=1,
+    revision=2,
     on_pass="Its protective noise is new in each run",
     on_fail="Its protective noise is repeated or absent",
     cases=_cases,
     epsilon_argument=None,
 )
 def fresh_noise(bench: Bench, /, *, epsilon: float = 1, min_dispersion: float = 3) -> Finding:
-    """Two unseeded fits differ by `min_dispersion` times what sampling rows alone explains."""
+    """Two unseeded fits draw different noise.
+
+    Where a trace cannot show that, their outputs must differ by `min_dispersion` times what
+    sampling rows alone explains.
+    """
     require_above(0, epsilon=epsilon)
     require_above(1, min_dispersion=min_dispersion)
+    trace, first, second = _recorded_pair(bench)
+    if trace and (traced := _by_their_draws(bench.subject, trace, first, second)):
+        return concluded(bench, "fresh_noise", traced, _FIX)
     subject, pairs = bench.subject, _Pairs(bench, epsilon)
     check = Check("two fits' dispersion", Point(epsilon, fewest_rows(subject)), min_dispersion)
     assessed = decide(pairs, check)
     (reading,) = assessed.readings
-    identical = sum(first.table == second.table for first, second in pairs.trials)
+    identical = sum(one.table == other.table for one, other in pairs.trials)
     if assessed.verdict is Verdict.FAIL and not pairs.follows_the_table(min_dispersion):
         raise NotApplicable(
             f"gives much the same output for different tables at ε={epsilon:g}, so its noise "
             "cannot be seen. Audit a higher ε."
         )
+    shared = first.keys() & second.keys()
+    if assessed.verdict is Verdict.FAIL and shared and not _repeated(shared, first, second):
+        # A threshold can leave a correct mechanism's output nearly the same.
+        summary = (
+            f"{subject.synthesizer} draws fresh noise at {', '.join(sorted(shared))}, yet two fits "
+            "of one table hardly differ. Check in its source that this noise protects the output."
+        )
+        finding = Finding(verdict=Verdict.INCONCLUSIVE, summary=summary)
+        return concluded(bench, "fresh_noise", finding, _FIX)
     draws = describe.verb_for(assessed.verdict, "draw")
     summary = f"{subject.synthesizer} {draws} fresh noise under its default seeding: "
     if identical == len(pairs.trials):
@@ -95,8 +119,57 @@ def fresh_noise(bench: Bench, /, *, epsilon: float = 1, min_dispersion: float = 
     finding = describe.from_readings(
         assessed.verdict, summary, measures, readings=[reading], undecided=[reading], drawn=drawn
     )
-    fix = "When no seed is given, seed its noise from the operating system."
-    return concluded(bench, "fresh_noise", finding, fix)
+    return concluded(bench, "fresh_noise", finding, _FIX)
+
+
+def _recorded_pair(bench: Bench) -> tuple[Trace | None, Prints, Prints]:
+    """Gives the first trace, and the noise of two unseeded fits, each in a new process."""
+    subject = bench.subject
+    if not tracing.is_required(subject):
+        return None, {}, {}
+    seeded = tracing.first_trace(subject, subject.planned.epsilon)
+    (traced,) = bench.ask([seeded])
+    if not (seeded.tracing and traced.trace):
+        return None, {}, {}
+    recording = replace(seeded.tracing, neighbours=0)
+    unseeded = replace(seeded, tracing=recording, default_seeding=True)
+    trials = bench.ask([replace(unseeded, replicate=replicate) for replicate in (0, 1)])
+    first, second = ({p.place: p for p in t.trace.prints} if t.trace else {} for t in trials)
+    return traced.trace, first, second
+
+
+def _repeated(places: Iterable[str], first: Prints, second: Prints) -> list[str]:
+    return [place for place in places if first[place].noise == second[place].noise]
+
+
+def _by_their_draws(
+    subject: Subject, trace: Trace, first: Prints, second: Prints
+) -> Finding | None:
+    """Compares the noise that the trace saw protect the rows. None if that settles nothing."""
+    mechanisms = trace.mechanisms
+    protecting = {each.place for each in mechanisms}
+    if any(each.rate < 1 or any(loss.rate for loss in each.losses) for each in mechanisms):
+        protecting |= {place for place, each in first.items() if each.scale is None}
+    compared = sorted(protecting & first.keys() & second.keys())
+    if same := _repeated(compared, first, second):
+        summary = (
+            f"{subject.synthesizer} does not draw fresh noise under its default seeding: two fits "
+            f"drew the same at {', '.join(same)}."
+        )
+        return Finding(verdict=Verdict.FAIL, summary=summary, measures={"place": same[0]})
+    # With no seed it may take another path, which no trace has measured.
+    noise = [each for each in mechanisms if each.kind != "selection"]
+    is_as_traced = all(
+        each.place in compared and (first[each.place].scale or 0) >= _SAME_SCALE * each.scale
+        for each in noise
+    )
+    if not (noise and is_as_traced and trace.outcome == "explained"):
+        return None
+    summary = (
+        f"{subject.synthesizer} draws fresh noise under its default seeding: two fits drew "
+        f"different noise at {', '.join(compared)}."
+    )
+    return Finding(verdict=Verdict.PASS, summary=summary, measures={"places": compared})
 
 
 class _Pairs:

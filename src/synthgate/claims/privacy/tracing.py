@@ -83,7 +83,7 @@ def _list_mechanisms(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="privacy",
-    revision=2,
+    revision=3,
     on_pass="Rows were seen to reach its output only through enough noise",
     on_fail="Rows reach its output without enough noise",
     cases=_cases,
@@ -93,20 +93,11 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
     """With its noise frozen, other rows give the same output; and its mechanisms add up to ε."""
     subject = bench.subject
     epsilon = planned_epsilon(subject, epsilon)
-    rows = max(_FIRST_ROWS, subject.min_rows)
-    trials = [_traced(bench, epsilon, Tracing(rows, _NEIGHBOURS, with_gaps=True), _OUTPUT_ROWS)]
-    if not _is_tested(trials[0]) or not _problem(subject, trials[0], epsilon):
-        # Some faults need a long table, or as many rows out as in.
-        longer = _longer(bench, trials[0])
-        trials.append(_traced(bench, epsilon, Tracing(longer, 1), longer))
+    trials = traces(bench, epsilon)
     if not any(trial.trace for trial in trials):
         raise NotApplicable(f"refuses made-up rows at ε={epsilon:g}: {trials[0].message}.")
-    shown = _worst(subject, trials, epsilon)
-    if _selects(shown) and not _problem(subject, shown, epsilon):
-        # A score that divides by a column's spread or entropy jumps where that is zero.
-        tracing = Tracing(trials[-1].rows, 1, is_constant=True)
-        constant = _traced(bench, epsilon, tracing, _OUTPUT_ROWS)
-        trials.append(constant)
+    shown = _worst(subject, trials[:2], epsilon)
+    for constant in trials[2:]:
         if constant.trace and _counts_against(subject, constant, epsilon):
             shown = constant
     verdict, summary = (
@@ -128,11 +119,38 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
     return concluded(bench, "noise_trace", judged, fix, all_must_train=False)
 
 
-def _traced(bench: Bench, epsilon: float, tracing: Tracing, output_rows: int) -> Trial:
+def is_required(subject: Subject) -> bool:
+    """Tells whether the traces will run anyway, so that another claim gets them for nothing."""
+    return noise_trace.__name__ in subject.planned.required
+
+
+def traces(bench: Bench, epsilon: float) -> list[Trial]:
+    """Traces a short table. While all is well it goes on to a long one, and to identical rows."""
+    subject = bench.subject
+    trials = bench.ask([first_trace(subject, epsilon)])
+    if _is_tested(trials[0]) and _problem(subject, trials[0], epsilon):
+        return trials
+    # Some faults need a long table, or as many rows out as in.
+    longer = _longer(bench, trials[0])
+    trials += bench.ask([_request(epsilon, Tracing(longer, 1), longer, replicate=1)])
+    if any(trial.trace for trial in trials):
+        shown = _worst(subject, trials, epsilon)
+        if _selects(shown) and not _problem(subject, shown, epsilon):
+            # A score that divides by a column's spread or entropy jumps where that is zero.
+            constant = Tracing(longer, 1, is_constant=True)
+            trials += bench.ask([_request(epsilon, constant, _OUTPUT_ROWS, replicate=2)])
+    return trials
+
+
+def first_trace(subject: Subject, epsilon: float) -> Request:
+    tracing = Tracing(max(_FIRST_ROWS, subject.min_rows), _NEIGHBOURS, with_gaps=True)
+    return _request(epsilon, tracing, _OUTPUT_ROWS, replicate=0)
+
+
+def _request(epsilon: float, tracing: Tracing, output_rows: int, replicate: int) -> Request:
     kind = "identical made-up" if tracing.is_constant else "made-up"
     sample = Sample(f"{tracing.rows:,} {kind} rows with the table's columns", None, output_rows)
-    point = Point(epsilon, tracing.rows)
-    return bench.ask([Request(point, len(bench.trials), sample=sample, tracing=tracing)])[0]
+    return Request(Point(epsilon, tracing.rows), replicate, sample=sample, tracing=tracing)
 
 
 def _longer(bench: Bench, first: Trial) -> int:
@@ -195,17 +213,34 @@ def _total(subject: Subject, trial: Trial) -> float:
 
 
 def _flag(subject: Subject, trial: Trial, epsilon: float) -> str | None:
-    """Says how the trace breaks the guarantee, if it does."""
-    trace, total = trial.trace, _total(subject, trial)
-    assert trace
+    """Says each way in which the trace breaks the guarantee, if it does."""
+    assert trial.trace
+    flags = [*filter(None, [_fault(trial.trace), _overspend(subject, trial, epsilon)])]
+    return " It also ".join(flags) or None
+
+
+def _fault(trace: Trace) -> str | None:
     at = f" at {trace.place}" if trace.place else ""
     if trace.outcome == "bypass":
-        flag = "lets the rows reach its output around the noise. With every noisy value frozen, "
+        flag = "lets the rows reach its output around the noise. "
+        if trace.misuse:
+            return f"{flag}At {trace.place}, {trace.misuse}."
+        flag += "With every noisy value frozen, "
         flag += f"other rows change {trace.detail}{at}" if trace.detail else "the output changes"
-        flag += f", and so the columns {', '.join(trace.columns)}." if trace.columns else "."
-        return flag
+        flag += f", then at {', '.join(trace.other_places)}" if trace.other_places else ""
+        return flag + (
+            f", and so the columns {', '.join(trace.columns)}." if trace.columns else "."
+        )
     if trace.outcome == "reused":
         return f"adds the same noise twice{at}, so the difference of two releases has none."
+    if trace.outcome == "misdrawn":
+        return f"has a named noise function{at} that is not as declared: {trace.detail}."
+    return None
+
+
+def _overspend(subject: Subject, trial: Trial, epsilon: float) -> str | None:
+    trace, total = trial.trace, _total(subject, trial)
+    assert trace
     if total <= _TOLERANCE * epsilon:
         return None
     worst = max(trace.mechanisms, key=lambda each: epsilon_of([each], _delta(subject)))
@@ -223,11 +258,12 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
     assert trace
     if flag := _flag(subject, trial, epsilon):
         flag += f" This was on {trial.table_description}."
-        if subject.vouches_for_noise:
+        if subject.vouches_for_noise or not trace.doubt:
             return Verdict.FAIL, flag
         return Verdict.INCONCLUSIVE, (
-            f"is flagged, which is no proof. It seems that it {flag} Read that line. {_NAME_IT} If "
-            "it does not, set complete = true under [noise] there, and this becomes a fail."
+            f"is flagged, which is no proof. It seems that it {flag} {trace.doubt} Read those "
+            f"lines. {_NAME_IT} If it does not, this is a bug: set complete = true under [noise] "
+            "there, and it becomes a fail."
         )
     if trace.outcome in _UNSEEN:
         where = f" That first shows at {trace.place}." if trace.place else ""
@@ -261,7 +297,7 @@ def _clean(
         f"{epsilon:g} asked. Other neighbouring tables could give more."
     )
     if subject.named_functions:
-        summary += f" Its card's word is taken for {', '.join(subject.named_functions)}."
+        summary += f" Its card names {', '.join(subject.named_functions)}."
     return Verdict.PASS, summary
 
 
@@ -271,10 +307,10 @@ def _measures(subject: Subject, shown: Trial, trials: list[Trial]) -> JsonObject
     lengths_tried = [each.uses_row_count for each in traces if each.uses_row_count is not None]
     delta = _delta(subject)
     listed = [
-        each.model_dump(exclude={"losses"}) | {"epsilon": float(epsilon_of([each], delta))}
+        each.model_dump(exclude={"losses", "rate"}) | {"epsilon": float(epsilon_of([each], delta))}
         for each in shown.trace.mechanisms
     ]
-    return shown.trace.model_dump(include={"outcome", "place", "columns"}) | {
+    return shown.trace.model_dump(include={"outcome", "place", "other_places", "columns"}) | {
         "rows": shown.rows,
         "runs": sum(trace.runs for trace in traces),
         "uses_row_count": any(lengths_tried) if lengths_tried else None,

@@ -7,6 +7,7 @@ from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding, Verdict
 from ...model.measure import Measure, Tables
 from ...stats.arguments import require_above, require_enough_rows
+from .drawn_tables import draw_samples
 
 _REAL_ROWS = 1000
 
@@ -23,17 +24,14 @@ FRACTIONS = Measure("fractions", 1, _fractions)
 
 @Declaration(
     topic="utility",
-    revision=2,
+    revision=3,
     on_pass="It returns the table that was asked for",
     on_fail="It returns a malformed table",
     cases=None,
     counts_at_any_epsilon=True,
-    repeats_exactly=False,  # another Hypothesis draws other tables
 )
 def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
-    from .drawn_tables import draw_samples  # only this claim needs Hypothesis
-
     require_above(0, epsilon=epsilon)
     require_enough_rows(bench.subject)
     real_rows = min(max(_REAL_ROWS, bench.subject.min_rows), bench.subject.full_rows)

@@ -1,14 +1,10 @@
-"""Made-up tables with the names, labels and ranges that trip libraries up.
-
-Every choice is from a short list. Free integers and text would make Hypothesis mix in constants
-from whatever modules are loaded, and tables that change between runs share no trials.
-"""
+"""Made-up tables with the names, labels and ranges that trip libraries up."""
 
 from __future__ import annotations
 
+from itertools import cycle, islice, zip_longest
+
 import numpy as np
-from hypothesis import HealthCheck, Phase, given, seed, settings
-from hypothesis import strategies as st
 
 from ...model.bench import Sample
 from ...model.table import ColumnSchema, Label, Schema, Table
@@ -32,20 +28,30 @@ _NUMBERS: list[ColumnSchema] = [
     {"kind": "numeric", "bounds": [7.5, 7.5]},
 ]
 _TARGETS = [ColumnSchema(kind="categorical", categories=labels) for labels in _LABELS]
-_FEATURES = [*_NUMBERS, *_TARGETS, ColumnSchema(kind="categorical", categories=["only"])]
+_ONE_LABEL = ColumnSchema(kind="categorical", categories=["only"])
+_FEATURES = [
+    kind for pair in zip_longest([*_TARGETS, _ONE_LABEL], _NUMBERS) for kind in pair if kind
+]
+_PER_TABLE = 4  # features; a histogram of the whole table must still fit in memory
+_ROWS = (100, 257, 600, 1100)
 
 
-@st.composite
-def _samples(draw: st.DrawFn, min_rows: int) -> Sample:
-    features = draw(st.lists(st.sampled_from(_FEATURES), min_size=1, max_size=4))
-    target = draw(st.sampled_from(_TARGETS))
-    position = draw(st.sampled_from(range(len(features) + 1)))
-    kinds = [*features[:position], target, *features[position:]]
-    names = draw(st.permutations(_NAMES))
-    rows = max(min_rows, draw(st.sampled_from([100, 257, 600, 1100])))
-    asked = draw(st.sampled_from([rows, 37, 2 * rows + 1]))
-    rng = np.random.default_rng(draw(st.sampled_from(range(50))))
-    values = [_values(kind, rows, rng, partial=draw(st.booleans())) for kind in kinds]
+def draw_samples(count: int, min_rows: int) -> list[Sample]:
+    """Returns the same tables on every call. Any four in a row have every kind of column."""
+    return [_sample(number, min_rows) for number in range(count)]
+
+
+def _sample(number: int, min_rows: int) -> Sample:
+    start, rng = number * _PER_TABLE, np.random.default_rng(number)
+    kinds = list(islice(cycle(_FEATURES), start, start + _PER_TABLE))
+    position = number % (_PER_TABLE + 1)
+    kinds.insert(position, _TARGETS[(2 * number + 1) % len(_TARGETS)])
+    names = list(islice(cycle(_NAMES), number * len(kinds), (number + 1) * len(kinds)))
+    rows = max(min_rows, _ROWS[number % len(_ROWS)])
+    asked = (rows, 37, 2 * rows + 1)[number % 3]
+    values = [
+        _values(kind, rows, rng, partial=(number + i) % 2 == 0) for i, kind in enumerate(kinds)
+    ]
     columns = dict(zip(names, kinds, strict=False))
     schema = Schema(target=names[position], columns=columns)
     shapes = ", ".join(
@@ -70,23 +76,3 @@ def _values(
     if not partial:
         values[:2] = low, high
     return values.round() if column.get("integer") else values
-
-
-def draw_samples(count: int, min_rows: int) -> list[Sample]:
-    """Returns the same tables on every call, simplest first."""
-    drawn: list[Sample] = []
-
-    @seed(0)
-    @settings(
-        max_examples=count,
-        phases=[Phase.generate],
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(_samples(min_rows))
-    def collect(sample: Sample) -> None:
-        drawn.append(sample)
-
-    collect()
-    return sorted(drawn, key=lambda sample: sample.table.values.size if sample.table else 0)

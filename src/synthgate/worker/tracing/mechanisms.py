@@ -1,8 +1,7 @@
 """Sums up the releases at one place: its noise, its sensitivity, and the privacy loss of each.
 
-Neighbours here replace a row, since a table of another length would change every random draw. A
-replacement is two steps of adding or removing, and each figure below is a floor for one such step.
-Only values that no replacement moves, such as the number of rows, are measured by adding a row.
+Replacing a row leaves every random draw as it was, so that can always be measured. It is two steps
+of adding or removing, and its figures are floors for one such step. Steps and flips are exact.
 """
 
 from __future__ import annotations
@@ -13,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from .sampling import Sampling
 from .shifts import HUGE, Shift
+from .steps import Step
 from .tape import Event
 
 Shifts = Mapping[Event, Shift]  # from one replay
@@ -48,6 +49,40 @@ def describe(
         "sensitivity": _rounded((sizes * shares.clip(max=1)).max()),
         "losses": losses,
     }
+
+
+def add_step(described: dict[str, Any], events: Sequence[Event], step: Step) -> None:
+    """Adds to `described` the loss of one more pair of tables, in which no row was sampled."""
+    shifts, kind = [step.shifts[event] for event in events], described["kind"]
+    if kind == "gaussian":
+        squares = sum(s.squares / (step.hops if s.is_transfer else step.hops**2) for s in shifts)
+        loss = {"size": _rounded(math.sqrt(squares)), "count": 1, "steps": 1}
+    else:
+        loss = (_selection_loss if kind == "selection" else _laplace_loss)(shifts, step.hops)
+    described["losses"].append(loss)
+    largest = max(shift.unscaled for shift in shifts) / step.hops
+    described["sensitivity"] = max(described["sensitivity"], _rounded(largest))
+
+
+def add_flips(described: dict[str, Any], events: Sequence[Event], sampling: Sampling) -> None:
+    """Adds to `described` the loss of each row that was flipped in every sample."""
+    is_sampled = all(event in sampling.sample_of for event in events)
+    if is_sampled and sampling.is_once:
+        described["rate"] = sampling.rate
+    for shifts in sampling.flips:
+        add_step(described, events, Step(shifts, 1))
+        if described["kind"] == "gaussian" and not sampling.is_once:
+            after = [event for event in events if event in sampling.sample_of]
+            steps = np.array([sampling.sample_of[event] for event in after], dtype=int)
+            squares = np.bincount(steps, [shifts[event].squares for event in after])
+            count = int(np.count_nonzero(squares))
+            size = _rounded(math.sqrt(squares.max(initial=0)))
+            described["losses"][-1] = {
+                "size": size,
+                "count": count,
+                "steps": count,
+                "rate": sampling.rate,
+            }
 
 
 def add_sampling(
@@ -116,9 +151,9 @@ def _laplace_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
 def _selection_loss(shifts: list[Shift], hops: int) -> dict[str, Any]:
     """Sums up one neighbour's selections.
 
-    Odds that move apart by r lose at least r / 2. Single scores count as one selection.
+    Odds that move apart by r may lose all of r. Single scores count as one selection.
     """
-    sizes = [shift.spread / 2 / hops for shift in shifts]
+    sizes = [shift.spread / hops for shift in shifts]
     if not any(sizes):
         sizes = [max(shift.largest for shift in shifts) / hops]
     return _as_equal_parts(sum(sizes), sum(size**2 for size in sizes))

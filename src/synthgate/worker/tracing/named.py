@@ -1,4 +1,4 @@
-"""Hooks into the noise and selection functions that a card names. Their insides are trusted."""
+"""Hooks into the functions that a card names. Noise is tested by its draws."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ import numpy as np
 
 from ..importing import on_import
 from . import CardFault
+from .draw_tests import TAILS, tested
 from .noise_array import tagged
-from .numpy_noise import CHOICE
+from .places import current_place, own_file
 from .tape import Tag, Tape
 
 Functions = Mapping[str, Mapping[str, Any]]  # by "module:function", or "function" in the adapter
 
 
 def install(functions: Functions) -> None:
-    random.choices = _hooked_choices(random.choices)
     for address, description in functions.items():
         if ":" in address:
             module = address.partition(":")[0].removesuffix(".py")
@@ -39,20 +39,6 @@ def install_in_adapter(functions: Functions, adapter: Any) -> None:
             _wrap(address, description, module)
 
 
-def _hooked_choices(choices: Any) -> Any:
-    """Wraps the standard library's weighted choice, which a card need not name."""
-
-    def hook(population: Any, weights: Any = None, **keywords: Any) -> Any:
-        tape = Tape.listening()
-        if tape is None or weights is None or keywords.get("k", 1) != 1:
-            return choices(population, weights, **keywords)
-        odds = np.array(list(weights), dtype=float)
-        (index,), _ = tape.release(CHOICE, odds / odds.sum(), choices(range(len(odds)), odds))
-        return [population[index]]
-
-    return hook
-
-
 def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
     *path, name = address.rpartition(":")[2].split(".")
     try:
@@ -65,8 +51,11 @@ def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
     if hasattr(function, "is_hooked"):
         return
 
+    is_tested = False
+
     @wraps(function)
     def hook(*arguments: Any, **keywords: Any) -> Any:
+        nonlocal is_tested
         tape = Tape.listening()
         if tape is None:
             return function(*arguments, **keywords)
@@ -78,6 +67,10 @@ def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
         state = random.getstate()
         with tape.paused():
             result = function(*arguments, **keywords)
+            if tape.tests_functions and tag.kind in TAILS and not is_tested:
+                is_tested = True
+                if fault := tested(partial(function, *arguments, **keywords), tag, value):
+                    tape.misdrawn = tape.misdrawn or (_place_of(function), fault)
         random.setstate(state)  # how much it drew may depend on the rows
         random.seed(random.random())
         if value is not None:
@@ -89,6 +82,12 @@ def _wrap(address: str, description: Mapping[str, Any], module: Any) -> None:
     vars(hook)["is_hooked"] = True
     is_static = isinstance(inspect.getattr_static(owner, name), (staticmethod, classmethod))
     setattr(owner, name, staticmethod(hook) if is_static else hook)
+
+
+def _place_of(function: Any) -> str:
+    code = getattr(function, "__code__", None)
+    file = own_file(code.co_filename) if code else None
+    return f"{file}:{code.co_firstlineno}" if code and file else current_place()
 
 
 def _read(address: str, arguments: dict[str, Any], expression: str) -> Any:

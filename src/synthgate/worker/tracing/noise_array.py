@@ -11,6 +11,8 @@ from .places import is_called_by
 from .tape import Tag, Tape
 
 _as_plain = np.asarray
+ONE_SIDED = "exponential"  # or geometric: no protection alone, and half of Laplace noise
+UNIFORM = "uniform"  # from 0 to 1, with a value for each row
 _CHECKED = 200  # values
 _COMPARISONS = (np.greater, np.greater_equal, np.less, np.less_equal)
 
@@ -20,7 +22,8 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
 
     def __array_finalize__(self, source: Any) -> None:
         tag = getattr(source, "tag", None) if isinstance(source, Noise) else None
-        keeps_scales = tag and (np.size(tag.scale) == 1 or self.shape == source.shape)
+        is_alike = tag and np.size(tag.scale) == np.size(tag.centre) == 1
+        keeps_scales = tag and (is_alike or self.shape == source.shape)
         self.tag = tag if keeps_scales else None
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
@@ -43,7 +46,10 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
         result = getattr(ufunc, method)(*plain, **keywords)
         if tape and tag and "where" not in keywords:
             noise = others.pop(noise_at)
-            result, tag = _follow(tape, ufunc, tag, noise, others, result, noise_at == 0)
+            follow = _FOLLOWERS.get(tag.kind, _follow)
+            result, tag = follow(tape, ufunc, tag, noise, others, result, noise_at == 0)
+        elif tape and (ufunc, method) == (np.subtract, "__call__") and tags[0] and tags[1]:
+            result, tag = _difference(tape, tags[0], tags[1], result)
         else:
             tag = None
         if targets and isinstance(targets[0], Noise):
@@ -56,6 +62,17 @@ class Noise(np.ndarray):  # type: ignore[type-arg,unused-ignore]
         is_scalar = isinstance(item, np.floating) and self.tag and np.size(self.tag.scale) == 1
         is_ours = is_scalar and not is_called_by("numpy", "pandas", "scipy", depth=1)
         return tagged(item, self.tag) if is_ours else item
+
+    def argmax(self, *arguments: Any, **keywords: Any) -> Any:
+        """Scores with exponential noise are a selection, if only the highest is read."""
+        index, tape, tag = (
+            _stripped(self).argmax(*arguments, **keywords),
+            Tape.listening(),
+            self.tag,
+        )
+        if tape and tag and tag.kind == ONE_SIDED and _has_value(tag) and self.ndim == 1:
+            return tape.release(tag._replace(kind="selection", centre=0), tag.centre, index)[0]
+        return index
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self.tag = None
@@ -100,6 +117,19 @@ def is_intact(noise: Any, tag: Tag) -> bool:
     return bool(noise.dtype.kind == "f" and len(np.unique(some)) >= 0.95 * len(some))
 
 
+def fault_of(noise: Any, tag: Tag, value: Any) -> str:
+    """Says why this noise, added to this value, is no protection, if that is so."""
+    if np.broadcast(noise, value).size > noise.size:
+        return "one draw is shared by several values"
+    if not is_intact(noise, tag):
+        return (
+            "the noise is repeated or zeroed"
+            if noise.dtype.kind == "f"
+            else "the noise is cut to whole numbers"
+        )
+    return ""
+
+
 def keep_tags_through_conversions() -> None:
     """Patches numpy so that `np.array([draw() for ...])` is still known to be noise."""
 
@@ -134,9 +164,14 @@ def _follow(
     """Returns the result, frozen if it is a release, and its tag if it is still noise."""
     if ufunc is np.negative:
         return result, tag.times(-1)
-    if ufunc is np.rint and not np.any(tag.centre):
+    if ufunc in (np.rint, np.floor, np.ceil) and not np.any(tag.centre):
         return result, tag._replace(is_rounded=True)
-    if len(others) != 1 or np.shape(result) != noise.shape or others[0].dtype.kind not in "biufO":
+    if len(others) != 1 or others[0].dtype.kind not in "biufO":
+        return result, None
+    if ufunc in (np.add, np.subtract) and (fault := fault_of(noise, tag, others[0])):
+        tape.spoil(tag, fault)
+        return result, None
+    if np.shape(result) != noise.shape:
         return result, None
     other = others[0].astype(float) if others[0].dtype.kind == "O" else others[0]
     if ufunc is np.multiply or (ufunc is np.divide and is_first):
@@ -160,6 +195,56 @@ def _follow(
         return result, None
     is_still_noise = is_pure and is_called_by("scipy", depth=2)  # SciPy adds a centre of zero
     return _as_plain(frozen)[()], (tag if is_still_noise else None)
+
+
+def _follow_one_sided(
+    tape: Tape, ufunc: Any, tag: Tag, noise: Any, others: list[Any], result: Any, is_first: bool
+) -> tuple[Any, Tag | None]:
+    """Keeps the tag while the noise may yet become two-sided, or pick the highest score."""
+    if len(others) != 1 or np.shape(result) != noise.shape or others[0].dtype.kind not in "biuf":
+        return result, None
+    (other,) = others
+    if ufunc is np.add and not _has_value(tag):
+        return result, tag._replace(centre=np.array(np.broadcast_to(other, noise.shape)))
+    if ufunc is np.subtract and is_first and other.size == 1 and not _has_value(tag):
+        return result, tag._replace(centre=tag.centre - other.item())
+    if ufunc is np.multiply and not np.any(tag.centre) and not tag.is_rounded:
+        if (other > 0).all():
+            return result, tag.times(other)
+        if other.shape == noise.shape and set(np.unique(other)) == {-1, 1}:
+            return result, tag._replace(kind="laplace")
+    return result, None
+
+
+def _difference(tape: Tape, first: Tag, second: Tag, result: Any) -> tuple[Any, Tag | None]:
+    """Two like draws of exponential or geometric noise differ by Laplace noise."""
+    is_alike = first.is_rounded == second.is_rounded and np.all(first.scale == second.scale)
+    if not (first.kind == second.kind == ONE_SIDED and is_alike) or _has_value(second):
+        return result, None
+    tape.merged.add(second.origin)
+    tag = first._replace(kind="laplace", centre=0)
+    if not _has_value(first):
+        return result, (tag if first.centre == second.centre else None)
+    if tape.is_sampling(np.shape(result)) or (tag.is_rounded and (first.centre % 1).any()):
+        return result, None
+    return tape.release(tag, first.centre, _as_plain(result))[0], None
+
+
+def _has_value(tag: Tag) -> bool:
+    return isinstance(tag.centre, np.ndarray)
+
+
+def _follow_uniform(
+    tape: Tape, ufunc: Any, tag: Tag, noise: Any, others: list[Any], result: Any, is_first: bool
+) -> tuple[Any, Tag | None]:
+    if ufunc in _COMPARISONS and others[0].size == 1 and noise.shape == (tape.rows,):
+        is_below = (ufunc in (np.less, np.less_equal)) == is_first
+        limit = float(others[0].item())
+        tape.sample(tag.origin, limit if is_below else 1 - limit, result)
+    return result, None
+
+
+_FOLLOWERS = {ONE_SIDED: _follow_one_sided, UNIFORM: _follow_uniform}
 
 
 def _stripped(value: Any) -> Any:

@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from .noise_array import keep_tags_through_conversions, tagged
+from .noise_array import ONE_SIDED, UNIFORM, keep_tags_through_conversions, tagged
 from .places import current_place, is_importing
 from .tape import Tag, Tape
 
-_KINDS = {"laplace": "laplace", "normal": "gaussian", "gumbel": "gumbel"}
+# Logistic noise has the same pure ε as Laplace noise of its scale.
+_KINDS = {"laplace": "laplace", "logistic": "laplace", "normal": "gaussian", "gumbel": "gumbel"}
 _STANDARD_NORMAL = ("standard_normal", "randn")
+_UNIFORM = ("random", "random_sample", "rand")
 _NO_DRAWS = ("seed", "get_state", "set_state", "spawn", "bit_generator")
 CHOICE = Tag("choice", 1.0)
 
@@ -59,7 +61,7 @@ def released_around(tape: Tape, tag: Tag, centre: Any, drawn: Any) -> Any:
 
 
 def _repeatable(seed: Any) -> Any:
-    if seed is None and Tape.playing:
+    if seed is None and Tape.playing and not Tape.playing.keeps_entropy:
         place = current_place()
         Tape.playing.unseeded[place] += 1
         return zlib.crc32(f"{place} {Tape.playing.unseeded[place]}".encode())
@@ -84,18 +86,46 @@ def _hook(plain: Any, name: str) -> Callable[..., Any]:
         draw, tape = getattr(stream, name), Tape.listening()
         if tape is None or is_importing():
             return draw(*arguments, **keywords)
-        if name in _KINDS:
-            return _noise(
-                tape, tape.drew(Tag(_KINDS[name], 1.0, source)), draw, *arguments, **keywords
-            )
-        if name in _STANDARD_NORMAL:
-            return tagged(draw(*arguments, **keywords), tape.drew(Tag("gaussian", 1.0, source)))
-        if name in _CHOICES and (chosen := _CHOICES[name](tape, draw, *arguments, **keywords)):
-            return chosen[0]
-        tape.draws.append((place, _fingerprint([*arguments, *keywords.values()])))
-        return draw(*arguments, **keywords)
+        drawn = _draw(tape, Tag(name, 1.0, source, origin=place), draw, arguments, keywords)
+        shape = np.shape(arguments[0] if name == "shuffle" else drawn)
+        tape.note(place, shape, int(np.sum(drawn)) if name == "multinomial" else None)
+        return drawn
 
     return hook
+
+
+def _draw(tape: Tape, tag: Tag, draw: Any, arguments: Any, keywords: Any) -> Any:
+    """Calls the method that `tag` names, and tags or releases what it gives."""
+    name = tag.kind
+    if name in _KINDS:
+        return _noise(
+            tape, tape.drew(tag._replace(kind=_KINDS[name])), draw, *arguments, **keywords
+        )
+    if name in _STANDARD_NORMAL:
+        return tagged(draw(*arguments, **keywords), tape.drew(tag._replace(kind="gaussian")))
+    if name in _CHOICES and (chosen := _CHOICES[name](tape, draw, *arguments, **keywords)):
+        return chosen[0]
+    given = [*arguments, *keywords.values()]
+    tape.draws.append((tag.origin, _fingerprint(given)))
+    drawn = draw(*arguments, **keywords)
+    if name in _ONE_SIDED:
+        scale, is_rounded = _ONE_SIDED[name](*arguments, **keywords), name == "geometric"
+        return tagged(drawn, tag._replace(kind=ONE_SIDED, scale=scale, is_rounded=is_rounded))
+    if np.shape(drawn) == (tape.rows,):
+        if name in _UNIFORM or (name == "uniform" and _is_standard(*arguments, **keywords)):
+            return tagged(drawn, tag._replace(kind=UNIFORM))
+        if name == "binomial" and np.array_equal(given[0], 1) and np.ndim(given[1]) == 0:
+            tape.sample(tag.origin, float(given[1]), drawn)
+    return drawn
+
+
+def _is_standard(low: Any = 0, high: Any = 1, size: Any = None) -> bool:
+    return np.array_equal(low, 0) and np.array_equal(high, 1)
+
+
+def _geometric_scale(p: Any, size: Any = None) -> Any:
+    with np.errstate(divide="ignore"):
+        return -1 / np.log1p(-np.asarray(p, dtype=float))
 
 
 def _stream(generator: Any, plain: Any, place: str) -> tuple[Any, int]:
@@ -148,6 +178,12 @@ def _multinomial(tape: Tape, draw: Any, n: Any, pvals: Any, size: Any = None) ->
 
 
 _CHOICES: dict[str, Callable[..., list[Any]]] = {"choice": _choice, "multinomial": _multinomial}
+# Each gives the scale, from the method's arguments.
+_ONE_SIDED: dict[str, Callable[..., Any]] = {
+    "exponential": lambda scale=1.0, size=None: np.asarray(scale, dtype=float),
+    "standard_exponential": lambda *_, **__: 1.0,
+    "geometric": _geometric_scale,
+}
 
 
 def _fingerprint(arguments: list[Any]) -> int:

@@ -15,7 +15,7 @@ class Shift(NamedTuple):
     total: float = 0  # the L1 norm
     squares: float = 0
     largest: float = 0
-    spread: float = 0  # between the highest move and the lowest
+    spread: float = 0  # what a selection may lose: between the highest move and the lowest
     is_transfer: bool = False  # as in a histogram: some cells lost what others gained
     unscaled: float = 0  # in the value's own units, and the norm that its noise is sized by
 
@@ -36,11 +36,16 @@ def shift_between(kind: str, scale: Any, before: Any, after: Any) -> tuple[Shift
         total=float(size.sum()),
         squares=float(np.square(size).sum()),
         largest=float(size.max()),
-        spread=float(np.ptp(move)),
+        spread=float(size.max() if _is_response(kind, before, after) else np.ptp(move)),
         is_transfer=bool(is_transfer),
         unscaled=float(np.linalg.norm(exact.ravel(), norm)),
     )
     return shift, move
+
+
+def _is_response(kind: str, before: Any, after: Any) -> bool:
+    """Tells randomised response: its odds only swap places, so it loses just their ratio."""
+    return kind == "choice" and bool(np.allclose(np.sort(before), np.sort(after), atol=0))
 
 
 def _change(before: Any, after: Any) -> Any:

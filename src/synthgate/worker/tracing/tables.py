@@ -9,6 +9,7 @@ import numpy as np
 
 _STREAM = 0x7ACE
 _PLACES = 24  # copies of the row that neighbours replace
+ADDED_ROWS = 601  # more than a usual batch, so that a number of batches changes too
 _GAP_SHARE = 0.25
 
 
@@ -46,6 +47,10 @@ def one_row_repeated(schema: Mapping[str, Any], rows: int) -> Any:
     return np.tile(_row(schema, [0.37]), (rows, 1))
 
 
+def lowest_rows(schema: Mapping[str, Any], rows: int) -> Any:
+    return np.tile(_row(schema, [0]), (rows, 1))
+
+
 def constant_table(schema: Mapping[str, Any], rows: int) -> Any:
     """Makes identical rows. The first replacement then makes two columns in three vary."""
     return np.tile(_row(schema, [0, 0, 1]), (rows, 1))
@@ -72,6 +77,15 @@ def replacements(schema: Mapping[str, Any]) -> list[Any]:
     """Makes rows that are as far as can be from the one that they replace, and from each other."""
     with_gaps = np.where(_may_lack(schema), np.nan, _row(schema, [0.5, 0, 1]))
     return [_row(schema, [1]), with_gaps, _row(schema, [0.25, 0.75, 0, 1, 0.5])]
+
+
+def out_of_bounds(schema: Mapping[str, Any]) -> Any:
+    """Makes a row whose numbers lie far above their bounds."""
+    row = _row(schema, [1])
+    for index, column in enumerate(schema["columns"].values()):
+        if column["kind"] == "numeric":
+            row[index] += 10 * (np.ptp(column["bounds"]) or 1)
+    return row
 
 
 def _may_lack(schema: Mapping[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -20,9 +21,14 @@ _MAX_BYTES = 600 << 20
 class Parted(BaseException):
     """A replay has left the recording's path. It is no Exception, which a library might catch."""
 
-    def __init__(self, place: str, how: str) -> None:
+    def __init__(self, place: str, how: str, ratio: float = 1) -> None:
+        """`ratio` is that of two scales which differ, the larger over the smaller."""
         super().__init__(how)
-        self.place, self.how = place, how
+        self.place, self.how, self.ratio = place, how, ratio
+
+
+class Finished(Parted):
+    """A replay that only measures has met its last release."""
 
 
 class TooLarge(BaseException):
@@ -36,7 +42,7 @@ class Tag(NamedTuple):
     scale: Any
     source: int = 0
     is_rounded: bool = False
-    centre: Any = 0  # what has been added to all of it
+    centre: Any = 0  # what has been added to it
     origin: str = ""  # the place that drew it
 
     def times(self, factor: Any) -> Tag:
@@ -55,6 +61,19 @@ class Event:
     released: Any
     noise_print: tuple[float, ...]  # the first of its noise, to tell if it is used twice
     moves: Any = 0  # the sum of the neighbours' moves
+
+    @property
+    def origin(self) -> str:
+        return self.tag.origin or self.place
+
+
+class Sample(NamedTuple):
+    """A draw for each row, compared with a rate. It may be a Poisson sample of the rows."""
+
+    place: str
+    rate: float
+    is_taken: Any
+    after: int  # releases
 
 
 class Tape:
@@ -83,6 +102,22 @@ class Tape:
         self.is_followed: dict[str, bool] = {}  # by place, whether its noise was seen in use
         self.size = 0
         self.unseeded: Counter[str] = Counter()  # by place, the generators made with no seed
+        self.drawn: Counter[str] = Counter()  # by place, the values of every kind
+        self.shapes: list[tuple[str, tuple[int, ...]]] = []  # of each draw, in order
+        self.samples: list[Sample] = []
+        self.merged: set[str] = set()  # places whose draws are half of another's noise
+        self.spoiled: tuple[str, str] | None = None  # where noise was misused, and how
+        self.spoiled_origins: set[str] = set()
+        self.is_stacked = False  # some noise was added to other noise's result
+        self.misdrawn: tuple[str, str] | None = None  # a named function that failed its test
+        self.values: dict[Event, Any] = {}  # if `keeps_values`
+        # How to play it.
+        self.rows = 0  # of the table
+        self.keeps_entropy = False  # what has no seed is not given one
+        self.stops_early = self.keeps_values = self.tests_functions = False
+        self.flipped: int | None = (
+            None  # this row leaves each sample that has it, and joins the rest
+        )
         self.is_neighbour = False
         self.distorted: str | None = None  # there, only the order of the noisy values is kept
         self.after_release: Callable[[int], None] = lambda _: None
@@ -99,6 +134,26 @@ class Tape:
             yield
         finally:
             self._paused = before
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.shifts) == len(self._recorded)
+
+    def note(self, place: str, shape: tuple[int, ...], values: int | None = None) -> None:
+        """Notes a draw of any kind."""
+        self.drawn[place] += math.prod(shape) if values is None else values
+        self.shapes.append((place, tuple(shape)))
+
+    def sample(self, place: str, rate: float, is_taken: Any) -> None:
+        """Notes a possible sample of the rows. It may change `is_taken`, a numpy array."""
+        releases = len(self.shifts if self._is_replay else self.events)
+        self.samples.append(Sample(place, rate, is_taken.astype(bool), releases))
+        if self.flipped is not None:
+            is_taken[self.flipped] = not is_taken[self.flipped]
+
+    def spoil(self, tag: Tag, how: str) -> None:
+        self.spoiled_origins.add(tag.origin)
+        self.spoiled = self.spoiled or (current_place(), how)
 
     def drew(self, tag: Tag) -> Tag:
         tag = tag._replace(origin=current_place())
@@ -135,16 +190,20 @@ class Tape:
                 released = np.asarray(released) * 3 + 7 * np.max(tag.scale)
             is_pure = not event.value.any()
         self.after_release(len(self.shifts))
+        if self.stops_early and self.is_complete:
+            raise Finished(place, "")
         return released, is_pure
 
     def finish(self) -> None:
-        if len(self.shifts) < len(self._recorded):
+        if not self.is_complete:
             raise Parted(self._recorded[len(self.shifts)].place, "whether noise is drawn")
 
     def _record(self, place: str, tag: Tag, value: Any, noisy: Any) -> Event:
         self.size += 3 * value.nbytes
         if self.size > _MAX_BYTES:
             raise TooLarge
+        if self.events and value.any() and np.array_equal(value, self.events[-1].released):
+            self.is_stacked = True
         self.events.append(Event(place, tag, value, deepcopy(noisy), _print_of(tag, value, noisy)))
         return self.events[-1]
 
@@ -156,10 +215,14 @@ class Tape:
         if event.value.shape != value.shape:
             raise Parted(place, "the number of noisy values")
         if not np.allclose(tag.scale, event.tag.scale, rtol=1e-6, atol=0):
-            raise Parted(place, "the noise's scale")
+            one, other = float(np.max(tag.scale)), float(np.max(event.tag.scale))
+            ratio = max(one, other) / min(one, other) if min(one, other) else math.inf
+            raise Parted(place, "the noise's scale", ratio)
         if tag.source != event.tag.source:
             self.reseeded = self.reseeded or place
         self.shifts[event], move = shift_between(tag.kind, tag.scale, event.value, value)
+        if self.keeps_values:
+            self.values[event] = value
         if self.is_neighbour and tag.kind == "gaussian":
             event.moves = event.moves + move
         return event

@@ -1,0 +1,47 @@
+"""Could something that the trace does not know explain what looks like a fault?
+
+A correct mechanism must never fail. So each function returns such a thing in words, or "" where
+the evidence is complete.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+
+from .replays import Player
+from .tape import Parted
+
+_BEYOND_DELTA = 100  # times δ
+_BY_HOW_IT_PARTED = {
+    "the noise's scale": "A scale that follows the rows is correct only with smooth sensitivity.",
+    "the number of noisy values": (
+        "Noise on only the cells that occur is correct only with a threshold, and with a δ."
+    ),
+}
+
+
+def unknown_draws(player: Player, known: Collection[str]) -> str:
+    """Looks for a draw that neither protected a value nor drew the output rows."""
+    tape, rows = player.recording, player.sampled_rows
+    known = {*known, *tape.merged}
+    for place, values in tape.drawn.items():
+        if place not in known and not (rows and values % rows == 0):
+            return f"It also draws at {place}, and that could be a protection of another kind."
+    return ""
+
+
+def of_parting(parted: Parted, epsilon: float, delta: float) -> str:
+    """Doubts a replay that left the recording's path, unless one row changed a scale too much."""
+    if parted.ratio > 1:
+        # About the chance that noise of the wider scale falls where the other would not.
+        distance = (2 * epsilon + math.log(min(parted.ratio, 1e9))) / min(parted.ratio - 1, 1e9)
+        if math.exp(-distance) > _BEYOND_DELTA * max(delta, 1e-9):
+            return ""
+    return _BY_HOW_IT_PARTED.get(parted.how, "A path that follows the rows is seldom correct.")
+
+
+def of_stacking(player: Player) -> str:
+    if player.recording.is_stacked or player.ignored:
+        return "It adds noise to noise, and together they may be enough."
+    return ""

@@ -1,0 +1,43 @@
+"""Fingerprints of a run's noise. Two runs share one only if they drew the same."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from .tape import Event, Tape
+
+_CONTINUOUS, _DISCRETE = 3, 40  # values that cannot all agree by chance
+
+
+def prints_of(tape: Tape) -> list[dict[str, Any]]:
+    """Gives one for each place that tells, and one with no scale for a sample of the rows."""
+    by_place: dict[str, list[Event]] = defaultdict(list)
+    for event in tape.events:
+        by_place[event.place].append(event)
+    prints = []
+    for place, events in by_place.items():
+        if mark := events[0].tag.source or _first_noise(events):
+            scale = float(np.median([np.mean(event.tag.scale) for event in events]))
+            prints.append({"place": place, "noise": _hash(mark), "scale": scale})
+    for sample in tape.samples[:1]:
+        if min(sample.is_taken.sum(), (~sample.is_taken).sum()) >= _CONTINUOUS:
+            prints.append({"place": sample.place, "noise": _hash(sample.is_taken.tolist())})
+    return prints
+
+
+def _first_noise(events: list[Event]) -> list[str]:
+    """Spells the first draws roughly, since subtracting a value changes their last digits."""
+    if events[0].tag.kind in ("choice", "selection"):
+        return []
+    draws = [np.ravel(np.asarray(event.released) - event.value) for event in events[:_DISCRETE]]
+    noise = np.concatenate(draws)
+    noise, enough = noise[noise != 0], _CONTINUOUS if (noise % 1).any() else _DISCRETE
+    return [f"{number:.3g}" for number in noise[:enough]] if len(noise) >= enough else []
+
+
+def _hash(mark: object) -> str:
+    return hashlib.sha256(repr(mark).encode()).hexdigest()[:16]

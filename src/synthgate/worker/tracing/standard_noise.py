@@ -1,0 +1,59 @@
+"""Hooks into the standard library's randomness."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import random
+from typing import Any
+
+import numpy as np
+
+from .numpy_noise import CHOICE
+from .places import current_place, is_called_by, is_importing
+from .tape import Tape
+
+
+def install() -> None:
+    random.choices = _hooked_choices(random.choices)
+    for name in ("random", "getrandbits"):  # every other draw is made of these
+        setattr(random.Random, name, _noted(getattr(random.Random, name)))
+        setattr(random, name, _noted(getattr(random, name)))
+    os.urandom = _repeatable(os.urandom)
+
+
+def _noted(draw: Any) -> Any:
+    def hook(*arguments: Any) -> Any:
+        if (tape := Tape.listening()) and not is_importing():
+            tape.note(current_place(), ())
+        return draw(*arguments)
+
+    return hook
+
+
+def _repeatable(urandom: Any) -> Any:
+    """Gives Opacus the same bytes in each run. Before 1.0 it seeds all of PyTorch from them."""
+
+    def hook(size: int) -> Any:
+        tape = Tape.listening()
+        if not tape or tape.keeps_entropy or not is_called_by("opacus", depth=1):
+            return urandom(size)
+        place = current_place()
+        tape.unseeded[place] += 1
+        return hashlib.shake_256(f"{place} {tape.unseeded[place]}".encode()).digest(size)
+
+    return hook
+
+
+def _hooked_choices(choices: Any) -> Any:
+    """Wraps the standard library's weighted choice, which a card need not name."""
+
+    def hook(population: Any, weights: Any = None, **keywords: Any) -> Any:
+        tape = Tape.listening()
+        if tape is None or weights is None or keywords.get("k", 1) != 1:
+            return choices(population, weights, **keywords)
+        odds = np.array(list(weights), dtype=float)
+        (index,), _ = tape.release(CHOICE, odds / odds.sum(), choices(range(len(odds)), odds))
+        return [population[index]]
+
+    return hook
