@@ -59,7 +59,7 @@ def test_a_written_card_declares_the_whole_domain_for_its_owner_to_confirm(advis
     advise("--write-card", "fixtures/declared.toml")
     text = (project.root / "fixtures" / "declared.toml").read_text()
     columns = tomllib.loads(text)["columns"]
-    assert columns["age"] == {"bounds": [10, 90], "integer": True}
+    assert columns["age"] == {"bounds": [0, 100], "integer": True}
     assert columns["seen"]["bounds"] == [date(2019, 3, 1), date(2021, 11, 30)]
     assert (columns["seen"]["gaps"], columns["same"]["bounds"]) == (True, [7, 8])
     card = Workspace.open(project.root).dataset_card("declared")

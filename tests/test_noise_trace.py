@@ -280,3 +280,9 @@ def test_fresh_noise_goes_by_the_draws(project, case, verdict):
     assert finding.verdict == verdict
     assert "blind_first.py:" in finding.summary
     assert verdict == "inconclusive" or project.fits == 3
+
+
+@pytest.mark.parametrize("case", ["outlier_cleaning", "stale_price"])
+def test_a_plain_card_fails_beside_a_samplers_draws(trace, case):
+    finding = trace(PLANTED.parents[1] / "studies/bugs/blind_second.py", "", "banknote", case=case)
+    assert finding.verdict == "fail", finding.summary

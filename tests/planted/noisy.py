@@ -31,6 +31,10 @@ def two_sided(draw, parameter, size):
     return draw(parameter, size) - draw(parameter, size)
 
 
+def thinned(counts, rng):
+    return counts * rng.beta(50, 1)
+
+
 def in_place(counts, scale, rng):
     counts += scale * rng.laplace(size=len(counts))
     return counts
@@ -62,7 +66,7 @@ WAYS = {
     "named": lambda c, b, rng: geometric_noise(c, 1 / b),
     "geometric": lambda c, b, rng: c + two_sided(rng.geometric, 1 - np.exp(-1 / b), len(c)),
     "exponentials": lambda c, b, rng: c + two_sided(rng.exponential, b, len(c)),
-    "thinned": lambda c, b, rng: rng.laplace(c * rng.beta(50, 1), b),
+    "thinned": lambda c, b, rng: rng.laplace(thinned(c, rng), b),
     "jump": lambda c, b, rng: rng.laplace(c + 5 * (c > 277), b),
     "sampled": lambda c, b, rng: rng.laplace(c, b),
     "one draw for all": lambda c, b, rng: c + rng.laplace(0, b),

@@ -22,13 +22,25 @@ _BY_HOW_IT_PARTED = {
 
 
 def unknown_draws(player: Player, known: Collection[str]) -> str:
-    """Looks for a draw that neither protected a value nor drew the output rows."""
+    """Looks for a draw that protected no value, seeded no generator, and drew no output rows."""
     tape, rows = player.recording, player.sampled_rows
-    known = {*known, *tape.merged}
+    known = {*known, *tape.merged, *(place for place in tape.seeds if tape.drawn[place] == 1)}
     for place, values in tape.drawn.items():
         if place not in known and not (rows and values % rows == 0):
             return f"It also draws at {place}, and that could be a protection of another kind."
     return ""
+
+
+def later_draws(player: Player) -> set[str]:
+    """Lists the places that only draw after the last release, and too little or much for its noise.
+
+    They use what was released. So they cannot excuse a release that has too little noise.
+    """
+    tape = player.recording
+    sizes = {event.value.size for event in tape.events}
+    sizes.add(sum(event.value.size for event in tape.events))
+    earlier = {place for place, _ in tape.shapes[: tape.draws_before_last]}
+    return {place for place, values in tape.drawn.items() if values not in sizes} - earlier
 
 
 def of_parting(parted: Parted, epsilon: float, delta: float) -> str:

@@ -128,6 +128,7 @@ class Experiment:
         elif bypass:
             found["doubt"] = self._doubt_of_output(bypass, known, found)
         elif found["outcome"] != "reused":
+            known |= doubts.later_draws(player)
             unknown = "" if measurer.trains else doubts.unknown_draws(player, known)
             found["doubt"] = doubts.of_stacking(player) or unknown
         return found | bypass

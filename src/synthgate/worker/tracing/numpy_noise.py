@@ -22,6 +22,7 @@ _KINDS = {"laplace": "laplace", "logistic": "laplace", "normal": "gaussian", "gu
 _STANDARD_NORMAL = ("standard_normal", "randn")
 _UNIFORM = ("random", "random_sample", "rand")
 _NO_DRAWS = ("seed", "get_state", "set_state", "spawn", "bit_generator")
+_LEAST_SEED = 2**16
 CHOICE = Tag("choice", 1.0)
 
 
@@ -89,6 +90,8 @@ def _hook(plain: Any, name: str) -> Callable[..., Any]:
         drawn = _draw(tape, Tag(name, 1.0, source, origin=place), draw, arguments, keywords)
         shape = np.shape(arguments[0] if name == "shuffle" else drawn)
         tape.note(place, shape, int(np.sum(drawn)) if name == "multinomial" else None)
+        if name in ("integers", "randint") and np.size(drawn) == 1 and drawn >= _LEAST_SEED:
+            tape.seeds.add(place)
         return drawn
 
     return hook

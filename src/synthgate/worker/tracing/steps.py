@@ -13,7 +13,6 @@ from .replays import Player
 from .shifts import Shift, shift_between
 from .tape import Event
 
-_PILE = 300  # rows
 _BENT = 1e-3  # of a noise's scale
 
 
@@ -29,29 +28,33 @@ class Stepper:
         self._player, self._replaces = player, replaces
         self._row = tables.replacements(player.schema)[0]
         self.adds = may_add and not replaces
-        self._first = self._measure(1) if self.adds else None
+        self._first = player.measure(self._piled(player.table, self._row)) if self.adds else None
         self.adds = self._first is not None
         self._hops = 1 if self.adds or replaces else 2
 
     def single_rows(self, count: int) -> list[Step]:
         """Steps by `count` extreme rows if it adds. With several, also by one out of bounds."""
-        rows = tables.replacements(self._player.schema)[1:count] if self.adds else []
+        player = self._player
+        rows = tables.replacements(player.schema)[1:count] if self.adds else []
         if count > 1:
-            rows.append(tables.out_of_bounds(self._player.schema))
+            rows.append(tables.out_of_bounds(player.schema))
         # A library may refuse such a row, and then there is nothing to measure.
-        tapes = [self._first, *(self._player.measure(self._piled(1, row)) for row in rows)]
+        tapes = [self._first, *(player.measure(self._piled(player.table, row)) for row in rows)]
         return [Step(tape.shifts, self._hops) for tape in tapes if tape]
 
     def at_a_bend(self, events: Collection[Event]) -> list[Step]:
-        """Piles up copies of a row. Where the values leave a straight line, it finds that step.
+        """Piles copies of a row on rows unlike it. Where the values bend, it finds that step.
 
-        Counts and sums are linear in the rows. A jump at one count is met by no single table.
+        Counts and sums are linear in the rows. A jump at one count is met by no single table, and
+        a mean or a spread moves furthest where all other rows are the same.
         """
-        size = _PILE if self.adds else len(tables.places(len(self._player.table)))
+        player, size = self._player, len(self._player.table)
+        unlike = tables.lowest_rows(player.schema, size)
+        size += self.adds  # so that the pile becomes the majority
 
         @cache
         def at(copies: int) -> Any:
-            tape = self._first if copies == 1 and self._first else self._measure(copies)
+            tape = player.measure(self._piled(unlike, self._row, copies), keeps_values=True)
             if tape is None:
                 raise LookupError
             return tape.values
@@ -65,24 +68,13 @@ class Stepper:
             return float(abs(line(at(high)) - line(at(low)) - (high - low) * slope).sum())
 
         try:
-            slope = line(at(1)) - line({event: event.value for event in events})
-            if bend(1, size) < _BENT * size * max(abs(slope).sum(), 1e-3):
-                return []
-            slope = line(at(size)) - line(at(size - 1))
-            low, high = _narrowed(1, size, bend)
-            return [Step(_shifts(at(low), at(low), at(high)), self._hops), *self._all_alone()]
+            slope, pairs = line(at(1)) - line(at(0)), [(0, 1)]
+            if bend(1, size) >= _BENT * size * max(abs(slope).sum(), 1e-3):
+                slope = line(at(size)) - line(at(size - 1))
+                pairs.append(_narrowed(1, size, bend))
+            return [Step(_shifts(at(low), at(low), at(high)), self._hops) for low, high in pairs]
         except LookupError:
             return []
-
-    def _all_alone(self) -> list[Step]:
-        """Steps by a row that is like no other. A group's mean moves furthest with its first."""
-        player = self._player
-        same = tables.lowest_rows(player.schema, len(player.table))
-        before = player.measure(same, keeps_values=True)
-        after = player.measure(self._piled(1, self._row, same), keeps_values=True)
-        if not (before and after):
-            return []
-        return [Step(_shifts(before.values, before.values, after.values), self._hops)]
 
     def towards(self, other: Any, events: Collection[Event]) -> list[Step]:
         """Turns the table into `other` row by row, and finds a row with which the events move.
@@ -107,14 +99,11 @@ class Stepper:
         except LookupError:
             return []
 
-    def _measure(self, copies: int) -> Any:
-        return self._player.measure(self._piled(copies, self._row), keeps_values=True)
-
-    def _piled(self, copies: int, row: Any, onto: Any = None) -> Any:
-        table = (self._player.table if onto is None else onto).copy()
+    def _piled(self, table: Any, row: Any, copies: int = 1) -> Any:
         if self.adds:
             return np.vstack([table, np.tile(row, (copies, 1))])
-        table[tables.places(len(table))[:copies]] = row
+        table = table.copy()
+        table[(tables.places(len(table))[0] + np.arange(copies)) % len(table)] = row
         return table
 
 

@@ -104,6 +104,8 @@ class Tape:
         self.unseeded: Counter[str] = Counter()  # by place, the generators made with no seed
         self.drawn: Counter[str] = Counter()  # by place, the values of every kind
         self.shapes: list[tuple[str, tuple[int, ...]]] = []  # of each draw, in order
+        self.draws_before_last = 0  # of those, before the last release
+        self.seeds: set[str] = set()  # places that drew a large whole number
         self.samples: list[Sample] = []
         self.merged: set[str] = set()  # places whose draws are half of another's noise
         self.spoiled: tuple[str, str] | None = None  # where noise was misused, and how
@@ -204,6 +206,7 @@ class Tape:
             raise TooLarge
         if self.events and value.any() and np.array_equal(value, self.events[-1].released):
             self.is_stacked = True
+        self.draws_before_last = len(self.shapes)
         self.events.append(Event(place, tag, value, deepcopy(noisy), _print_of(tag, value, noisy)))
         return self.events[-1]
 
