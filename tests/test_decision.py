@@ -171,21 +171,22 @@ def test_a_narrower_grid_a_second_definition_and_a_stale_waiver_are_missed(proje
     write_tests(project, "test_twin", USEFUL.format(", min_signal=5"))
     project.configure(POLICY + WAIVER.format("useful_for_prediction", "good"))
     why = decide(project, "-m", "adoption", "--ignore=audits/test_twin.py")["why"]
-    for words in ("leaves out ε=0.1, 0.5, 1", "case: useful_for_prediction", "Remove its waiver"):
+    for words in ("leaves out ε=0.1;", "case: useful_for_prediction", "Remove its waiver"):
         assert words in why
 
 
 @pytest.mark.parametrize(
-    ("column", "unit", "is_true"),
+    ("column", "repeats", "unit", "is_true"),
     [
-        ("serial", "one hospital stay", True),
-        ("serial", "one visit, with all of a patient's rows", False),
-        ("patient", "one row", False),
-        ("nhs_number", "one row", False),
+        ("serial", 1, "one hospital stay", True),
+        ("serial", 1, "one visit, with all of a patient's rows", False),
+        ("serial", 4, "one hospital stay", False),
+        ("patient", 4, "one row", False),
+        ("nhs_number", 4, "one row", False),
     ],
 )
-def test_a_unit_is_one_row_and_no_identifier_repeats(project, column, unit, is_true):
-    frame = project.clinic.assign(**{column: np.arange(1500) // 4})
+def test_a_unit_is_one_row_and_no_identifier_repeats(project, column, repeats, unit, is_true):
+    frame = project.clinic.assign(**{column: np.arange(1500) // repeats})
     card = DatasetCard(path="none", target="outcome", unit=unit)
     for table in (frame, frame.set_index(column)):
         assert (not load_dataset("mine", card, frame=table).unit_problem) == is_true

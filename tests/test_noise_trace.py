@@ -286,3 +286,10 @@ def test_fresh_noise_goes_by_the_draws(project, case, verdict):
 def test_a_plain_card_fails_beside_a_samplers_draws(trace, case):
     finding = trace(PLANTED.parents[1] / "studies/bugs/blind_second.py", "", "banknote", case=case)
     assert finding.verdict == "fail", finding.summary
+
+
+@pytest.mark.torch
+def test_noise_that_workers_pool_is_no_accusation(trace):
+    adapter = PLANTED.parents[1] / "studies/bugs/blind_second.py"
+    finding = trace(adapter, "", "banknote", case="automatic_clipping")
+    assert (finding.verdict, "It sums the noisy" in finding.summary) == ("inconclusive", True)

@@ -154,7 +154,7 @@ def test_a_correct_library_passes_the_trace(project, fit, name):
 
 
 def test_limits_are_refused_up_front(fit):
-    assert "split_factor" in fit("mwem", 1, dataset="adult-reduced")[0]["message"]
+    assert "split_factor" in fit("mwem", 1, dataset="adult")[0]["message"]
     assert "counting so few rows" in fit("pac-synth", 0.1)[0]["message"]
 
 

@@ -10,6 +10,7 @@ from ..measures.classifiers import XGBOOST, auc_of, chance_for
 from ..measures.pairs import PAIRS
 from ..model.bench import Bench, FitFailed, OutOfTime
 from ..model.plan import Point
+from ..model.policy import FOR_USE
 from ..stats.signals import signal_of
 
 _USUAL_RUNS = 45  # of the adapter, for a decision that the trace supports
@@ -24,7 +25,7 @@ def first_look(bench: Bench, slots: int) -> Look:
     """Runs the first replicate of the utility audits, which then find it in the store."""
     subject = bench.subject
     fit, real = (Point(epsilon, subject.full_rows) for epsilon in (subject.planned.epsilon, None))
-    predicts = "useful_for_prediction" in subject.planned.utility and subject.target is not None
+    predicts = subject.planned.utility.keys() >= {*FOR_USE["prediction"]}
     nothing = Look(-math.inf, "")  # an audit will say why
     if subject.full_rows < subject.min_rows:
         return nothing
@@ -43,5 +44,5 @@ def first_look(bench: Bench, slots: int) -> Look:
     return Look(
         utility,
         f"{subject}: a first fit took {trial.seconds:.1f} s, and kept {utility:z.0%} of the "
-        f"{'signal' if predicts else 'dependence'}. Its fits may take {whole} (h:mm:ss) in all.",
+        f"{'signal' if predicts else 'dependence'}. At that speed, all take {whole}.",
     )

@@ -57,3 +57,12 @@ def of_stacking(player: Player) -> str:
     if player.recording.is_stacked or player.ignored:
         return "It adds noise to noise, and together they may be enough."
     return ""
+
+
+def of_pooling(player: Player, place: str) -> str:
+    """Looks for noisy values of which only the sum is used, as that of several workers is."""
+    shapes = [event.value.shape for event in player.recording.events if event.place == place]
+    has_parts = all(len(shape) > 1 and shape[0] > 1 for shape in shapes)
+    if shapes and has_parts and not player.replay(player.table, rotated=place).differs:
+        return f"It sums the noisy values of {place}, and their noise together may be enough."
+    return ""

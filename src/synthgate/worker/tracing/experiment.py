@@ -19,7 +19,7 @@ from . import (
     torch_noise,
 )
 from .lengths import counts_of_rows
-from .measuring import Findings, Measurer, costly_places
+from .measuring import Findings, Measurer, costliest_place, costly_places
 from .prints import prints_of
 from .replays import Fitting, Player, Replay
 from .tape import Event, TooLarge
@@ -130,7 +130,8 @@ class Experiment:
         elif found["outcome"] != "reused":
             known |= doubts.later_draws(player)
             unknown = "" if measurer.trains else doubts.unknown_draws(player, known)
-            found["doubt"] = doubts.of_stacking(player) or unknown
+            pooling = doubts.of_pooling(player, costliest_place(found))
+            found["doubt"] = doubts.of_stacking(player) or unknown or pooling
         return found | bypass
 
     def _doubt_of_parting(self, differing: Replay, measurer: Measurer) -> str:

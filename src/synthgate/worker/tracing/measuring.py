@@ -177,6 +177,11 @@ def costly_places(found: Findings, epsilon: float) -> list[str]:
     return [place for place in costly if place != last][:_MAX_PROBES]
 
 
+def costliest_place(found: Findings) -> str:
+    listed = found["mechanisms"]
+    return str(max(listed, key=_crude_loss)["place"]) if listed else ""
+
+
 def distance(events: list[Event], shifts: Any) -> float:
     return float(sum(shifts[event].total for event in events))
 

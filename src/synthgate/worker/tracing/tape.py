@@ -117,11 +117,10 @@ class Tape:
         self.rows = 0  # of the table
         self.keeps_entropy = False  # what has no seed is not given one
         self.stops_early = self.keeps_values = self.tests_functions = False
-        self.flipped: int | None = (
-            None  # this row leaves each sample that has it, and joins the rest
-        )
+        self.flipped: int | None = None  # this row's part in each sample is reversed
         self.is_neighbour = False
         self.distorted: str | None = None  # there, only the order of the noisy values is kept
+        self.rotated: str | None = None  # there, only the sums along the first axis are kept
         self.after_release: Callable[[int], None] = lambda _: None
         self._paused = False
 
@@ -190,6 +189,8 @@ class Tape:
             released = deepcopy(event.released)
             if place == self.distorted:
                 released = np.asarray(released) * 3 + 7 * np.max(tag.scale)
+            if place == self.rotated:
+                released = np.roll(released, 1, axis=0)
             is_pure = not event.value.any()
         self.after_release(len(self.shifts))
         if self.stops_early and self.is_complete:
