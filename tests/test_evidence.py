@@ -40,7 +40,7 @@ def test_the_evidence_says_what_was_run_and_what_was_not(audited):
     assert "error" not in {finding["verdict"] for finding in evidence["findings"]}
     assert evidence["run"]["command"].startswith("pytest audits/")
     assert [entry["audit"] for entry in evidence["deselected"]] == ["recovery_is_general"]
-    audit_file = (audited.root / "audits" / "test_privacy.py").read_bytes()
+    audit_file = (audited.root / "audits" / "test_leaks.py").read_bytes()
     assert evidence["findings"][0]["audit_file_hash"] == hashlib.sha256(audit_file).hexdigest()
     statement = evidence["privacy"][MARKUP]
     assert statement["budgets"][0]["epsilon_spent"] == "unknown"

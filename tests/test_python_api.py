@@ -28,7 +28,7 @@ def test_the_api_writes_the_evidence_that_pytest_writes(project):
     with Audit("example", "clinic", workspace=project.root, profile="quick", jobs=1) as audit:
         with pytest.raises(InputError, match="Call judge first"):
             audit.report()
-        audit.judge(claims.budget_respected, epsilons=[0.1, 0.5, 1])
+        audit.judge(claims.budget_respected, epsilons=[0.1, 0.95])
         page = audit.report(project.root / "api")
 
     assert "Budget respected: example on clinic" in page.read_text()

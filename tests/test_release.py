@@ -244,7 +244,8 @@ def test_a_release_keeps_its_evidence_when_the_audits_run_again(root, capsys):
     subprocess.run(["git", "init", "-q"], check=True)
     listed = ["git", "ls-files", "--others", "--exclude-standard", "releases*"]
     tracked = subprocess.run(listed, capture_output=True, text=True).stdout.split()
-    assert sorted(map(os.path.basename, tracked))[1:] == ["evidence.json", "releases.jsonl"]
+    assert len(tracked) == 3  # the receipt too
+    assert {"evidence.json", "releases.jsonl"} < set(map(os.path.basename, tracked))
 
 
 def test_a_partner_verifies_the_table_with_its_receipt_alone(root, tmp_path, capsys):

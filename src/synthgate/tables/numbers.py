@@ -138,6 +138,8 @@ def decimal_mark(text: TextTable, names: Iterable[str]) -> tuple[str, list[str]]
             ambiguous = name
             if any("," in cell for cell in cells):
                 notes.append(f"In column {name!r}, a comma is read as a thousands mark. {fix}")
+            elif text.separator == ";":
+                notes.append(f"In column {name!r}, a point is read as a decimal point. {fix}")
     if len(proven) > 1:
         raise InputError(
             f"{text.file_name}: column {proven['.']!r} has decimal points and column "

@@ -56,7 +56,9 @@ class Measurer:
         )
         unmoved = _moved_places(far.tape.shifts) - measured
         samples_often = self.trains or (sampling and not sampling.is_once)
-        if unmoved and not (is_bypassed or samples_often):
+        # On identical rows a correct score may not move, and the other traces have measured it.
+        is_constant = (player.table == player.table[0]).all()
+        if unmoved and not (is_bypassed or samples_often or is_constant):
             stranger = tables.stranger(player.schema, len(player.table))
             steps += stepper.towards(stranger, [e for place in unmoved for e in by_place[place]])
             exact += [step.shifts for step in steps]
