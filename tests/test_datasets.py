@@ -230,3 +230,9 @@ def test_absent_classes_score_as_chance_in_proportion():
 
 def xgboost_score(train, holdout):
     return XGBOOST.compute(Tables(train, holdout=holdout))
+
+
+def test_a_point_that_could_separate_thousands_is_named(load):
+    rows = "".join(f"{number}.5;{number}.000;{number % 2}\n" for number in range(1, 61))
+    (note,) = [note for note in load(f"fee;salary;y\n{rows}").notes if "point" in note]
+    assert note.startswith("In column 'salary', a point is read as a decimal point.")

@@ -47,7 +47,7 @@ RULES = [
     "end >= start",
     "(internet == 'No') == (backup == 'No `internet`')",
     "fee <= 100 or fee.isna()",
-    "`left on`.dt.dayofweek < 5 and `left on` >= '2024-01-01'",
+    "`left on`.dt.day_of_week < 5 and `left on` >= '2024-01-01'",
     "backup in ['yes', 'no'] or abs(end - start) < 400",
 ]
 

@@ -19,7 +19,7 @@ _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`((?:``|[^`])*)`"""
 # These look at one row at a time. Others, such as mean or to_csv, read all rows or have effects.
 _METHODS = {
     *("isna", "notna", "isnull", "notnull", "isin", "between", "abs", "round"),
-    *("dt", "year", "month", "day", "dayofweek", "weekday", "hour", "minute", "days"),
+    *("dt", "year", "month", "day", "day_of_week", "weekday", "hour", "minute", "days"),
     *("str", "startswith", "endswith", "contains", "len"),
 }
 _FUNCTIONS = {"abs", "floor", "ceil", "sqrt", "log", "exp"}

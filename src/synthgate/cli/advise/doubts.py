@@ -77,5 +77,5 @@ def _calendar(name: str, days: Values) -> Iterator[str]:
     elif len(np.unique(days // 1 % 7)) == 1:
         yield f"All dates fall on one day of the week, unlike a copy's. To keep that, {_AS_LABELS}"
     elif np.is_busday(dates).all():
-        rule = json.dumps(f"not ({quoted(name)}.dt.dayofweek >= 5)", ensure_ascii=False)
+        rule = json.dumps(f"not ({quoted(name)}.dt.day_of_week >= 5)", ensure_ascii=False)
         yield f"No date falls on a weekend. To keep that, add {rule} to the card's rules."
