@@ -293,3 +293,8 @@ def test_noise_that_workers_pool_is_no_accusation(trace):
     adapter = PLANTED.parents[1] / "studies/bugs/blind_second.py"
     finding = trace(adapter, "", "banknote", case="automatic_clipping")
     assert (finding.verdict, "It sums the noisy" in finding.summary) == ("inconclusive", True)
+
+
+def test_noisy_scores_are_a_selection_also_where_they_move_like_counts(trace):
+    finding = trace("planted-selection", dataset="adult", bug="noisy max")
+    assert finding.verdict == "pass", finding.summary

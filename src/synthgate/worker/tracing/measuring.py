@@ -147,12 +147,7 @@ class Measurer:
         player, options = self._player, {"replaces": self._replaces, "is_selection": False}
         described = mechanisms.describe(events, shifts, **options)
         suspect = described["kind"] == "laplace" and _crude_loss(described) > self._epsilon / 4
-        spread = any(_moves_like_scores(events, neighbour) for neighbour in shifts)
-        if (
-            suspect
-            and spread
-            and not player.replay(player.table, distorted=events[0].place).differs
-        ):
+        if suspect and not player.replay(player.table, distorted=events[0].place).differs:
             return mechanisms.describe(events, shifts, **options | {"is_selection": True})
         return described
 
@@ -190,13 +185,6 @@ def distance(events: list[Event], shifts: Any) -> float:
 
 def _moved_places(*replays: Any) -> set[str]:
     return {event.place for shifts in replays for event, shift in shifts.items() if shift.total}
-
-
-def _moves_like_scores(events: list[Event], shifts: Any) -> bool:
-    """Tells whether one row moves more than two values, and not as it would a histogram's."""
-    largest = max(shifts[event].largest for event in events)
-    is_histogram = any(shifts[event].is_transfer for event in events)
-    return distance(events, shifts) > 2.01 * largest and not is_histogram
 
 
 def _crude_loss(mechanism: Findings) -> float:
