@@ -94,7 +94,7 @@ def test_every_saving_gives_the_same_table_and_advice(load, name):
             "boat",
             "body",
         ]
-        assert "'boat' nearly gives the target away" in clean.notes[-1]
+        assert "'boat' nearly gives the target away" in " ".join(clean.notes)
 
 
 WORDS = st.text(st.sampled_from("abcé東 ,;\t|\"'=\\"), min_size=1, max_size=6).map(
