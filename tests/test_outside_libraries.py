@@ -180,3 +180,15 @@ def test_reusing_compilations_leaves_the_output_identical(project, fit):
         project.write("synthesizers/mine.toml", f"{card}\nparams.reuses = {reuses}")
         tables.add(fit("mine", 1, rows=1000)[0]["table"])
     assert len(tables) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("share", "verdict"), [(1, "pass"), (0.7, "fail")])
+def test_noise_that_is_drawn_in_jax_is_traced(project, fit, share, verdict):
+    shutil.copy(Path(__file__).parent / "planted/noisy.py", project.root / "synthesizers")
+    project.write(
+        "synthesizers/mine.toml",
+        'adapter = "noisy.py"\nrequires = ["smartnoise-synth==1.0.8", "packaging"]\n'
+        f'params = {{way = "jax", share = {share}}}',
+    )
+    assert project.judge("mine", claims.noise_trace).verdict == verdict

@@ -21,6 +21,13 @@ def by_torch(counts, scale, sampling=False):
     return (torch.tensor(counts) + noise).numpy()
 
 
+def by_jax(counts, scale, rng):
+    import jax
+
+    key = jax.random.key(int(rng.integers(2**31)))
+    return jax.numpy.array(counts) + jax.random.laplace(key, counts.shape) * scale
+
+
 def by_scipy(counts, scale):
     from scipy.stats import laplace
 
@@ -52,6 +59,7 @@ WAYS = {
     "rounded": lambda c, b, rng: c + np.round(rng.laplace(0, b, len(c))).astype(int),
     "pandas": lambda c, b, rng: pd.Series(c) + rng.laplace(0, b, len(c)),
     "in place": in_place,
+    "jax": by_jax,
     "listed": lambda c, b, rng: list(map(add, c, rng.laplace(0, b, len(c)).tolist())),
     "batches": lambda c, b, rng: by_torch(c, b, sampling=True),
     "converted": lambda c, b, rng: [count + float(rng.laplace(0, b)) for count in c],
