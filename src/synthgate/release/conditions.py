@@ -119,18 +119,12 @@ def require_noise_as_audited(
         tempfile.TemporaryDirectory() as empty_store,
         closing(Runner(Path(empty_store), session.compute.site, progress)) as runner,
     ):
-        repeated = [
-            (
-                audited,
-                run_claim(
-                    claim, session.bench(pair, audited.profile, runner=runner), audited.arguments
-                ),
-            )
-            for audited in evidence.findings
-            if (claim := claim_behind(audited))
-            and audited.pair == pair
-            and _looks_at_noise(audited)
-        ]
+        repeated = []
+        for audited in evidence.findings:
+            claim = claim_behind(audited)
+            if claim and audited.pair == pair and _looks_at_noise(audited):
+                bench = session.bench(pair, audited.profile, runner=runner)
+                repeated.append((audited, run_claim(claim, bench, audited.arguments)))
     for audited, today in repeated:
         if today.verdict is Verdict.ERROR:
             raise Refusal(f"{audited.audit} could not be repeated. {today.summary}")

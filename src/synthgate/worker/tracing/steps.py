@@ -54,10 +54,7 @@ class Stepper:
 
         @cache
         def at(copies: int) -> Any:
-            tape = player.measure(self._piled(unlike, self._row, copies), keeps_values=True)
-            if tape is None:
-                raise LookupError
-            return tape.values
+            return self._values_on(self._piled(unlike, self._row, copies))
 
         def line(values: Any) -> Any:
             with np.errstate(all="ignore"):
@@ -85,10 +82,7 @@ class Stepper:
 
         @cache
         def at(rows: int) -> Any:
-            tape = player.measure(np.vstack([other[:rows], player.table[rows:]]), keeps_values=True)
-            if tape is None:
-                raise LookupError
-            return tape.values
+            return self._values_on(np.vstack([other[:rows], player.table[rows:]]))
 
         def move(low: int, high: int) -> float:
             return sum(shift.total for shift in _shifts(events, at(low), at(high)).values())
@@ -98,6 +92,13 @@ class Stepper:
             return [Step(_shifts(at(low), at(low), at(high)), 1 if self._replaces else 2)]
         except LookupError:
             return []
+
+    def _values_on(self, table: Any) -> Any:
+        """Gives each release's value. Raises LookupError if the replay is not comparable."""
+        tape = self._player.measure(table, keeps_values=True)
+        if tape is None:
+            raise LookupError
+        return tape.values
 
     def _piled(self, table: Any, row: Any, copies: int = 1) -> Any:
         if self.adds:
