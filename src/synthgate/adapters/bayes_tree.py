@@ -149,9 +149,10 @@ def _draw(weights: Counts, given: NDArray[np.intp], rng: np.random.Generator) ->
     Rows that are given the same take evenly spaced draws in a random order, so sampling adds
     almost no error to the counts.
     """
-    order = np.lexsort((rng.random(len(given)), given))
+    places = np.empty_like(given)
+    places[np.argsort(given + rng.random(len(given)) / 2)] = np.arange(len(given))
     sizes = np.bincount(given, minlength=len(weights))
-    ranks = np.argsort(order) - (sizes.cumsum() - sizes)[given]
+    ranks = places - (sizes.cumsum() - sizes)[given]
     draws = (ranks + rng.random(len(weights))[given]) / sizes[given]
     ends = weights.cumsum(axis=1)[given]
     cells: NDArray[np.intp] = (ends < draws[:, None] * ends[:, -1:]).sum(axis=1)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 def to_codes(values: pd.Series[Any], categories: Sequence[Any]) -> NDArray[np.intp]:
     """Returns each label's position among `categories`, or -1 for a missing value."""
-    codes = pd.Index(categories, dtype=object).get_indexer(pd.Index(values, dtype=object))
-    if ((codes < 0) & values.notna()).any():
+    places, distinct = values.factorize()  # a gap's place is -1
+    codes = pd.Index(categories, dtype=object).get_indexer(pd.Index(distinct, dtype=object))
+    if (codes < 0).any():
         raise ValueError(f"column {values.name!r} holds a label that the schema lacks")
-    return codes
+    return np.append(codes, -1).take(places)
 
 
 def to_labels(codes: NDArray[np.intp], categories: Sequence[Any]) -> pd.Series[Any]:

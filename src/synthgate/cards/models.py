@@ -180,6 +180,7 @@ class NoiseFunction(Keys):
 class NoiseCard(Keys):
     complete: bool = False
     functions: dict[str, NoiseFunction] = {}
+    shortcuts: bool = True
 
 
 class SynthesizerCard(Keys):

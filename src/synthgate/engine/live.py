@@ -177,6 +177,7 @@ def _row_delta(card: SynthesizerCard, splits: Splits, policy: Policy) -> float:
 def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
     return {
         "functions": card.noise.model_dump()["functions"],
+        "shortcuts": card.noise.shortcuts,
         "replaces": card.adjacency == "replace",
         "neighbours": asked.neighbours,
     }

@@ -15,7 +15,7 @@ Values = NDArray[np.float64]
 Part = Literal["gaps", "spike", "low tail", "high tail", "body", "rare labels", "labels"]
 SPIKE = 0.05  # the share of the rows from which one value gets a cell to itself
 _TAIL = 0.01
-_ROUNDING = 1e-6  # of a value that went through single precision
+ROUNDING = 1e-6  # of a value that went through single precision
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _cuts(
         return np.empty(0), ["body"]
     distinct, counts = np.unique(known, return_counts=True)
     slack = (
-        min(_ROUNDING * np.abs(distinct).max(), np.diff(distinct).min(initial=np.inf) / 2) or 1e-12
+        min(ROUNDING * np.abs(distinct).max(), np.diff(distinct).min(initial=np.inf) / 2) or 1e-12
     )
     shares = [*np.arange(1, bins) / bins, *([_TAIL, 1 - _TAIL] if tails else [])]
     cuts = set(np.quantile(known, shares, method="lower") - slack)

@@ -61,7 +61,8 @@ def _signs(
 ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     """Yields each sign's name, and which rows it marks. `rows` is (pairs, 2, columns)."""
     emitted = set(row_keys(synthetic.values))
-    yield "an exact copy", np.array([[key in emitted for key in row_keys(pair)] for pair in rows])
+    keys = row_keys(rows.reshape(-1, rows.shape[-1]))
+    yield "an exact copy", np.array([key in emitted for key in keys]).reshape(-1, 2)
 
     some = synthetic.values[rng.permutation(len(synthetic))[:_NEAR_ROWS]]
     near = rows[:_NEAR_PAIRS]
@@ -104,9 +105,11 @@ def _nearest(
 ) -> NDArray[np.float64]:
     """Returns each row's squared distance to the nearest of `others`."""
     points, targets = _embedded(rows, like), _embedded(others, like)
-    halves = np.square(targets).sum(axis=1) / 2
-    chunks = np.array_split(points, math.ceil(len(points) / _CHUNK))
-    nearest = np.concatenate([(halves - chunk @ targets.T).argmin(axis=1) for chunk in chunks])
+    # One more coordinate puts the targets' own lengths into the product.
+    lifted = np.vstack([targets.T, np.square(targets).sum(axis=1) / -2])
+    raised = np.pad(points, [(0, 0), (0, 1)], constant_values=1)
+    chunks = np.array_split(raised, math.ceil(len(points) / _CHUNK))
+    nearest = np.concatenate([(chunk @ lifted).argmax(axis=1) for chunk in chunks])
     return np.asarray(np.square(points - targets[nearest], dtype=float).sum(axis=1))
 
 

@@ -17,14 +17,13 @@ from numpy.typing import NDArray
 
 from ..model.table import ColumnSchema, Table
 from .classifiers import class_confidence, predicted_numbers, scaled_target
-from .coding import Values, cells_of, sampling_allowance
+from .coding import ROUNDING, Values, cells_of, sampling_allowance
 from .columns import column_grain
 from .pairs import pair_grain
 
 Codes = NDArray[np.intp]
 
 _MAX_PAIRS, _MAX_TRAINING_ROWS = 2000, 100_000
-_ROUNDING = 1e-6  # of a value that went through single precision
 
 
 class Misplaced(NamedTuple):
@@ -114,7 +113,7 @@ def _cuts(column: ColumnSchema, of_file: Values, bins: int) -> Values:
     between = (distinct[:-1] + distinct[1:]) / 2
     quantiles = np.quantile(known, np.arange(1, bins) / bins, method="lower")
     above = np.unique(distinct.searchsorted(quantiles))
-    slack = _ROUNDING * abs(distinct).max() or _ROUNDING**2
+    slack = ROUNDING * abs(distinct).max() or ROUNDING**2
     # Real values beyond the file's range get cells too, or a constant column would look perfect.
     inside = between[above[above < len(between)]]
     return np.array([distinct[0] - slack, *inside, distinct[-1] + slack])

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.table import ColumnSchema, Table
-from .coding import Values
+from .coding import ROUNDING, Values
 from .numbers import MOST
 
 Matrix = NDArray[np.float32]
@@ -22,7 +22,6 @@ Matrix = NDArray[np.float32]
 _LEAST_SHARE, _LEAST_ROWS = 0.05, 50
 _MOST_OF_THEM = 0.9
 _LISTED = 3
-_ROUNDING = 1e-6  # of a value that went through single precision
 
 
 class GroupScore(TypedDict):
@@ -50,7 +49,7 @@ def groups_of(column: ColumnSchema, real: Values, synthetic: Values) -> Groups:
         cuts = np.unique(np.quantile(known, [0.25, 0.5, 0.75], method="lower") if len(known) else 0)
         names = [f"over {low:g}, up to {high:g}" for low, high in pairwise(cuts)]
         names = [f"up to {cuts[0]:g}", *names, f"over {cuts[-1]:g}"]
-        slack = np.minimum(_ROUNDING * abs(cuts), _ROUNDING * 100 * np.ptp(np.append(known, cuts)))
+        slack = np.minimum(ROUNDING * abs(cuts), ROUNDING * 100 * np.ptp(np.append(known, cuts)))
         codes = [
             np.where(np.isnan(v), v, (cuts + slack).searchsorted(v)) for v in (real, synthetic)
         ]

@@ -8,6 +8,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Generator
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from .running import Auditor
 
 class Recorder:
     def __init__(self, config: pytest.Config, auditor: Auditor) -> None:
-        self._auditor = auditor
+        self._config, self._auditor = config, auditor
         self._folder = report_folder(config, auditor.workspace.root)
         command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
         self._record = RunRecord(auditor.workspace, auditor.session.policy, command)
@@ -86,6 +87,14 @@ class Recorder:
         elif report.failed:
             # A case's id is made of its parameters, which may be private values.
             self._record.failed_tests.append(report.nodeid.partition("[")[0])
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        """Gives a synthesizer's decision when its last audit ends, if others are still to come."""
+        from_this = dropwhile(lambda heading: heading.test != nodeid, self._auditor.planned)
+        names = [heading.synthesizer for heading in from_this]
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if reporter and len(names) > 1 and names[0] not in names[1:]:
+            terminal.say_so_far(reporter, self._record.evidence(finished=True), names[0])
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -11,6 +11,8 @@ from ..model.evidence import Evidence
 from ..model.finding import Finding, Heading, State
 from ..printing import printable
 from ..report import brief_lines
+from ..report.answers import is_up_for_adoption
+from ..report.standing import standings
 from ..report.wording import plainly
 from ..run.session import Session
 
@@ -44,6 +46,12 @@ def label(finding: Finding, report: pytest.TestReport) -> tuple[str, Any]:
     elif finding.verdict == "pass" and report.failed:
         letter, word, colour = "F", "PASS (remove its waiver)", "red"
     return letter, (word, {colour: True})
+
+
+def say_so_far(terminal: pytest.TerminalReporter, evidence: Evidence, synthesizer: str) -> None:
+    for standing in standings(evidence):
+        if standing.synthesizer == synthesizer and is_up_for_adoption(evidence, standing):
+            terminal.write_line(printable(f"So far, {standing.title}"), bold=True)
 
 
 def summarize(terminal: pytest.TerminalReporter, evidence: Evidence, report_path: str) -> None:

@@ -26,15 +26,18 @@ _AUDITS: dict[Aspect, str] = {
 
 def misses(checks: Sequence[Checked], evidence: Evidence, pair: Pair) -> Iterator[str]:
     """Yields a sentence for each way in which the file is shown to miss the policy."""
-    epsilon = evidence.decision_on(*pair).row_epsilon
+    decided = evidence.decision_on(*pair)
     for accuracy, by_chance in checks:
+        audit = _AUDITS[accuracy.aspect]
         limits = [
             _limit(accuracy.aspect, finding) + by_chance
             for finding in evidence.findings
             if finding.pair == pair
-            and finding.audit == finding.claim == _AUDITS[accuracy.aspect]
-            and finding.measures.get("epsilon") == epsilon
+            and finding.audit == finding.claim == audit
+            and finding.measures.get("epsilon") == decided.row_epsilon
         ]
+        if audit in decided.required and not limits:
+            yield f"{accuracy.name} has no limit, since the report lacks {audit} at this ε"
         if missed := [limit for limit in limits if accuracy.misses(limit)]:
             low, high, limit = map(accuracy.spell, (accuracy.low, accuracy.high, missed[0]))
             yield f"{accuracy.name} is {low} to {high}, and the limit is {limit}"

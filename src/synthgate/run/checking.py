@@ -26,20 +26,20 @@ _CHART = re.compile(rb"(?s)<svg.*?</svg>")
 
 
 @dataclass
-class Checked:
+class FolderCheck:
     evidence: Evidence | None
     problems: list[str]
     unchecked: list[str] = field(default_factory=list)  # sentences on what could not be checked
     recomputed: int = 0  # findings
 
 
-def check_folder(folder: Path) -> Checked:
+def check_folder(folder: Path) -> FolderCheck:
     document = read_unchecked(folder / FILE_NAME)
     try:
         evidence = Evidence.model_validate(document)
     except ValidationError as error:
-        return Checked(None, schema_faults(error))
-    checked = Checked(evidence, list(broken_seals(document)))
+        return FolderCheck(None, schema_faults(error))
+    checked = FolderCheck(evidence, list(broken_seals(document)))
     _check_findings(evidence, checked)
     if not checked.problems:
         _check_conclusions(evidence, checked)
@@ -52,7 +52,7 @@ def is_from_this_version(evidence: Evidence) -> bool:
     return evidence.run.synthgate == version("synthgate")
 
 
-def _check_findings(evidence: Evidence, checked: Checked) -> None:
+def _check_findings(evidence: Evidence, checked: FolderCheck) -> None:
     is_current = is_from_this_version(evidence)
     outdated = []
     for finding in evidence.findings:
@@ -69,7 +69,7 @@ def _check_findings(evidence: Evidence, checked: Checked) -> None:
         )
 
 
-def _check_conclusions(evidence: Evidence, checked: Checked) -> None:
+def _check_conclusions(evidence: Evidence, checked: FolderCheck) -> None:
     has_old_findings = checked.recomputed < len(evidence.findings)
     is_old = has_old_findings or evidence.decision_revision < rule.REVISION
     if evidence.decision_revision > rule.REVISION:
@@ -104,7 +104,7 @@ def _without(keys: set[str], value: object) -> object:
     return value
 
 
-def _check_files(folder: Path, evidence: Evidence, checked: Checked) -> None:
+def _check_files(folder: Path, evidence: Evidence, checked: FolderCheck) -> None:
     """Renders each page again and compares, since whoever edits one can edit its hash too."""
     present = {name: (folder / name).read_bytes() for name in RENDERED if (folder / name).is_file()}
     fresh = rendered(folder, evidence) if present else {}

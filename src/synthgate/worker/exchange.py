@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from itertools import repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -74,18 +73,19 @@ def _numbers(name: str, cells: pd.Series[Any], column: Mapping[str, Any]) -> NDA
     present = cells.notna().to_numpy()
     if not column.get("missing"):
         refuse((~present).sum(), "missing values, and the schema allows none")
-    known = (cells if present.all() else cells[present]).to_numpy(dtype=object)
+    known = cells if present.all() else cells[present]
     numbers = np.full(len(cells), np.nan)
     if column["kind"] == "categorical":
         codes = {label: code for code, label in enumerate(column["categories"])}
         try:
-            numbers[present] = list(map(codes.get, known, repeat(-1)))
-        except TypeError:  # some cells hold lists, or the like
+            places, distinct = known.factorize()
+            numbers[present] = np.array([codes.get(label, -1) for label in distinct])[places]
+        except (TypeError, NotImplementedError):  # some cells hold lists, or the like
             numbers[present] = [codes.get(x, -1) if np.isscalar(x) else -1 for x in known]
         refuse((numbers == -1).sum(), "labels outside the schema")
     else:
         if cells.dtype.kind not in "iuf":
             refuse(sum(not isinstance(x, Real) for x in known), "values that are not numbers")
-        numbers[present] = known
+        numbers[present] = known.to_numpy(dtype=float)
         refuse(np.isinf(numbers).sum(), "infinite values")
     return numbers

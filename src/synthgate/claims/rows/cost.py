@@ -61,7 +61,7 @@ def privacy_cost_sublinear(
         raise InputError("low_epsilon must be below high_epsilon; swap them.")
     others = bench.profile.cost_epsilons if other_epsilons is None else other_epsilons
     epsilons = sorted({low_epsilon, high_epsilon, *positive_numbers("other_epsilons", others)})
-    subject, signals = bench.subject, Signals(bench)
+    subject, signals = bench.subject, Signals(bench, one_reference=True)
     rows = min(max(int(reference_rows), subject.min_rows), subject.full_rows)
     settings = {epsilon: Point(epsilon, rows) for epsilon in reversed(epsilons)}
     noise, is_reported = _noise(signals, settings)

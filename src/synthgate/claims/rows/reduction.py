@@ -65,7 +65,7 @@ def dimension_reduction(
         reduced: Point(epsilon, subject.full_rows, drop=dropped),
         full: Point(epsilon, subject.full_rows),
     }
-    signals = Signals(bench)
+    signals = Signals(bench, one_reference=True)
     found = compare(signals, series, min_factor, min_signal, ordered=True)
     change = f"Dropping {', '.join(dropped)}"
     if found.within is None:

@@ -55,7 +55,7 @@ def model_size_invariance(
     also_at = over_rows.extra_sizes(subject, also_at)
     if len(subject.sizes) < 2:
         raise NotApplicable("has no sizes to compare. Its card needs two or more under [sizes].")
-    signals = Signals(bench)
+    signals = Signals(bench, one_reference=True)
     series = {size: Point(epsilon, subject.full_rows, size) for size in subject.sizes}
     found = compare(signals, series, max_factor, min_signal, ordered=False)
     if found.within is None:

@@ -5,6 +5,8 @@ low end and all are at its high end, every boundary lies inside it. If one is vi
 while another is not at the high end, two boundaries lie on opposite sides of it. Scouts choose the
 window and which of the two to test. A curve is steep below its boundary and flat above it, so the
 window is placed where its closest statement has the most signal to spare.
+
+These claims use one reference, so every setting has the same bar to reach.
 """
 
 from __future__ import annotations

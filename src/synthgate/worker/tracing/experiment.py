@@ -14,6 +14,7 @@ from . import (
     named,
     numpy_noise,
     opendp_noise,
+    shortcuts,
     standard_noise,
     tables,
     torch_noise,
@@ -33,8 +34,8 @@ class Experiment:
     ) -> None:
         """Installs the hooks.
 
-        `order` has the card's `functions`, whether it `replaces`, and how many `neighbours`. With
-        none, the fit is only recorded.
+        `order` has the card's `functions` and `shortcuts`, whether it `replaces`, and how many
+        `neighbours`. With none, the fit is only recorded.
         """
         self._fit, self._schema, self._order, self._arguments = fit, schema, order, arguments
         numpy_noise.install()
@@ -43,6 +44,8 @@ class Experiment:
         on_import("torch", partial(torch_noise.install, seed=arguments["seed"]))
         on_import("jax", jax_noise.install)
         named.install(order["functions"])
+        if order["shortcuts"]:
+            shortcuts.install()
 
     def run(self, table: Any) -> tuple[Any, Any, Findings]:
         """Records a fit and examines it. Returns that fit's values and info, and the trace."""
