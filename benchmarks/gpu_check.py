@@ -5,7 +5,6 @@ It needs only torch and numpy. With Opacus installed, it times that too.
 
 import argparse
 import copy
-import subprocess
 import sys
 import time
 import types
@@ -22,15 +21,15 @@ LATENT = 32
 CLIP_NORM = 5.0
 ADULT_BLOCKS = (10, 9, 10, 16, 10, 7, 15, 6, 5, 2, 10, 10, 10, 42, 2)
 ADULT_CONTINUOUS = 6
-REPLICATES = 4  # at once, each in a process of its own, as the cards share a GPU
+REPLICATES = 5
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "synthgate"
 
 # The packages' own __init__ would import pandas.
 for package, folder in {"dp_vae": "adapters/dp_vae", "tracing": "worker/tracing"}.items():
     sys.modules[package] = types.ModuleType(package)
     sys.modules[package].__path__ = [str(SOURCE / folder)]
-layout, model, schedule, tuned = (
-    import_module(f"dp_vae.{name}") for name in ("layout", "model", "schedule", "tuned")
+layout, model, schedule, training, tuned = (
+    import_module(f"dp_vae.{name}") for name in ("layout", "model", "schedule", "training", "tuned")
 )
 
 
@@ -38,7 +37,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--steps", type=int, default=300, help="to time")
-    parser.add_argument("--replicate", choices=["ours", "hooks", "ghost"], help=argparse.SUPPRESS)
     options = parser.parse_args()
     device = options.device
     if device == "cuda" and not torch.cuda.is_available():
@@ -47,28 +45,27 @@ def main() -> int:
     torch.manual_seed(0)
     vae = model.Vae(layout.Layout(ADULT_BLOCKS, ADULT_CONTINUOUS), [256, 128], LATENT, beta=0.1)
     rows, jitter = made_up_rows(BATCH), torch.randn(BATCH, LATENT)
-    if options.replicate:
-        return replicate(options.replicate, vae.to(device), rows.to(device), options.steps)
 
     def noisy_sum(noise_multiplier: float, rows: torch.Tensor = rows) -> torch.Tensor:
-        privacy = schedule.Privacy(noise_multiplier, CLIP_NORM)
-        moved = copy.deepcopy(vae).to(device)
-        step = tuned.TunedStep(moved, privacy, learning_rate=1e-3, batch_size=BATCH)
-        return step.noisy_sum(rows.to(device), jitter.to(device)).cpu()
+        step = tuned.TunedStep([training_of(vae, rows, device, noise_multiplier)])
+        return step.noisy_sums([training.Batch(rows.to(device), jitter.to(device))])[0].cpu()
 
     expected = clipped_sum_row_by_row(vae, rows, jitter)
     error = float((noisy_sum(0) - expected).norm() / expected.norm())
     scale = float((noisy_sum(1) - expected).std() / CLIP_NORM)
+    data = made_up_rows(BATCH * options.steps)
+    apart = differs_together(vae, data, device)
     checks = {
         f"clipped gradients differ from the CPU's by {error:.1e}": error < 1e-3,
         f"the noise is {scale:.3f} of its stated scale": abs(scale - 1) < 0.01,
-        "training lowers the loss": learns(vae, device, options.steps),
+        "training lowers the loss": learns(vae, data, device),
+        f"a replicate beside others differs from itself alone by {apart:.1e}": apart < 1e-2,
         "the trace sees the noise, and freezes it": is_traced(lambda rows: noisy_sum(1, rows)),
     }
     print(torch.cuda.get_device_name() if device == "cuda" else "CPU", "torch", torch.__version__)
     for statement, holds in checks.items():
         print("ok   " if holds else "WRONG", statement)
-    compare_speed(device, options.steps)
+    compare_speed(vae, data, device)
     return int(not all(checks.values()))
 
 
@@ -88,13 +85,35 @@ def clipped_sum_row_by_row(
     return total
 
 
-def learns(vae: torch.nn.Module, device: str, steps: int) -> bool:
-    vae, rows = copy.deepcopy(vae).to(device), made_up_rows(BATCH * steps).to(device)
-    probe = rows[:BATCH], torch.zeros(BATCH, LATENT, device=device)
-    before = vae(*probe).mean().item()
+def training_of(
+    vae: torch.nn.Module, rows: torch.Tensor, device: str, noise_multiplier: float = 1
+) -> "training.Training":
+    """One epoch over the rows, for a copy of the model."""
     plan = schedule.Schedule(len(rows), BATCH, 1, 1e-3)
-    tuned.train(vae, rows, plan, schedule.Privacy(1, CLIP_NORM))
-    return vae(*probe).mean().item() < before
+    privacy = schedule.Privacy(noise_multiplier, CLIP_NORM)
+    moved, generators = copy.deepcopy(vae).to(device), training.own_generators(device)
+    return training.Training(moved, rows.to(device), plan, privacy, *generators)
+
+
+def learns(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> bool:
+    one = training_of(vae, rows, device)
+    probe = one.data[:BATCH], torch.zeros(BATCH, LATENT, device=device)
+    before = one.model(*probe).mean().item()
+    tuned.train([one])
+    return one.model(*probe).mean().item() < before
+
+
+def differs_together(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> float:
+    """Returns the distance between the two sets of weights, over how far training moved them."""
+    alone, beside = (training_of(vae, rows, device) for _ in range(2))
+    torch.manual_seed(1)
+    tuned.train([alone])
+    tuned.train([training_of(vae, rows.flip(0), device), beside])
+    start, one, other = (
+        torch.nn.utils.parameters_to_vector(each.parameters()).detach().cpu()
+        for each in (vae, alone.model, beside.model)
+    )
+    return float((one - other).norm() / (one - start).norm())
 
 
 def is_traced(noisy_sum: Callable[[torch.Tensor], torch.Tensor]) -> bool:
@@ -109,54 +128,26 @@ def is_traced(noisy_sum: Callable[[torch.Tensor], torch.Tensor]) -> bool:
     return [event.tag.scale for event in recording.events] == [CLIP_NORM] and torch.equal(*sums)
 
 
-def compare_speed(device: str, steps: int) -> None:
-    has_opacus = sys.modules.get("opacus", ...) is not None and find_spec("opacus")
-    for count, what in [(1, "a step"), (REPLICATES, f"a step of {REPLICATES} replicates at once")]:
-        ours = seconds_per_step("ours", count, device, steps)
-        print(f"{what} takes {1000 * ours:.2f} ms")
-        for mode in ("hooks", "ghost") if has_opacus else ():
-            theirs = seconds_per_step(mode, count, device, max(steps // 10, 1))
-            print(f"  {theirs / ours:.1f} times as fast as Opacus with {mode}")
-    if not has_opacus:
+def compare_speed(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> None:
+    def seconds_per_step(train: Callable, count: int, rows: torch.Tensor = rows) -> float:
+        for _ in range(2):  # the first turn warms up
+            trainings = [training_of(vae, rows, device) for _ in range(count)]
+            started = time.perf_counter()
+            train(trainings)
+            next(trainings[0].model.parameters()).sum().item()  # waits for the GPU
+        return (time.perf_counter() - started) / count / trainings[0].schedule.steps
+
+    alone, together = (seconds_per_step(tuned.train, count) for count in (1, REPLICATES))
+    print(f"a step takes {1000 * alone:.2f} ms")
+    print(f"  {alone / together:.2f} times as fast with {REPLICATES} replicates together")
+    if sys.modules.get("opacus", ...) is None or not find_spec("opacus"):
         print("Install opacus to compare with it.")
-
-
-def seconds_per_step(trainer: str, count: int, device: str, steps: int) -> float:
-    command = [sys.executable, __file__, f"--replicate={trainer}", f"--device={device}"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    processes = [subprocess.Popen([*command, f"--steps={steps}"], **pipes) for _ in range(count)]
-    for process in processes:
-        process.stdout.readline()  # it is warm
-    for process in processes:
-        process.stdin.close()
-    seconds = [float(process.stdout.read()) for process in processes]
-    for process in processes:
-        process.wait()
-    return max(seconds) / steps
-
-
-def replicate(trainer: str, vae: torch.nn.Module, rows: torch.Tensor, steps: int) -> int:
-    """Warms up, waits until its input is closed, and prints the seconds that its steps take."""
+        return
     warnings.simplefilter("ignore")
-    torch.set_flush_denormal(True)  # as in training
-    privacy = schedule.Privacy(1, CLIP_NORM)
-    if trainer == "ours":
-        step = tuned.TunedStep(vae, privacy, learning_rate=1e-3, batch_size=BATCH)
-    else:
-        plan = schedule.Schedule(BATCH, BATCH, 1, 1e-3)
-        step = import_module("dp_vae.stock").OpacusStep(vae, rows, plan, privacy, mode=trainer)
-
-    def timed(count: int) -> float:
-        started = time.perf_counter()
-        for _ in range(count):
-            step(rows, torch.randn(LATENT, BATCH, device=rows.device).T)
-        next(vae.parameters()).sum().item()  # waits for the GPU
-        return time.perf_counter() - started
-
-    print(timed(3), flush=True)
-    sys.stdin.read()
-    print(timed(steps))
-    return 0
+    stock, fewer = import_module("dp_vae.stock"), rows[: max(len(rows) // 10, BATCH)]
+    for mode in ("hooks", "ghost"):
+        theirs = seconds_per_step(lambda one, mode=mode: stock.train(*one, mode=mode), 1, fewer)
+        print(f"  {theirs / alone:.1f} times as fast as Opacus with {mode}, each alone")
 
 
 if __name__ == "__main__":

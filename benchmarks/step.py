@@ -17,11 +17,13 @@ from synthgate.adapters.dp_vae.encoding import Encoder
 from synthgate.adapters.dp_vae.model import Vae
 from synthgate.adapters.dp_vae.schedule import Privacy, Schedule
 from synthgate.adapters.dp_vae.stock import OpacusStep
+from synthgate.adapters.dp_vae.training import Batch, Training
 from synthgate.cards.workspace import Workspace
 from synthgate.tables.dataset import load_dataset
 from synthgate.worker.exchange import to_frame
 
 BATCH = 512
+REPLICATES = 5
 ROUNDS = 31
 SECONDS_PER_TURN = 0.05
 PROFILED_STEPS = 300
@@ -41,7 +43,9 @@ def measure() -> dict[str, float]:
     warnings.simplefilter("ignore")
     large, small = _contenders("large"), _contenders("small")
     with threadpool_limits(1):
-        seconds = _take_turns(large | {f"small_{n}": small[n] for n in ("tuned", "opacus_ghost")})
+        seconds = _take_turns(
+            large | {f"small_{n}": small[n] for n in ("tuned", "together", "opacus_ghost")}
+        )
         shares = _shares(large["tuned"])
 
     def ratio(over: str, under: str) -> float:
@@ -53,6 +57,10 @@ def measure() -> dict[str, float]:
             "speedup_vs_opacus_ghost": ratio("opacus_ghost", "tuned"),
             "time_over_matmul_floor": ratio("tuned", "matmul_floor"),
             "small_speedup_vs_opacus_ghost": ratio("small_opacus_ghost", "small_tuned"),
+            "together_over_alone": round(ratio("together", "tuned") / REPLICATES, 2),
+            "small_together_over_alone": round(
+                ratio("small_together", "small_tuned") / REPLICATES, 2
+            ),
         }
         | {f"{name}_ms": round(1000 * median(times), 2) for name, times in seconds.items()}
         | shares
@@ -70,12 +78,18 @@ def _contenders(size: str) -> dict[str, Callable[[], object]]:
     schedule = Schedule(BATCH, BATCH, 1, params["learning_rate"])
     model = partial(Vae, encoder.layout, params["hidden"], params["latent"], params["beta"])
 
-    ours = tuned.TunedStep(model(), privacy, learning_rate=schedule.learning_rate, batch_size=BATCH)
+    def ours(replicates: int) -> Callable[[], None]:
+        step = tuned.TunedStep(
+            [Training(model(), rows, schedule, privacy) for _ in range(replicates)]
+        )
+        return partial(step, [Batch(rows, jitter)] * replicates)
+
     default = OpacusStep(model(), rows, schedule, privacy, mode="hooks")
     ghost = OpacusStep(model(), rows, schedule, privacy, mode="ghost")
     return {
         "opacus_default": partial(default, rows, jitter),
-        "tuned": partial(ours, rows, jitter),
+        "tuned": ours(1),
+        "together": ours(REPLICATES),
         "matmul_floor": _products_alone(model()),
         "opacus_ghost": partial(ghost, rows, jitter),
     }
@@ -86,11 +100,11 @@ def _products_alone(model: Vae) -> Callable[[], None]:
     operands = []
     for layer in model.modules():
         if isinstance(layer, torch.nn.Linear):
-            weight = layer.weight.detach()
-            inputs, gradient = (torch.randn(width, BATCH) for width in weight.T.shape)
-            operands += [(weight, inputs), (gradient, inputs.T)]
+            weight = layer.weight.detach()[None]
+            inputs, gradient = (torch.randn(1, width, BATCH) for width in layer.weight.T.shape)
+            operands += [(weight, inputs), (gradient, inputs.mT)]
             if layer is not model.encoder[0]:  # nothing needs the gradient at the data
-                operands.append((weight.T, gradient))
+                operands.append((weight.mT, gradient))
 
     def multiply() -> None:
         for left, right in operands:

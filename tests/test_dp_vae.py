@@ -18,12 +18,13 @@ from torch._subclasses import FakeTensorMode
 from synthgate import claims
 from synthgate.adapters import dp_vae, noise
 from synthgate.adapters.dp_vae import schedule as scheduling
-from synthgate.adapters.dp_vae import tuned
+from synthgate.adapters.dp_vae import training, tuned
 from synthgate.adapters.dp_vae.encoding import Encoder
 from synthgate.adapters.dp_vae.layout import Layout
 from synthgate.adapters.dp_vae.model import Vae
 from synthgate.adapters.dp_vae.schedule import Privacy, Schedule, calibrate
 from synthgate.adapters.dp_vae.stock import OpacusStep
+from synthgate.adapters.dp_vae.training import Batch, Training, poisson_sample
 from synthgate.cards.workspace import Workspace
 from synthgate.tables.dataset import load_dataset
 from synthgate.worker.exchange import to_frame
@@ -44,9 +45,13 @@ def batch(count, device="cpu"):
 
 
 def both_steps(model, rows, privacy, mode="hooks"):
-    count = len(rows)
-    theirs = OpacusStep(copy.deepcopy(model), rows, Schedule(count, count, 1, 1e-3), privacy, mode)
-    return tuned.TunedStep(model, privacy, learning_rate=1e-3, batch_size=count), theirs
+    schedule = Schedule(len(rows), len(rows), 1, 1e-3)
+    theirs = OpacusStep(copy.deepcopy(model), rows, schedule, privacy, mode)
+    return tuned.TunedStep([Training(model, rows, schedule, privacy)]), theirs
+
+
+def noisy_sum(step, rows, jitter):
+    return step.noisy_sums([Batch(rows, jitter)])[0]
 
 
 def flat(tensors):
@@ -74,7 +79,7 @@ def test_the_clipped_sum_equals_opacus(device, mode, count, clipped):
     theirs(rows, jitter)
 
     expected = flat(parameter.summed_grad for parameter in theirs.optimizer.params)
-    torch.testing.assert_close(ours.noisy_sum(rows, jitter), expected, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(noisy_sum(ours, rows, jitter), expected, rtol=1e-4, atol=1e-4)
 
 
 def test_gradients_match_where_the_log_variance_is_clamped():
@@ -85,7 +90,7 @@ def test_gradients_match_where_the_log_variance_is_clamped():
     ours, theirs = both_steps(model, rows, Privacy(0.0, 5.0))
     theirs(rows, jitter)
     expected = flat(parameter.summed_grad for parameter in theirs.optimizer.params)
-    torch.testing.assert_close(ours.noisy_sum(rows, jitter), expected, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(noisy_sum(ours, rows, jitter), expected, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("privacy", [None, Privacy(0.0, 2.0)])
@@ -93,7 +98,7 @@ def test_training_follows_the_same_path_as_opacus_and_adam(privacy):
     model, rows, jitter = (part.double() for part in batch(20))
     ours, theirs = both_steps(model, rows, privacy)
     for _ in range(5):
-        ours(rows, jitter)
+        ours([Batch(rows, jitter)])
         theirs(rows, jitter)
     expected = flat(theirs.optimizer.param_groups[0]["params"])
     torch.testing.assert_close(flat(model.parameters()), expected, rtol=0, atol=1e-7)
@@ -102,13 +107,13 @@ def test_training_follows_the_same_path_as_opacus_and_adam(privacy):
 @pytest.mark.parametrize("device", DEVICES)
 def test_noise_is_fresh_gaussian_and_as_large_as_opacus_makes_it(device):
     model, rows, jitter = batch(64, device)
-    exact = both_steps(model, rows, Privacy(0.0, 5.0))[0].noisy_sum(rows, jitter)
+    exact = noisy_sum(both_steps(model, rows, Privacy(0.0, 5.0))[0], rows, jitter)
     ours, theirs = both_steps(model, rows, Privacy(1.3, 5.0))
     theirs(rows, jitter)
     noises = [
-        ours.noisy_sum(rows, jitter) - exact,
-        ours.noisy_sum(rows, jitter) - exact,
-        ours.noisy_sum(rows[:0], jitter[:0]),  # Poisson sampling can draw nobody
+        noisy_sum(ours, rows, jitter) - exact,
+        noisy_sum(ours, rows, jitter) - exact,
+        noisy_sum(ours, rows[:0], jitter[:0]),  # Poisson sampling can draw nobody
         flat(parameter.grad for parameter in theirs.optimizer.params) * len(rows) - exact,
     ]
     standard = torch.stack(noises).cpu().numpy() / (1.3 * 5.0)
@@ -127,23 +132,25 @@ def test_the_gpu_check_needs_only_torch_and_numpy(device):
     command = [sys.executable, "-c", code, script, f"--device={device}", "--steps=3"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert run.stdout.count("ok   ") == 4
+    assert run.stdout.count("ok   ") == 5
 
 
-def test_the_branch_for_other_devices_mixes_no_devices(monkeypatch):
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_branch_for_other_devices_mixes_no_devices(monkeypatch, count):
     """Fake tensors have a device and a shape, and refuse to mix two devices as real ones do."""
     # A build of PyTorch without CUDA cannot fake it. Any device but the CPU takes the same branch.
     device = "cuda" if torch.backends.cuda.is_built() else "lazy"
     stepped, layout = [], batch(20)[0].layout
     monkeypatch.setattr(torch, "_fused_adam_", lambda *tensors, **_: stepped.append(tensors))
-    monkeypatch.setattr(tuned, "poisson_sample", lambda *_: torch.arange(7))  # it reads values
+    monkeypatch.setattr(training, "poisson_sample", lambda *_: torch.arange(7))  # it reads values
     with FakeTensorMode():
         with torch.device(device):
-            model, rows = Vae(layout, [8, 4], 2, 0.1), torch.zeros(20, layout.width)
-        tuned.train(model, rows, Schedule(20, 10, 2, 1e-3), Privacy(1, 5))
+            models = [Vae(layout, [8, 4], 2, 0.1) for _ in range(count)]
+            rows = torch.zeros(20, layout.width)
+        tuned.train([Training(m, rows, Schedule(20, 10, 2, 1e-3), Privacy(1, 5)) for m in models])
         with pytest.raises(RuntimeError, match="device"):
             rows + torch.zeros(20, layout.width)
-    assert len(stepped) == 4
+    assert len(stepped) == 4 * count
     assert {tensor.device.type for group in stepped[-1] for tensor in group} == {device}
 
 
@@ -151,7 +158,7 @@ def test_poisson_sampling_takes_each_row_independently():
     torch.manual_seed(0)
     taken = np.zeros((8000, 50))
     for draw in taken:
-        np.add.at(draw, tuned.poisson_sample(50, 0.1).numpy(), 1)
+        np.add.at(draw, poisson_sample(50, 0.1).numpy(), 1)
     assert taken.max() == 1
     assert abs(taken.mean(axis=0) - 0.1).max() < 0.015
     assert taken.sum(axis=1).var() == pytest.approx(50 * 0.1 * 0.9, rel=0.06)
@@ -205,12 +212,35 @@ def fit(tmp_path):
     table = load_dataset("iris", workspace.dataset_card("iris")).table
     params = workspace.synthesizer("dp-vae").card.params_for("small") | {"accountant": "rdp"}
 
-    def fit(seed, epsilon=1.0, **changed):
-        train = to_frame(table.values, table.schema)
-        settings = {"epsilon": epsilon, "delta": 1e-5, "rows": 20, "seed": seed}
-        return dp_vae.synthesize(train, table.schema, **settings, **params | changed)
+    frame = to_frame(table.values, table.schema)
 
+    def together(trains, seeds, epsilon=1.0, **changed):
+        settings = {"epsilon": epsilon, "delta": 1e-5, "rows": 200, "seeds": seeds}
+        return dp_vae.synthesize(trains, table.schema, **settings, **params | changed)
+
+    def fit(seed, *arguments, **changed):
+        return together([frame], [seed], *arguments, **changed)[0]
+
+    fit.together, fit.frame = together, frame
     return fit
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("epsilon", "bin_share"), [(8, 0), (8, 0.5), (math.inf, 0)])
+def test_replicates_that_train_together_give_what_they_give_alone(fit, epsilon, bin_share, device):
+    trains, seeds = (
+        [fit.frame.sample(n, replace=True, random_state=n) for n in (400, 700, 1000)],
+        [1, 2, 3],
+    )
+    settings = {"epochs": 3, "batch_size": 100, "bin_share": bin_share, "device": device}
+
+    together = fit.together(trains, seeds, epsilon, **settings)
+
+    assert len({info["steps"] for _, info in together}) == 3
+    for train, seed, (frame, info) in zip(trains, seeds, together, strict=True):
+        ((alone, info_alone),) = fit.together([train], [seed], epsilon, **settings)
+        pd.testing.assert_frame_equal(frame, alone, rtol=0, atol=1e-5)
+        assert info == info_alone
 
 
 def test_a_seed_repeats_a_fit_and_no_seed_does_not(fit):
@@ -242,7 +272,9 @@ def test_a_count_that_may_be_all_noise_gives_one_batch(fit, monkeypatch, count):
 
 def test_no_seed_repeats_an_unseeded_fits_noise(fit, monkeypatch):
     states = []
-    monkeypatch.setattr(tuned, "train", lambda *_: states.append(torch.get_rng_state()))
+    monkeypatch.setattr(
+        tuned, "train", lambda all_: states.append(all_[0].cpu_generator.get_state())
+    )
     fit(None)
     fit(torch.initial_seed())
     assert (states[0] != states[1]).sum() > 2000  # of the state's 2,496 bytes

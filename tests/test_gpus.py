@@ -72,3 +72,43 @@ def test_a_gpu_that_runs_no_kernel_is_not_used_and_pytorch_says_why(project, pla
     project.plant("mine", "on_planted_gpu", "gpu = true")
     assert project.session().environment("mine").device == "cpu"
     assert "PyTorch says: no kernel image" in project.progress.lines[0]
+
+
+TOGETHER = "mine", "together_on_planted_gpu", "gpu = true\ntogether = true"
+
+
+def fits_of(finding):
+    return [trial for trial in finding.trials if trial.role == "private"]
+
+
+def test_a_gpu_fits_a_settings_replicates_in_one_call_and_the_cpu_does_not(project):
+    project.make_public()
+    project.plant(*TOGETHER)
+    project.jobs = 5
+    on_gpu = fits_of(project.judge("mine", **ONE_POINT))
+    project.options["device"] = "cpu"
+    on_cpu = fits_of(project.judge("mine", **ONE_POINT))
+
+    assert max(trial.info["in_call"] for trial in on_gpu) > 1
+    assert {trial.info["in_call"] for trial in on_cpu} == {1}
+    assert [trial.steps for trial in on_gpu] == [trial.seed for trial in on_gpu]
+    assert [trial.table for trial in on_gpu] == [trial.table for trial in on_cpu]
+
+
+def test_replicates_that_fail_together_are_fitted_alone(project):
+    project.make_public()
+    project.jobs = 5
+    project.plant(*TOGETHER, fits_at_most=1)
+    assert project.judge("mine", **ONE_POINT).verdict is Verdict.PASS
+    project.plant(*TOGETHER, spoilt=3)
+    finding = project.judge("mine", **ONE_POINT)
+    assert finding.verdict is Verdict.ERROR
+    assert [trial.seed for trial in fits_of(finding) if trial.status != "ok"] == [3]
+
+
+def test_an_adapter_that_fits_together_must_return_a_list(project):
+    project.write(
+        "synthesizers/own.py", "def synthesize(trains, schema, **_):\n    return trains[0]"
+    )
+    project.write("synthesizers/own.toml", 'adapter = "own.py"\ntogether = true')
+    assert "must return a list of results" in project.judge("own", **ONE_POINT).summary

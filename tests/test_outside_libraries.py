@@ -192,3 +192,29 @@ def test_noise_that_is_drawn_in_jax_is_traced(project, fit, share, verdict):
         f'params = {{way = "jax", share = {share}}}',
     )
     assert project.judge("mine", claims.noise_trace).verdict == verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("leaks", [False, True])
+@pytest.mark.parametrize(
+    ("library", "requires"),
+    [
+        ("mbi", ["smartnoise-synth==1.0.8", "packaging"]),
+        pytest.param("dpmm", ["dpmm==0.1.9"], marks=NEEDS_3_11),
+    ],
+)
+def test_the_traces_shortcuts_change_nothing(project, fit, library, requires, leaks):
+    shutil.copy(Path(__file__).parent / "planted/graphical.py", project.root / "synthesizers")
+    seen = []
+    for shortcuts in ("true", "false"):
+        project.write(
+            "synthesizers/mine.toml",
+            f'adapter = "graphical.py"\nrequires = {requires}\n'
+            f'params = {{library = "{library}", leaks = {str(leaks).lower()}}}\n'
+            f"noise = {{complete = true, shortcuts = {shortcuts}}}",
+        )
+        finding = project.judge("mine", claims.noise_trace, timeout=600)
+        tables = [trial.table for trial in finding.trials]
+        seen.append((finding.verdict, tables, finding.measures["mechanisms"]))
+    assert seen[0] == seen[1]
+    assert seen[0][0] == ("fail" if leaks else "pass")

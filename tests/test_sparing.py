@@ -34,6 +34,14 @@ def adopted(request):
     return once(request, "adopted", run)
 
 
+def test_a_decision_is_printed_before_the_next_synthesizer_starts(adopted):
+    first, second = dict.fromkeys(each["synthesizer"] for each in adopted.evidence()["findings"])
+    before, _, after = (adopted.root / "log").read_text().partition(f"So far, {first} on clinic: ")
+    assert after.startswith(decision_of(adopted, first)["decision"])
+    assert "So far" not in before + after
+    assert second in after
+
+
 def test_a_pass_of_the_trace_spares_the_games(adopted):
     assert decision_of(adopted, "bayes-tree")["decision"] == "supported"
     assert not GAMES & {*audits_of(adopted, "bayes-tree")}

@@ -5,7 +5,7 @@ from unittest.mock import patch
 from _synthgate_adapters.dp_vae import adapter, tuned
 
 
-def synthesize(train, schema, *, bug, **settings):
+def synthesize(train, schema, *, bug, seed, **settings):
     calibrate = adapter.calibrate
 
     def miscalibrated(schedule, *arguments):
@@ -15,4 +15,4 @@ def synthesize(train, schema, *, bug, **settings):
 
     clip = (lambda *_: None) if bug == "no clipping" else tuned._clip
     with patch.object(adapter, "calibrate", miscalibrated), patch.object(tuned, "_clip", clip):
-        return adapter.synthesize(train, schema, **settings)
+        return adapter.synthesize([train], schema, seeds=[seed], **settings)[0]

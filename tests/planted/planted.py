@@ -259,3 +259,18 @@ def observing(train, schema, *, rows, seed, **_):
     os.environ["PLANTED"] = "1"
     np.random.seed(0)
     return table(train, schema, rows, seed, useful=True), found
+
+
+def together_on_planted_gpu(trains, schema, *, seeds, fits_at_most=99, spoilt=None, **settings):
+    """Reports the seed that each table came with, and how many came in one call."""
+    if len(trains) > fits_at_most:
+        raise RuntimeError("CUDA out of memory")
+    if spoilt in seeds:
+        raise ValueError("spoilt")
+    return [
+        (
+            on_planted_gpu(train, schema, seed=seed, **settings)[0],
+            {"steps": seed, "in_call": len(seeds)},
+        )
+        for train, seed in zip(trains, seeds, strict=True)
+    ]

@@ -14,45 +14,74 @@ from .labels import to_codes, to_labels
 from .learned_bins import Column, learn_bins, multiples_within, step_of
 
 Schema = Mapping[str, Any]
+Result = tuple[Any, dict[str, Any]]
 
+BIN_SHARE, BINS = 0.2, 10
 _STREAM = 0xB175  # apart from the library's own use of the seed
 
 
 def with_bins(
-    synthesize: Callable[..., tuple[Any, dict[str, Any]]],
+    synthesize: Callable[..., Result],
     train: pd.DataFrame,
     schema: Schema,
     *,
     epsilon: float,
-    bin_share: float = 0.2,
+    bin_share: float = BIN_SHARE,
     **settings: Any,
-) -> tuple[Any, dict[str, Any]]:
-    """Runs `synthesize` with each binned column as labels, then draws a number within each bin.
+) -> Result:
+    """Runs `synthesize` with each binned column as labels, then draws a number within each bin."""
+    binned = Binned(train, schema, epsilon, bin_share, settings["seed"], settings.get("bins", BINS))
+    result = synthesize(binned.train, binned.schema, epsilon=binned.epsilon_left, **settings)
+    return binned.restore(*result)
 
-    `bin_share` of ε learns the bins that the card does not give. At 0 the library cuts its own.
+
+class Binned:
+    """A table whose binned columns are labels.
+
+    `share` of ε learns the bins that the card does not give. At 0 the library cuts its own.
     """
-    if not 0 <= bin_share < 1:
-        raise ValueError("bin_share must be at least 0 and below 1")
-    seed, most_bins, for_bins = settings["seed"], settings.get("bins", 10), 0.0
-    rng = np.random.default_rng(None if seed is None else [_STREAM, seed])
-    if bin_share and np.isfinite(epsilon):
-        for_bins = bin_share * epsilon if columns_to_learn(schema, most_bins) else 0
-        budget = Budget(for_bins, 0, None if seed is None else rng)
-        schema = with_learned_bins(train, schema, budget, most_bins)
-    binned = {name: column for name, column in schema["columns"].items() if "edges" in column}
-    train, columns = train.copy(), dict(schema["columns"])
-    for name, column in binned.items():
-        bins = list(range(len(column["edges"]) - 1))
-        train[name] = to_labels(to_bins(train[name], column["edges"]), bins).set_axis(train.index)
-        columns[name] = {"kind": "categorical", "categories": bins, "missing": "missing" in column}
-    frame, info = synthesize(
-        train, {**schema, "columns": columns}, epsilon=epsilon - for_bins, **settings
-    )
-    if frame is None:  # a refusal
-        return None, info
-    for name, column in binned.items():
-        frame[name] = from_bins(to_codes(frame[name], columns[name]["categories"]), column, rng)
-    return frame, (info | {"preprocessing_epsilon": for_bins} if for_bins else info)
+
+    def __init__(
+        self,
+        train: pd.DataFrame,
+        schema: Schema,
+        epsilon: float,
+        share: float,
+        seed: int | None,
+        most_bins: int = BINS,
+    ) -> None:
+        if not 0 <= share < 1:
+            raise ValueError("bin_share must be at least 0 and below 1")
+        self._rng, self._spent = (
+            np.random.default_rng(None if seed is None else [_STREAM, seed]),
+            0.0,
+        )
+        if share and np.isfinite(epsilon):
+            self._spent = share * epsilon if columns_to_learn(schema, most_bins) else 0
+            budget = Budget(self._spent, 0, None if seed is None else self._rng)
+            schema = with_learned_bins(train, schema, budget, most_bins)
+        self._binned = {name: each for name, each in schema["columns"].items() if "edges" in each}
+        self.train, columns = train.copy(), dict(schema["columns"])
+        for name, column in self._binned.items():
+            bins = list(range(len(column["edges"]) - 1))
+            labels = to_labels(to_bins(train[name], column["edges"]), bins)
+            self.train[name] = labels.set_axis(train.index)
+            columns[name] = {
+                "kind": "categorical",
+                "categories": bins,
+                "missing": "missing" in column,
+            }
+        self.schema = {**schema, "columns": columns}
+        self.epsilon_left = epsilon - self._spent
+
+    def restore(self, frame: pd.DataFrame | None, info: dict[str, Any]) -> Result:
+        """Draws a number within each bin, and adds what the bins cost to `info`."""
+        if frame is None:  # a refusal
+            return None, info
+        for name, column in self._binned.items():
+            bins = to_codes(frame[name], self.schema["columns"][name]["categories"])
+            frame[name] = from_bins(bins, column, self._rng)
+        return frame, (info | {"preprocessing_epsilon": self._spent} if self._spent else info)
 
 
 def columns_to_learn(schema: Schema, most_bins: int) -> list[str]:

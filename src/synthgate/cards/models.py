@@ -192,6 +192,7 @@ class SynthesizerCard(Keys):
     delta: Annotated[float, Field(ge=0, lt=1)] = 1e-5
     gpu: bool = False
     fits_per_gpu: Annotated[int, Field(ge=1, le=64)] = 1
+    together: bool = False
     baseline: bool = False
     seedable: bool = False
     min_rows: Annotated[int, Field(ge=0)] = 0
@@ -211,6 +212,7 @@ class SynthesizerCard(Keys):
         for requirement in self.requires:
             Requirement(requirement)
         reserved = _SET_BY_SYNTHGATE | ({"device"} if self.gpu else set())
+        reserved |= {"seeds"} if self.together else set()
         for params in (self.params, *self.sizes.values()):
             if taken := sorted(reserved & params.keys()):
                 raise ValueError(f"synthgate sets {taken[0]!r} for each fit; remove it from params")

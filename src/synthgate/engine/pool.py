@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import threading
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ..model.records import JsonObject
 from ..model.table import Table
 from ..worker import SPECIAL
 from .environments import Environment
+from .gathering import Gathering
 from .gpus import lease
 from .scratch import sweep
-from .workers import Cancellation, FitOutput, Limits, Worker
+from .workers import Cancellation, FitOutput, Limits, Replicate, Worker
 
 
 class WorkerPool:
@@ -25,6 +29,7 @@ class WorkerPool:
         self._busy = 0
         self._closed = False
         self._lock = threading.Lock()
+        self._gathering = Gathering()
 
     def fit(
         self,
@@ -34,32 +39,47 @@ class WorkerPool:
         limits: Limits,
         cancelled: Cancellation,
     ) -> FitOutput:
-        def is_warm(gpu: str) -> bool:
-            with self._lock:
-                return any(worker.can_serve(environment, gpu) for worker in self._idle)
-
-        is_special = SPECIAL in arguments
-        fits_per_gpu = environment.synthesizer.card.fits_per_gpu
-        with lease(environment.gpus, fits_per_gpu, self._cache, cancelled, is_warm) as gpu:
-            # A library that seeds itself on import shows it only in a process's first fit.
-            worker = self._take(environment, gpu, fresh=is_special or arguments["seed"] is None)
-            reusable = False
-            try:
-                output = worker.fit(train, arguments, limits, cancelled)
-                returned = output.fit.status in ("ok", "refused", "invalid")
-                is_hooked = "trace" in arguments.get(SPECIAL, {})
-                reusable = returned and not is_hooked and not worker.has_grown()
-            finally:
-                self._give_back(worker, reusable=reusable)
-        if environment.source_changed():  # the result may belong to either version
-            return FitOutput.lost("its source changed during the run; run again")
-        return output
+        replicate = Replicate(train, arguments["seed"])
+        fit_all = partial(self._fit_all, environment, arguments, limits, cancelled)
+        # On the CPU each replicate has a core, and its result is then the same to the last bit.
+        is_together = environment.gpus and environment.synthesizer.card.together
+        if not is_together or _needs_a_new_process(arguments):
+            return fit_all(lambda: [replicate])[0]
+        shared = json.dumps([arguments | {"seed": None}, train.schema, len(train)])
+        return self._gathering.fit((id(environment), shared), replicate, fit_all, cancelled)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             while self._idle:
                 self._idle.pop().stop()
+
+    def _fit_all(
+        self,
+        environment: Environment,
+        arguments: JsonObject,
+        limits: Limits,
+        cancelled: Cancellation,
+        replicates: Callable[[], list[Replicate]],
+    ) -> list[FitOutput]:
+        def is_warm(gpu: str) -> bool:
+            with self._lock:
+                return any(worker.can_serve(environment, gpu) for worker in self._idle)
+
+        fits_per_gpu = environment.synthesizer.card.fits_per_gpu
+        with lease(environment.gpus, fits_per_gpu, self._cache, cancelled, is_warm) as gpu:
+            worker = self._take(environment, gpu, fresh=_needs_a_new_process(arguments))
+            reusable = False
+            try:
+                outputs = worker.fit(replicates(), arguments, limits, cancelled)
+                returned = outputs[0].fit.status in ("ok", "refused", "invalid")
+                is_hooked = "trace" in arguments.get(SPECIAL, {})
+                reusable = returned and not is_hooked and not worker.has_grown()
+            finally:
+                self._give_back(worker, reusable=reusable)
+        if environment.source_changed():  # the result may belong to either version
+            return [FitOutput.lost("its source changed during the run; run again")]
+        return outputs
 
     def _take(self, environment: Environment, gpu: str | None, *, fresh: bool) -> Worker:
         with self._lock:
@@ -88,3 +108,8 @@ class WorkerPool:
                 self._idle.append(worker)
             else:
                 worker.stop()
+
+
+def _needs_a_new_process(arguments: JsonObject) -> bool:
+    """A library that seeds itself on import shows it only in a process's first fit."""
+    return SPECIAL in arguments or arguments["seed"] is None

@@ -9,10 +9,11 @@ import select
 import signal
 import subprocess
 import time
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import psutil
@@ -35,6 +36,11 @@ _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHU
 
 class Cancellation(Protocol):
     def is_set(self) -> bool: ...
+
+
+class Replicate(NamedTuple):
+    train: Table
+    seed: int | None
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,7 @@ class Worker:
         self._settled_memory: int | None = None
         self._peak_memory = 0
         self._modules: tuple[str, ...] = ()
+        self._reported: list[JsonObject] = []  # of each table in the last reply
         variables = worker_variables(environment.python)
         variables |= {"TMPDIR": str(self._scratch), "SYNTHGATE_CACHE": str(cache)}
         variables["CUDA_VISIBLE_DEVICES"] = gpu or ""
@@ -98,15 +105,22 @@ class Worker:
         return wanted == (self._environment.python, adapter_address(self._environment.synthesizer))
 
     def fit(
-        self, train: Table, arguments: JsonObject, limits: Limits, cancelled: Cancellation
-    ) -> FitOutput:
+        self,
+        replicates: Sequence[Replicate],
+        arguments: JsonObject,
+        limits: Limits,
+        cancelled: Cancellation,
+    ) -> list[FitOutput]:
+        """Returns an output for each replicate, or only one if the call did not give them all."""
         started = time.monotonic()
         self._log.truncate(0)
         self._peak_memory = 0
-        np.savez(self._scratch / "train.npz", values=train.values)
+        np.savez(self._scratch / "train.npz", values=[each.train.values for each in replicates])
         request = {
             "adapter": adapter_address(self._environment.synthesizer),
-            "schema": train.schema,
+            "together": self._environment.synthesizer.card.together,
+            "schema": replicates[0].train.schema,
+            "seeds": [each.seed for each in replicates],
             "arguments": arguments,
             "gpu": self._environment.gpus[self.gpu] if self.gpu else None,
         }
@@ -115,18 +129,22 @@ class Worker:
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), b"\n")
-        fit = self._await_reply(started, limits, cancelled).changed(
-            seconds=round(time.monotonic() - started, 3),
+        for_all = replace(limits, seconds=limits.seconds * len(replicates))
+        fit = self._await_reply(started, for_all, cancelled).changed(
+            seconds=round((time.monotonic() - started) / len(replicates), 3),
             peak_memory_mb=max(self._peak_memory, self._memory()) >> 20,
         )
-        values = None
         if fit.status == "ok" and (self._scratch / "forked").exists():
             fit = fit.changed(status="crashed", message="it forked, and returned in both processes")
-        if fit.status == "ok":
-            with np.load(self._scratch / "synthetic.npz") as stored:
-                values = stored["values"]
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL))
-        return FitOutput(fit, values, self._log.read(_LOG_TAIL), self._modules)
+        log = self._log.read(_LOG_TAIL)
+        if fit.status != "ok":
+            return [FitOutput(fit, None, log, self._modules)]
+        with np.load(self._scratch / "synthetic.npz") as stored:
+            return [
+                FitOutput(fit.changed(**reported), values, log, self._modules)
+                for reported, values in zip(self._reported, stored["values"], strict=True)
+            ]
 
     def has_grown(self) -> bool:
         memory = self._memory()
@@ -162,7 +180,7 @@ class Worker:
         if line.strip():  # the worker could not write its files
             raise OSError(int(line), os.strerror(int(line)))
         reply = json.loads((self._scratch / "reply.json").read_text())
-        self._modules = tuple(reply.pop("modules"))
+        self._modules, self._reported = tuple(reply.pop("modules")), reply.pop("reported", [])
         return self._flood() or Fit.model_validate(reply)
 
     def _over(self, limits: Limits, seconds: float) -> Fit | None:

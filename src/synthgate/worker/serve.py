@@ -101,60 +101,72 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     schema, arguments = request["schema"], request["arguments"]
     order = arguments.pop(SPECIAL, {}).get("trace")
     with np.load(scratch / "train.npz") as stored:
-        train = stored["values"]
+        trains = list(stored["values"])
     call = partial(_call_adapter, request, scratch)
-    trace: dict[str, Any] = {}
+    reply: dict[str, Any] = {"status": "ok"}
     try:
         if order:
             from .tracing.experiment import Experiment
 
-            experiment = Experiment(call, schema, order, arguments)
-            values, info, trace = experiment.run(train)
+            experiment = Experiment(
+                lambda train, on_load: call([train], on_load)[0], schema, order, arguments
+            )
+            values, info, reply["trace"] = experiment.run(trains[0])
+            results = [(values, info)]
         else:
-            values, info = call(train)
+            results = call(trains)
     except (InvalidTable, CardFault) as error:
         return {"status": "invalid", "message": str(error)}
     except BaseException as error:  # sys.exit() in an adapter is a crash too
         traceback.print_exc()
         return _crash(error, request["gpu"])
-    if values is None:
-        print(info["refused"])
-        return {"status": "refused", "message": info["refused"][:MAX_TEXT]}
-    np.savez(scratch / "synthetic.npz", values=values)
-    reply = {
-        "status": "ok",
-        "info": reportable(info),
-        "outside_bounds": count_outside_bounds(values, schema),
-    }
-    if trace:
-        reply["trace"] = trace
+    for values, info in results:
+        if values is None:
+            print(info["refused"])
+            return {"status": "refused", "message": info["refused"][:MAX_TEXT]}
+    np.savez(scratch / "synthetic.npz", values=[values for values, _ in results])
+    reply["reported"] = [
+        {"info": reportable(info), "outside_bounds": count_outside_bounds(values, schema)}
+        for values, info in results
+    ]
     return reply
 
 
 def _call_adapter(
     request: dict[str, Any],
     scratch: Path,
-    train: Any,
+    trains: list[Any],
     on_load: Callable[[Any], None] = lambda _: None,
-) -> tuple[Any, dict[str, Any]]:
-    """Runs the adapter. Returns its values, or None for a refusal, and what it reported."""
-    schema, arguments = request["schema"], request["arguments"]
+) -> list[tuple[Any, dict[str, Any]]]:
+    """Runs the adapter. For each table it returns values, or None for a refusal, and a report."""
+    schema, arguments = request["schema"], deepcopy(request["arguments"])
     with _restoring_global_state():
-        _seed_globals(arguments["seed"])
+        _seed_globals(request["seeds"][0])
         synthesize = _load(request["adapter"])
         on_load(synthesize)
-        pristine = to_frame(train, schema)
-        given = pristine.copy()
+        pristine = [to_frame(train, schema) for train in trains]
+        given = [frame.copy() for frame in pristine]
         with _only_this_process(scratch):
-            result = synthesize(given, deepcopy(schema), **deepcopy(arguments))
-    if not given.equals(pristine):
+            if request["together"]:
+                del arguments["seed"]
+                seeds = list(request["seeds"])
+                results = synthesize(list(given), deepcopy(schema), seeds=seeds, **arguments)
+            else:
+                results = [synthesize(given[0], deepcopy(schema), **arguments)]
+    if not all(frame.equals(pristine[index]) for index, frame in enumerate(given)):
         raise InvalidTable("it changed the table that it was given; work on train.copy()")
+    if not isinstance(results, list) or len(results) != len(trains):
+        raise InvalidTable("its card has together = true, so it must return a list of results")
+    return [_checked(result, schema, arguments["rows"]) for result in results]
+
+
+def _checked(result: object, schema: dict[str, Any], rows: int) -> tuple[Any, dict[str, Any]]:
     frame, info = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
     if not isinstance(info, dict):
         raise InvalidTable("the second thing that it returned is not a dict")
     if frame is None and isinstance(info.get("refused"), str):
         return None, info
-    return from_frame(frame, schema, arguments["rows"]), info
+    return from_frame(frame, schema, rows), info
 
 
 def _crash(error: BaseException, gpu: str | None) -> dict[str, Any]:

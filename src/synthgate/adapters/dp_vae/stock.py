@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from .model import Vae
 from .schedule import Privacy, Schedule
+from .training import Training
 
 
 class OpacusStep:
@@ -57,8 +58,9 @@ class _MeanLoss:
         return losses if self.reduction == "none" else losses.mean()
 
 
-def train(model: Vae, data: Tensor, schedule: Schedule, privacy: Privacy | None) -> None:
-    step = OpacusStep(model, data, schedule, privacy, mode="hooks")
+def train(training: Training, mode: str = "hooks") -> None:
+    model, data, schedule = training.model, training.data, training.schedule
+    step = OpacusStep(model, data, schedule, training.privacy, mode)
     for _ in range(schedule.epochs):
         for (rows,) in step.loader:
             step(rows, torch.randn(len(rows), model.latent, device=data.device))

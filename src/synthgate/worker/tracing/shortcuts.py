@@ -11,35 +11,66 @@ import math
 import pickle
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial, wraps
+from copy import deepcopy
+from functools import partial, reduce, wraps
 from importlib.metadata import distributions
 from types import FunctionType
 from typing import Any
+from unittest.mock import patch
 
 from ..importing import on_import
 
-_PLAIN_PACKAGES = {"builtins", "copyreg", "jax", "mbi", "numpy", "opendp"}
+_PLAIN_PACKAGES = {"builtins", "copyreg", "dpmm", "jax", "mbi", "numpy", "opendp", "scipy"}
+_RESULTS: dict[bytes, Any] = {}
 
 
 def install() -> None:
-    on_import("mbi.estimation", partial(_patch, "1.1.0", "mirror_descent", remembering))
+    on_import("mbi.estimation", partial(_patch, "1.1.0", "mirror_descent", _remembering_models))
     on_import("opendp.mod", partial(_patch, "0.16.0", "binary_search_param", retrying_scales))
+    on_import(
+        "dpmm.models.base.mbi.inference",
+        partial(_patch, "0.1.9", "FactoredInference.mirror_descent", _remembering_descents),
+    )
 
 
-def remembering(estimate: Callable[..., Any]) -> Callable[..., Any]:
-    """Fits a graphical model once for each set of arguments. The model is immutable."""
-    models: dict[bytes, Any] = {}
+def once_for(inputs: object, compute: Callable[[], Any]) -> Any:
+    """Computes a result, or returns the earlier one. `inputs` must be all that it rests on."""
+    pickled = io.BytesIO()
+    try:
+        _PlainPickler(pickled).dump(inputs)
+    except (pickle.PicklingError, TypeError, ValueError, AttributeError):
+        return compute()
+    key = hashlib.sha256(pickled.getvalue()).digest()
+    if key not in _RESULTS:
+        _RESULTS[key] = compute()
+    return _RESULTS[key]
 
-    def remembered(*arguments: Any, **keywords: Any) -> Any:
-        pickled = io.BytesIO()
-        try:
-            _PlainPickler(pickled).dump((arguments, keywords))
-        except (pickle.PicklingError, TypeError, ValueError, AttributeError):
-            return estimate(*arguments, **keywords)
-        key = hashlib.sha256(pickled.getvalue()).digest()
-        if key not in models:
-            models[key] = estimate(*arguments, **keywords)
-        return models[key]
+
+def _remembering_models(estimate: Callable[..., Any]) -> Callable[..., Any]:
+    """mbi's estimate rests on its arguments alone, and is immutable."""
+    return lambda *arguments, **keywords: once_for(
+        (arguments, keywords), partial(estimate, *arguments, **keywords)
+    )
+
+
+def _remembering_descents(descend: Callable[..., Any]) -> Callable[..., Any]:
+    """dpmm's engine sets up a model, which may draw, and then changes two of its attributes."""
+
+    def remembered(
+        engine: Any, measurements: Any, total: Any = None, *more: Any, **options: Any
+    ) -> Any:
+        engine._setup(measurements, total)
+        model = engine.model
+
+        def compute() -> tuple[Any, Any, Any]:
+            with patch.object(engine, "_setup"):
+                loss = descend(engine, measurements, total, *more, **options)
+            return loss, model.potentials, model.marginals
+
+        start = model.cliques, model.message_order, model.potentials, model.total
+        inputs = start, dict(engine.groups), engine.iters, engine.metric, more, options
+        loss, model.potentials, model.marginals = deepcopy(once_for(inputs, compute))
+        return loss
 
     return remembered
 
@@ -78,8 +109,10 @@ class _PlainPickler(pickle.Pickler):
         return NotImplemented
 
 
-def _patch(version: str, name: str, shorten: Callable[[Any], Any], module: Any) -> None:
+def _patch(version: str, path: str, shorten: Callable[[Any], Any], module: Any) -> None:
     installed = distributions(name=module.__name__.partition(".")[0])
     if {package.version for package in installed} == {version}:
-        function = getattr(module, name)
-        setattr(module, name, wraps(function)(shorten(function)))
+        *owners, name = path.split(".")
+        owner = reduce(getattr, owners, module)
+        function = getattr(owner, name)
+        setattr(owner, name, wraps(function)(shorten(function)))

@@ -1,0 +1,41 @@
+"""A trace reuses a result only where nothing that it rests on can have changed."""
+
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+
+from synthgate.worker.tracing.shortcuts import once_for, retrying_scales
+
+
+def test_equal_inputs_share_a_result_and_others_do_not():
+    compute, counts = count().__next__, np.arange(5.0)
+    first = once_for((counts, "ward"), compute)
+    assert once_for((counts.copy(), "ward"), compute) == first
+    assert once_for((np.nextafter(counts, 9), "ward"), compute) != first
+
+
+def reads_the_rows():
+    pass
+
+
+def test_inputs_that_hold_other_code_are_never_taken_as_equal():
+    compute = count().__next__
+    for code in (reads_the_rows, lambda: None, SimpleNamespace()):
+        assert once_for([code], compute) != once_for([code], compute)
+
+
+def test_an_earlier_scale_is_kept_only_while_it_is_the_least_that_fits():
+    searches = []
+
+    def search(make_chain, d_in, d_out, *_):
+        searches.append(d_in)
+        return d_in / d_out
+
+    def make_chain(scale):
+        return SimpleNamespace(check=lambda d_in, d_out: scale >= d_in / d_out)
+
+    searched = retrying_scales(search)
+    scales = [searched(make_chain, d_in, 0.5, T=float) for d_in in (2, 2, 1, 3, 1)]
+    assert scales == [4, 4, 2, 6, 2]
+    assert searches == [2, 1, 3]
