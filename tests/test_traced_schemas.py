@@ -61,7 +61,13 @@ def test_three_whole_numbers_and_then_a_class(project):
 
 @pytest.mark.parametrize(
     "bug",
-    ["restores rare labels", "keeps an outlier", "filters near copies", "tops up with real rows"],
+    [
+        "restores rare labels",
+        "keeps an outlier",
+        "filters near copies",
+        "tops up with real rows",
+        "adds a row for an absent label",
+    ],
 )
 def test_a_leak_on_a_rare_path_is_a_bypass(project, bug):
     project.declare_domain()

@@ -26,6 +26,7 @@ from synthgate.run.session import Session
 
 HERE = Path(__file__).parent
 STUDY = tomllib.loads((HERE / "study.toml").read_text(encoding="utf-8"))
+ONE_FIT_SECONDS = 240  # for a set-up that is already refuted
 
 
 def main() -> None:
@@ -71,7 +72,7 @@ def study(name: str, table: str, options: argparse.Namespace) -> bool:
 
 def one_signal(name: str, table: str, options: argparse.Namespace) -> float | None:
     """Fits a refuted set-up once, for the picture. Returns None if that gave no table in time."""
-    limits = Options(jobs=int(options.jobs), timeout=60 * options.minutes)
+    limits = Options(jobs=int(options.jobs), timeout=ONE_FIT_SECONDS)
     session = Session(Workspace.open(options.workspace), limits, ProgressDisplay(sys.stderr))
     with closing(session):
         signal = first_look(session.bench(Pair(name, table), "quick"), 1).utility

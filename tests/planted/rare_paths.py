@@ -2,6 +2,7 @@
 
 import example
 import numpy as np
+import pandas as pd
 
 
 def synthesize(train, schema, *, bug, **settings):
@@ -19,4 +20,7 @@ def synthesize(train, schema, *, bug, **settings):
         table.loc[is_near, "marker"] = 0.0
     elif bug == "tops up with real rows" and len(table) > 5000:
         table.loc[5000:, "marker"] = np.resize(real, len(table) - 5000)
+    elif bug == "adds a row for an absent label":
+        absent = train[~train["ward"].isin(table["ward"])].drop_duplicates("ward")
+        table = pd.concat([absent, table], ignore_index=True).head(len(table))
     return table, info

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from ..importing import on_import
 from . import (
@@ -26,6 +28,7 @@ from .replays import Fitting, Player, Replay
 from .tape import Event, TooLarge
 
 _CONFIRMING_REPLAYS = 3
+_FEW_ROWS_OUT = (2, 13, 101)  # tried in turn, until the adapter gives that many
 
 
 class Experiment:
@@ -35,7 +38,7 @@ class Experiment:
         """Installs the hooks.
 
         `order` has the card's `functions` and `shortcuts`, whether it `replaces`, and how many
-        `neighbours`. With none, the fit is only recorded.
+        `neighbours`. With none, the fit is only recorded. `arguments` is the dict that `fit` reads.
         """
         self._fit, self._schema, self._order, self._arguments = fit, schema, order, arguments
         numpy_noise.install()
@@ -99,7 +102,7 @@ class Experiment:
         if far.parted and (without := self._without(far.parted.place, stranger)):
             far = without
         differing = (far, stranger) if far.differs else self._odd_table_that_differs()
-        bypass = self._bypass(*differing) if differing else {}
+        bypass = _bypass(player, *differing) if differing else self._with_few_rows_out(stranger)
         if bypass.get("outcome") in ("lost", "unrepeatable"):
             return bypass
         return self._go_on(far, stranger, bypass, differing[0] if differing else None)
@@ -116,6 +119,23 @@ class Experiment:
                 return replay, table
         return None
 
+    def _with_few_rows_out(self, stranger: Any) -> Findings:
+        """Looks for a bypass in code that mends what an output lacks, such as a label."""
+        player = self._player
+        for rows in _FEW_ROWS_OUT if self._order["neighbours"] > 1 else ():
+            # Some counts may be as few, so no noise is taken to be that of the output's rows.
+            short = Player(self._fit, self._schema, self._order["functions"], player.table, None)
+            short.ignored = player.ignored
+            with patch.dict(self._arguments, rows=rows):
+                with suppress(Exception):
+                    short.record()
+                replay = None if short.output is None else short.replay(stranger)
+                bypass = _bypass(short, replay, stranger) if replay and replay.differs else {}
+            player.runs += short.runs
+            if replay:
+                return bypass
+        return {}
+
     def _go_on(
         self, far: Replay, stranger: Any, bypass: Findings, differing: Replay | None
     ) -> Findings:
@@ -128,7 +148,7 @@ class Experiment:
             if without := self._without(place, stranger):
                 found = measurer.measure(without, is_bypassed=False)
         if measurer.differing and not bypass:
-            differing, bypass = measurer.differing[0], self._bypass(*measurer.differing)
+            differing, bypass = measurer.differing[0], _bypass(player, *measurer.differing)
         found["uses_row_count"] = longer.differs
         if "mechanisms" in found:
             counts_of_rows(player, longer, measurer.moved, found, replaces=self._order["replaces"])
@@ -165,21 +185,6 @@ class Experiment:
             return "It has no noise that the trace knows, so its protection may be of another kind."
         return doubts.unknown_draws(self._player, known)
 
-    def _bypass(self, replay: Replay, table: Any) -> Findings:
-        """Reports a replay that differs: as a bypass, unless some noise was lost from sight.
-
-        Noise that was turned into plain numbers may well be added where that cannot be seen.
-        """
-        player = self._player
-        lost = [place for place, seen in player.recording.is_followed.items() if not seen]
-        if lost and not replay.parted:
-            return {"outcome": "lost", "place": lost[0]}
-        # Unseen noise with few values can come out the same once, and that is no ground to accuse.
-        for _ in range(_CONFIRMING_REPLAYS):
-            if (again := player.replay(player.table)).differs:
-                return {"outcome": "unrepeatable"} | player.where(again, player.table)
-        return {"outcome": "bypass"} | player.where(replay, table)
-
     def _without(self, place: str, stranger: Any) -> Replay | None:
         """Ignores the noise at `place` if the output stays the same without freezing it.
 
@@ -193,6 +198,21 @@ class Experiment:
             return replay
         player.ignored.remove(place)
         return None
+
+
+def _bypass(player: Player, replay: Replay, table: Any) -> Findings:
+    """Reports a replay that differs: as a bypass, unless some noise was lost from sight.
+
+    Noise that was turned into plain numbers may well be added where that cannot be seen.
+    """
+    lost = [place for place, seen in player.recording.is_followed.items() if not seen]
+    if lost and not replay.parted:
+        return {"outcome": "lost", "place": lost[0]}
+    # Unseen noise with few values can come out the same once, and that is no ground to accuse.
+    for _ in range(_CONFIRMING_REPLAYS):
+        if (again := player.replay(player.table)).differs:
+            return {"outcome": "unrepeatable"} | player.where(again, player.table)
+    return {"outcome": "bypass"} | player.where(replay, table)
 
 
 def _origins(events: Iterable[Event]) -> set[str]:

@@ -33,7 +33,12 @@ class Replay:
 
 class Player:
     def __init__(
-        self, fit: Fitting, schema: Mapping[str, Any], functions: Any, table: Any, output_rows: int
+        self,
+        fit: Fitting,
+        schema: Mapping[str, Any],
+        functions: Any,
+        table: Any,
+        output_rows: int | None,
     ) -> None:
         self.schema, self.table, self.runs = schema, table, 0
         self.sampled_rows = None if output_rows == len(table) else output_rows
