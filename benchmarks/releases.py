@@ -1,6 +1,6 @@
 """Whole pytest runs, and the first run beside that of 0.3.0.
 
-It needs the git history, and beautifulsoup4 for that release.
+It needs the git history, and pip must reach an index.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
-RELEASE = "1b2462f"
+RELEASE, ONLY_IN_RELEASE = "1b2462f", "beautifulsoup4==4.15.0"
 SLOTS, WAIT_SECONDS = 16, 5
 # The starter's example, after a wait that stands for a fit on a core of its own.
 WAITING = """
@@ -98,6 +98,8 @@ def checkouts() -> Iterator[dict[str, Checkout]]:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        install = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={folder}/src"]
+        subprocess.run([*install, ONLY_IN_RELEASE], check=True)
         sources = {"now": ROOT, "0.3.0": Path(folder)}
         both = {name: Checkout(source, Path(folder, name)) for name, source in sources.items()}
         for checkout in both.values():
@@ -155,4 +157,9 @@ def _profile(name: str, run: Run) -> dict[str, object]:
         seconds["scouts" if is_scout else kind] += fit["seconds"]
     total = seconds.total()
     shares = {f"{name}_share_{kind}": round(own / total, 2) for kind, own in seconds.items()}
-    return shares | {f"{name}_cores_busy": round(run.cpu_seconds / run.seconds, 2)}
+    return shares | {
+        f"{name}_cores_busy": round(run.cpu_seconds / run.seconds, 2),
+        f"{name}_fits": len(run.fits),
+        f"{name}_fitting_s": round(total),
+        f"{name}_verdicts": dict(Counter(verdict for _, verdict in run.verdicts)),
+    }

@@ -15,7 +15,12 @@ from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 from conftest import once
 from short_policy import FEW, prepare
 from synthgate.cli.main import main
+from synthgate.evidence.files import read_evidence
 from synthgate.model import policy
+from synthgate.model.accuracy import Accuracy
+from synthgate.release.drawing import Checked
+from synthgate.release.limits import misses
+from synthgate.run.selection import Pair
 
 SETTINGS = """
 owner = "Registry team"
@@ -101,6 +106,16 @@ def test_a_spoiled_draw_is_refused_and_its_epsilon_is_recorded(root, capsys, dam
     assert (receipt["releases"], receipt["total_epsilon"]) == (2, 90)
     assert "ε = 90 in all" in text_of(root / "b.csv.html")
     assert "ε = 90 in all" in text_of(root / "reports/report.html")
+
+
+def test_a_file_is_a_miss_where_a_required_audit_gives_it_no_limit(root):
+    evidence, pair = read_evidence(root / "reports"), Pair("mine", "clinic")
+    receipt = json.loads((root / FILES[2]).read_text())
+    checks = [Checked(Accuracy.model_validate(each)) for each in receipt["accuracy"]]
+    others = [finding for finding in evidence.findings if finding.audit != "columns_preserved"]
+    assert not list(misses(checks, evidence, pair))
+    (miss,) = misses(checks, evidence.changed(findings=others), pair)
+    assert "lacks columns_preserved" in miss
 
 
 def test_the_datasheet_says_what_a_partner_needs(root):
