@@ -1,6 +1,7 @@
 """`synthgate advise`."""
 
 import json
+import subprocess
 import tomllib
 from datetime import date
 
@@ -25,6 +26,18 @@ def advise(project, capsys, monkeypatch):
         return json.loads(printed) if "--json" in arguments else printed
 
     return advise
+
+
+def test_a_table_that_gets_a_card_is_kept_from_git(project, advise):
+    name = "#2 wards [final].csv"
+    project.clinic.to_csv(project.root / name, index=False)
+    advise("--write-card", "fixtures/wards.toml", table=[name, "--target", "outcome"])
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    listed = subprocess.check_output(
+        ["git", "ls-files", "--others", "--exclude-standard"], text=True
+    )
+    assert "wards.toml" in listed
+    assert name not in listed
 
 
 def test_the_rule_on_adult(advise):

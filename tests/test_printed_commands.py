@@ -75,15 +75,29 @@ def test_from_a_few_audits_to_a_comparison_and_a_release(project):
     assert "contract" in {f["audit"] for f in project.evidence("my report")["findings"]}
 
 
+def test_a_refusal_for_lack_of_a_decision_names_the_run_that_gives_one(project, capsys):
+    project.pytest("-k", "budget", *HOW, on=["poor"])
+    release = ["release", "my report", "--synthesizer=good", "--dataset=clinic", "--out=copy.csv"]
+    assert main(release) == 1
+    (command,) = re.findall("`(pytest .*)`", capsys.readouterr().err)
+    assert execute(project, command) == 0
+    assert main(release) == 0
+
+
 def test_an_incomplete_decision_names_what_completes_it(project):
     commands = printed(project, project.pytest("-m", "adoption", "-k", "budget", *HOW, on=["good"]))
     assert execute(project, commands["Run"]) == 0
     assert decisions(project) == {"good": "supported"}
 
 
-def test_a_failed_gate_can_be_repeated_and_accepted(project):
+def test_a_failed_gate_can_be_repeated_and_accepted(project, capsys):
     gate = "-k", "no_regression", "--audit-baseline", "base line.json", *HOW
-    project.pytest(*gate, "--audit-accept-baseline", on=["good"])
+    commands = printed(project, project.pytest(*gate, "--audit-accept-baseline", on=["good"]))
+    assert execute(project, commands["To gate on it:"]) == 0
+    assert main(["verify", "my report"]) == 0
+    said = capsys.readouterr().out
+    assert "good on clinic: no worse." in said
+    assert "incomplete" not in said
     project.plant("good", "diluted", kept=0)
     commands = printed(project, project.pytest(*gate, on=["good"]))
     again, accept = commands["Then run again:"], commands["To accept it as the new baseline:"]

@@ -7,7 +7,7 @@ import re
 import sys
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from ..cards.owner import workspace_key
 from ..cards.parsing import parse
 from ..cards.workspace import Workspace
 from ..errors import InputError
+from ..files import keep_from_git
 from ..model.records import JsonObject
 from ..printing import Shown
 from ..run.given import FRAME, frame_card, is_frame
@@ -125,8 +126,17 @@ def _drafted(
     for line in _remarks(dataset, drafted, draft):
         say(line)
     if path:
-        say(f"Wrote {path}")
+        say(f"Wrote {path}. Check its labels and bounds, and then delete `unconfirmed = true`.")
+        _keep_table_from_git(dataset.card, say)
     return drafted, text
+
+
+def _keep_table_from_git(card: DatasetCard, say: Callable[[str], None]) -> None:
+    """Its card is meant to be committed, and `git add .` would take the real rows along."""
+    if card.path and not card.public and card.path.resolve().is_relative_to(Path.cwd().resolve()):
+        with suppress(OSError):
+            keep_from_git(card.path)
+            say(f"{card.path.name} is listed in the .gitignore beside it.")
 
 
 def _remarks(dataset: Dataset, drafted: Dataset, draft: Draft) -> Iterator[str]:

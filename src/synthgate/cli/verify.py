@@ -19,7 +19,7 @@ from ..evidence.receipts import (
 )
 from ..evidence.signatures import fingerprint, owner_of
 from ..printing import printable
-from ..report import decision_lines
+from ..report import answer_lines
 from ..run.checking import check_folder
 
 _NAMESPACE = "synthgate"
@@ -75,13 +75,16 @@ def _about(path: Path, receipt: Receipt, owner: str | None) -> Iterator[str]:
     else:
         yield (
             f"The release is signed by the key {fingerprint(receipt.signer)}. Anyone can make a "
-            "key: ask the sender whether this one is theirs, or give --signers."
+            "key: ask the sender whether this one is theirs. --signers takes a file of known keys."
         )
 
 
 def _allowed(signers: Path) -> str:
     if not signers.is_file():
-        raise InputError(f"{signers} is no file. Name an OpenSSH allowed_signers file.")
+        raise InputError(
+            f"{signers} is no file. Name an OpenSSH allowed_signers file, with a line like "
+            "`sender ssh-ed25519 AAAA…`. A fingerprint is for comparing by eye."
+        )
     return signers.read_text(encoding="utf-8-sig", errors="replace")
 
 
@@ -100,16 +103,14 @@ def _verify_folder(folder: Path, signers: Path | None, *, is_brief: bool = False
     print(f"{verdicts} follow from their trials, and {hashes}.")
     if evidence.run.interrupted:
         print(f"The run did not finish: {len(evidence.not_run)} audits gave no finding.")
-    decided = [line.indented for line in decision_lines(evidence)]
+    decided = [line.indented for line in answer_lines(evidence, quotes_findings=True)]
     details = [] if is_brief else [*decided, *(outcome.sentence for outcome in receipts)]
     for line in (*checked.unchecked, *details):
         print(printable(line))
     if signer:
         print(f"It is signed by {signer}.")
     else:
-        print(
-            "No signature of the evidence was checked: it shows consistency only, not who ran it."
-        )
+        print("No signature of the audit run was checked, so this does not show who ran it.")
     return 0
 
 

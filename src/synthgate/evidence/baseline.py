@@ -56,7 +56,8 @@ class Baseline:
         if differences:
             raise InputError(
                 f"{self._path} is no baseline for {subject}, since it is from "
-                f"other data or settings: {'; '.join(differences)}. Undo that. Or else: {_RECORD}"
+                f"other data or settings: {'; '.join(differences)}. Undo that, or record a new "
+                "one with --audit-accept-baseline."
             )
         trials, changed = comparable_trials(findings), changes(old, new)
         if splits.key and not table.key_id:

@@ -161,7 +161,8 @@ def check_receipts(folder: Path, evidence: Evidence) -> Iterator[Outcome]:
 
 def check_table(table: Path, receipt: Receipt) -> Outcome:
     if _hash_of(table) != receipt.sha256:
-        return Outcome(False, f"{table.name} is not the file that was released.")
+        why = "Saving it again, as in a spreadsheet, is enough to change it."
+        return Outcome(False, f"{table.name} is not the file that was released. {why}")
     copy, datasheet = beside(table), datasheet_of(table)
     if copy.is_file() and (
         _stated(read_receipt(copy)) != _stated(receipt) or not is_as_signed(copy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -39,9 +40,10 @@ def supporting(folder: Path, pair: Pair) -> Evidence:
         )
     overall = evidence.decisions.get(pair.synthesizer)
     if not (overall and (decided := overall.datasets.get(pair.dataset))):
+        named = f"--audit-synthesizer={pair.synthesizer}", f"--audit-dataset={pair.dataset}"
         raise Refusal(
             f"{folder} has no decision for {pair.synthesizer} on {pair.dataset}. Run "
-            "`pytest audits/ -m adoption` on them."
+            f"`pytest audits/ -m adoption {shlex.join([*named, f'--audit-report={folder}'])}`."
         )
     if decided.decision != "supported":
         why = " ".join([*decided.reasons, *decided.notes])

@@ -1,12 +1,13 @@
 """Renders the evidence as a page that works offline, and as other files. It decides nothing."""
 
-from .brief import brief_lines
+from .brief import answer_lines, brief_lines
 from .exports import render_summary, render_trials
 from .page import render
 from .registry import render_registry
 from .standing import decision_lines
 
 __all__ = [
+    "answer_lines",
     "brief_lines",
     "decision_lines",
     "render",

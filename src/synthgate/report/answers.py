@@ -16,12 +16,12 @@ from .officer import spent_on
 from .standing import Remark, Standing, standings
 from .wording import DECISIONS, STATES, plainly
 
-_UPGRADES: dict[Verdict, tuple[Decision, str]] = {
-    Verdict.PASS: ("supported", "This upgrade is no worse than {}."),
-    Verdict.FAIL: ("refuted", "This upgrade is worse than {}."),
-    Verdict.INCONCLUSIVE: ("incomplete", "This upgrade may be worse than {}."),
-    Verdict.ERROR: ("incomplete", "This upgrade could not be compared with {}."),
-    Verdict.NOT_APPLICABLE: ("incomplete", "Nothing was compared with {}."),
+_UPGRADES: dict[Verdict, tuple[Decision, str, str]] = {
+    Verdict.PASS: ("supported", "no worse", "This upgrade is no worse than {}."),
+    Verdict.FAIL: ("refuted", "worse", "This upgrade is worse than {}."),
+    Verdict.INCONCLUSIVE: ("incomplete", "undecided", "This upgrade may be worse than {}."),
+    Verdict.ERROR: ("incomplete", "not compared", "This upgrade could not be compared with {}."),
+    Verdict.NOT_APPLICABLE: ("incomplete", "not compared", "Nothing was compared with {}."),
 }
 _CHANGES_SHOWN = 6
 
@@ -90,8 +90,10 @@ def _upgrade(gate: Finding, commands: Commands) -> Answer:
     old, title = gate.subject.predecessor, f"{gate.synthesizer} on {gate.dataset}:"
     assert old
     if old.being_replaced and gate.verdict is Verdict.NOT_APPLICABLE:
-        return Answer("upgrade", None, f"{title} a new baseline.", gate.observation, [gate])
-    tone, text = _UPGRADES[gate.verdict]
+        step = Step("Commit its file. To gate on it:", commands.to_repeat())
+        title = f"{title} a new baseline."
+        return Answer("upgrade", None, title, gate.observation, [gate], steps=[step])
+    tone, word, text = _UPGRADES[gate.verdict]
     changes = "; ".join(old.changes[:_CHANGES_SHOWN]) or "nothing that synthgate records"
     more = "; and more" if len(old.changes) > _CHANGES_SHOWN else ""
     remarks, steps = [Remark(f"What changed: {changes}{more}.")], []
@@ -104,7 +106,7 @@ def _upgrade(gate: Finding, commands: Commands) -> Answer:
     return Answer(
         "upgrade",
         tone,
-        f"{title} an upgrade.",
+        f"{title} {word}.",
         text.format(old.name),
         [gate],
         reasons=[Remark(gate.observation, gate.test, is_quote=True)],

@@ -9,15 +9,19 @@ from .answers import answers
 from .standing import Line, closing_lines
 
 
-def brief_lines(evidence: Evidence) -> Iterator[Line]:
-    """Gives each answer and the next command. It repeats no finding, which its reader has too."""
-    listed = answers(evidence)
-    for answer in listed:
+def answer_lines(evidence: Evidence, *, quotes_findings: bool) -> Iterator[Line]:
+    for answer in answers(evidence):
         yield Line(f"{answer.sign} {answer.title} {answer.text}")
         for remark in (*answer.reasons, *answer.remarks):
-            if not remark.is_quote:
+            if quotes_findings or not remark.is_quote:
                 yield Line(remark.text, is_detail=True)
     yield from closing_lines(evidence)
+
+
+def brief_lines(evidence: Evidence) -> Iterator[Line]:
+    """Gives each answer and the next command. It repeats no finding, which its reader has too."""
+    yield from answer_lines(evidence, quotes_findings=False)
+    listed = answers(evidence)
     steps = [step for answer in listed if answer.kind != "audits" for step in answer.steps]
     for step in dict.fromkeys(steps or [step for answer in listed for step in answer.steps]):
         yield Line(f"{step.text} {step.command}".strip())
