@@ -106,9 +106,14 @@ def test_replicates_that_fail_together_are_fitted_alone(project):
     assert [trial.seed for trial in fits_of(finding) if trial.status != "ok"] == [3]
 
 
-def test_an_adapter_that_fits_together_must_return_a_list(project):
+def test_a_card_and_an_adapter_that_disagree_on_together_are_told_so(project):
+    project.plant("own", "on_planted_gpu", "together = true", device="cpu")
+    assert "it must take `seeds`" in project.judge("own", **ONE_POINT).summary
+    project.plant("own", "on_planted_gpu", device="cpu")
+    assert project.judge("own", **ONE_POINT).verdict is Verdict.PASS
+
     project.write(
-        "synthesizers/own.py", "def synthesize(trains, schema, **_):\n    return trains[0]"
+        "synthesizers/own.py", "def synthesize(trains, schema, seeds, **_):\n    return trains[0]"
     )
     project.write("synthesizers/own.toml", 'adapter = "own.py"\ntogether = true')
-    assert "must return a list of results" in project.judge("own", **ONE_POINT).summary
+    assert "must list one result for each table" in project.judge("own", **ONE_POINT).summary

@@ -67,6 +67,7 @@ def test_three_whole_numbers_and_then_a_class(project):
         "filters near copies",
         "tops up with real rows",
         "adds a row for an absent label",
+        "tops up a small class",
     ],
 )
 def test_a_leak_on_a_rare_path_is_a_bypass(project, bug):

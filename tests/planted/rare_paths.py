@@ -23,4 +23,8 @@ def synthesize(train, schema, *, bug, **settings):
     elif bug == "adds a row for an absent label":
         absent = train[~train["ward"].isin(table["ward"])].drop_duplicates("ward")
         table = pd.concat([absent, table], ignore_index=True).head(len(table))
+    elif bug == "tops up a small class":
+        for label, real_rows in train.groupby("outcome"):
+            lacking = min(5, len(table) // 10) - (table["outcome"] == label).sum()
+            table = pd.concat([real_rows.head(max(lacking, 0)), table]).head(len(table))
     return table, info

@@ -49,6 +49,7 @@ class Job:
                 "arguments": self.arguments,
                 "repeat": self.repeat,
                 "adapter": self.environment.synthesizer.card.adapter,
+                "together": self.environment.synthesizer.card.together,
                 "source": self.environment.source_digest,
                 "worker": worker_digest(),
                 "python": self.environment.python_version,

@@ -51,7 +51,8 @@ def label(finding: Finding, report: pytest.TestReport) -> tuple[str, Any]:
 def say_so_far(terminal: pytest.TerminalReporter, evidence: Evidence, synthesizer: str) -> None:
     for standing in standings(evidence):
         if standing.synthesizer == synthesizer and is_up_for_adoption(evidence, standing):
-            terminal.write_line(printable(f"So far, {standing.title}"), bold=True)
+            line = f"So far, {standing.title} Nothing is cleared until the run finishes."
+            terminal.write_line(printable(line), bold=True)
 
 
 def summarize(terminal: pytest.TerminalReporter, evidence: Evidence, report_path: str) -> None:

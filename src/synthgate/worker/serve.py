@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import importlib
+import inspect
 import json
 import os
 import random
@@ -148,6 +149,8 @@ def _call_adapter(
         given = [frame.copy() for frame in pristine]
         with _only_this_process(scratch):
             if request["together"]:
+                if "seeds" not in inspect.signature(synthesize).parameters:
+                    raise InvalidTable("its card has together = true, so it must take `seeds`")
                 del arguments["seed"]
                 seeds = list(request["seeds"])
                 results = synthesize(list(given), deepcopy(schema), seeds=seeds, **arguments)
@@ -156,7 +159,9 @@ def _call_adapter(
     if not all(frame.equals(pristine[index]) for index, frame in enumerate(given)):
         raise InvalidTable("it changed the table that it was given; work on train.copy()")
     if not isinstance(results, list) or len(results) != len(trains):
-        raise InvalidTable("its card has together = true, so it must return a list of results")
+        raise InvalidTable(
+            "its card has together = true, so it must list one result for each table"
+        )
     return [_checked(result, schema, arguments["rows"]) for result in results]
 
 

@@ -102,7 +102,7 @@ class Experiment:
         if far.parted and (without := self._without(far.parted.place, stranger)):
             far = without
         differing = (far, stranger) if far.differs else self._odd_table_that_differs()
-        bypass = _bypass(player, *differing) if differing else self._with_few_rows_out(stranger)
+        bypass = _bypass(player, *differing) if differing else self._with_labels_lacking(stranger)
         if bypass.get("outcome") in ("lost", "unrepeatable"):
             return bypass
         return self._go_on(far, stranger, bypass, differing[0] if differing else None)
@@ -119,22 +119,38 @@ class Experiment:
                 return replay, table
         return None
 
-    def _with_few_rows_out(self, stranger: Any) -> Findings:
-        """Looks for a bypass in code that mends what an output lacks, such as a label."""
+    def _with_labels_lacking(self, stranger: Any) -> Findings:
+        """Looks for a bypass in code that fills in what an output lacks.
+
+        An output lacks labels if its noise empties their cells, or if it has few rows.
+        """
+        if self._order["neighbours"] <= 1:
+            return {}
         player = self._player
-        for rows in _FEW_ROWS_OUT if self._order["neighbours"] > 1 else ():
-            # Some counts may be as few, so no noise is taken to be that of the output's rows.
-            short = Player(self._fit, self._schema, self._order["functions"], player.table, None)
-            short.ignored = player.ignored
+        alike = tables.one_row_repeated(self._schema, len(player.table))
+        if bypass := self._record_anew(alike, stranger, self._arguments["rows"], lowers=True):
+            return bypass
+        for rows in _FEW_ROWS_OUT:
             with patch.dict(self._arguments, rows=rows):
-                with suppress(Exception):
-                    short.record()
-                replay = None if short.output is None else short.replay(stranger)
-                bypass = _bypass(short, replay, stranger) if replay and replay.differs else {}
-            player.runs += short.runs
-            if replay:
+                # Some counts may be as few, so no noise is taken to be that of the output's rows.
+                bypass = self._record_anew(player.table, stranger, None, lowers=False)
+            if bypass is not None:
                 return bypass
         return {}
+
+    def _record_anew(
+        self, table: Any, stranger: Any, output_rows: int | None, *, lowers: bool
+    ) -> Findings | None:
+        """Replays a recording of its own on the stranger. Returns None if the fit gave no table."""
+        other = Player(self._fit, self._schema, self._order["functions"], table, output_rows)
+        other.ignored, bypass = self._player.ignored, None
+        with suppress(Exception, SystemExit):
+            other.record(lowers=lowers)
+        if other.output is not None:
+            replay = other.replay(stranger)
+            bypass = _bypass(other, replay, stranger) if replay.differs else {}
+        self._player.runs += other.runs
+        return bypass
 
     def _go_on(
         self, far: Replay, stranger: Any, bypass: Findings, differing: Replay | None

@@ -48,10 +48,10 @@ class Player:
         self.moved: set[Event] = set()  # by a table of any length
         self._fit, self._functions = fit, functions
 
-    def record(self, *, keeps_entropy: bool = False) -> Any:
+    def record(self, *, keeps_entropy: bool = False, lowers: bool = False) -> Any:
         """Makes a new recording, and returns what the adapter reported."""
         self.recording = Tape(sampled_rows=self.sampled_rows)
-        self.recording.keeps_entropy = keeps_entropy
+        self.recording.keeps_entropy, self.recording.lowers = keeps_entropy, lowers
         self.output, info = self._play(self.recording, self.table)
         return info
 

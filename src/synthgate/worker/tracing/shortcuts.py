@@ -43,14 +43,17 @@ def once_for(inputs: object, compute: Callable[[], Any]) -> Any:
     key = hashlib.sha256(pickled.getvalue()).digest()
     if key not in _RESULTS:
         _RESULTS[key] = compute()
-    return _RESULTS[key]
+    return deepcopy(_RESULTS[key])
 
 
 def _remembering_models(estimate: Callable[..., Any]) -> Callable[..., Any]:
-    """mbi's estimate rests on its arguments alone, and is immutable."""
-    return lambda *arguments, **keywords: once_for(
-        (arguments, keywords), partial(estimate, *arguments, **keywords)
-    )
+    """mbi's estimate rests on its arguments alone, and has no other effect but a callback's."""
+
+    def remembered(*arguments: Any, **keywords: Any) -> Any:
+        compute = partial(estimate, *arguments, **keywords)
+        return compute() if "callback_fn" in keywords else once_for((arguments, keywords), compute)
+
+    return remembered
 
 
 def _remembering_descents(descend: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,17 +62,19 @@ def _remembering_descents(descend: Callable[..., Any]) -> Callable[..., Any]:
     def remembered(
         engine: Any, measurements: Any, total: Any = None, *more: Any, **options: Any
     ) -> Any:
+        if more or any(options.values()):  # such as a callback, which must see every iteration
+            return descend(engine, measurements, total, *more, **options)
         engine._setup(measurements, total)
         model = engine.model
 
         def compute() -> tuple[Any, Any, Any]:
             with patch.object(engine, "_setup"):
-                loss = descend(engine, measurements, total, *more, **options)
+                loss = descend(engine, measurements, total)
             return loss, model.potentials, model.marginals
 
         start = model.cliques, model.message_order, model.potentials, model.total
-        inputs = start, dict(engine.groups), engine.iters, engine.metric, more, options
-        loss, model.potentials, model.marginals = deepcopy(once_for(inputs, compute))
+        inputs = start, dict(engine.groups), engine.iters, engine.metric
+        loss, model.potentials, model.marginals = once_for(inputs, compute)
         return loss
 
     return remembered

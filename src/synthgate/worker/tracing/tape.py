@@ -16,6 +16,7 @@ from .places import current_place, is_importing
 from .shifts import Shift, shift_between
 
 _MAX_BYTES = 600 << 20
+_PICKS = ("choice", "selection")
 
 
 class Parted(BaseException):
@@ -116,6 +117,7 @@ class Tape:
         # How to play it.
         self.rows = 0  # of the table
         self.keeps_entropy = False  # what has no seed is not given one
+        self.lowers = False  # all noise is recorded as negative
         self.stops_early = self.keeps_values = self.tests_functions = False
         self.flipped: int | None = None  # this row's part in each sample is reversed
         self.is_neighbour = False
@@ -207,6 +209,8 @@ class Tape:
             raise TooLarge
         if self.events and value.any() and np.array_equal(value, self.events[-1].released):
             self.is_stacked = True
+        if self.lowers and tag.kind not in _PICKS and np.shape(noisy) == value.shape:
+            noisy = _lowered(value, noisy)
         self.draws_before_last = len(self.shapes)
         self.events.append(Event(place, tag, value, deepcopy(noisy), _print_of(tag, value, noisy)))
         return self.events[-1]
@@ -232,9 +236,15 @@ class Tape:
         return event
 
 
+def _lowered(value: Any, noisy: Any) -> Any:
+    drawn = np.asarray(noisy)
+    lowered = np.asarray(np.minimum(drawn, 2 * value - drawn), dtype=drawn.dtype)
+    return lowered if isinstance(noisy, np.ndarray) else lowered.tolist()
+
+
 def _print_of(tag: Tag, value: Any, noisy: Any) -> tuple[float, ...]:
     """Takes a fingerprint of the noise. It is empty where two draws could agree by chance."""
-    noisy = np.asarray(noisy) if tag.kind not in ("choice", "selection") else np.zeros(0)
+    noisy = np.asarray(noisy) if tag.kind not in _PICKS else np.zeros(0)
     if noisy.dtype.kind != "f" or tag.is_rounded or noisy.shape != value.shape or noisy.size < 2:
         return ()
     with np.errstate(all="ignore"):
