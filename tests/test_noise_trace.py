@@ -298,3 +298,31 @@ def test_noise_that_workers_pool_is_no_accusation(trace):
 def test_noisy_scores_are_a_selection_also_where_they_move_like_counts(trace):
     finding = trace("planted-selection", dataset="adult", bug="noisy max")
     assert finding.verdict == "pass", finding.summary
+
+
+TWO_GENERATORS = """
+import numpy as np
+import pandas as pd
+
+def synthesize(train, schema, *, epsilon, rows, seed, second, **_):
+    state, labels = np.random.SeedSequence(seed), schema["columns"]["outcome"]["categories"]
+    rng = np.random.default_rng(state)
+    counts = np.array([(train["outcome"] == label).sum() for label in labels])
+    weights = (counts + rng.laplace(0, 1 / epsilon, len(labels))).clip(1)
+    sampler = np.random.default_rng(eval(second))
+    columns = {n: (c.get("categories") or c["bounds"])[0] for n, c in schema["columns"].items()}
+    columns["outcome"] = sampler.choice(labels, rows, p=weights / weights.sum())
+    return pd.DataFrame(columns)
+"""
+
+
+@pytest.mark.parametrize(
+    ("second", "verdict"),
+    [("state", "inconclusive"), ("state.spawn(1)[0]", "pass"), ("rng.bit_generator", "pass")],
+)
+def test_rows_that_are_drawn_from_the_noises_own_state_do_not_pass(project, second, verdict):
+    project.write("synthesizers/two.py", TWO_GENERATORS)
+    project.write("synthesizers/two.toml", f'adapter = "two.py"\nparams.second = "{second}"')
+    finding = project.judge("two", claims.fresh_noise)
+    assert finding.verdict == verdict
+    assert ("two.py:9 and two.py:12" in finding.summary) == (verdict != "pass")

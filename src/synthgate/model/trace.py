@@ -37,6 +37,9 @@ class Print(Record):
     place: str
     noise: str
     scale: Number | None = Field(default=None, description="null for a sample of the rows")
+    twins: list[str] = Field(
+        default_factory=list, description="two places whose generators start in the noise's state"
+    )
 
 
 class Trace(Record):

@@ -158,6 +158,13 @@ def _by_their_draws(
             f"drew the same at {', '.join(same)}."
         )
         return Finding(verdict=Verdict.FAIL, summary=summary, measures={"place": same[0]})
+    if twins := next((first[place].twins for place in compared if first[place].twins), None):
+        summary = (
+            f"{subject.synthesizer} may give its noise away: with no seed, the generators at "
+            f"{' and '.join(twins)} start in the same state, so one can repeat the other's draws. "
+            "Use one generator, or give each a seed of its own."
+        )
+        return Finding(verdict=Verdict.INCONCLUSIVE, summary=summary, measures={"place": twins[1]})
     # With no seed it may take another path, which no trace has measured.
     noise = [each for each in mechanisms if each.kind != "selection"]
     is_as_traced = all(

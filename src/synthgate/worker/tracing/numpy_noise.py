@@ -15,7 +15,7 @@ import numpy as np
 
 from .noise_array import ONE_SIDED, UNIFORM, keep_tags_through_conversions, tagged
 from .places import current_place, is_importing
-from .tape import Tag, Tape
+from .tape import Start, Tag, Tape
 
 # Logistic noise has the same pure ε as Laplace noise of its scale.
 _KINDS = {"laplace": "laplace", "logistic": "laplace", "normal": "gaussian", "gumbel": "gumbel"}
@@ -140,6 +140,8 @@ def _stream(generator: Any, plain: Any, place: str) -> tuple[Any, int]:
     if kept.get("tape") is not Tape.playing:
         bits = getattr(generator, "bit_generator", None) or generator._bit_generator
         kept.update(tape=Tape.playing, streams={}, source=zlib.crc32(pickle.dumps(bits.state)))
+        if Tape.playing:
+            Tape.playing.starts[kept["source"]].append(Start(place, generator, bits))
     if place not in kept["streams"]:
         seed = [kept["source"], zlib.crc32(place.encode())]
         kept["streams"][place] = plain(np.random.PCG64(seed))

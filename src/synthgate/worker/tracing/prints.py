@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from .tape import Event, Tape
+from .tape import Event, Start, Tape
 
 _CONTINUOUS, _DISCRETE = 3, 40  # values that cannot all agree by chance
 
@@ -22,11 +23,20 @@ def prints_of(tape: Tape) -> list[dict[str, Any]]:
     for place, events in by_place.items():
         if mark := events[0].tag.source or _first_noise(events):
             scale = float(np.median([np.mean(event.tag.scale) for event in events]))
-            prints.append({"place": place, "noise": _hash(mark), "scale": scale})
+            twins = _twins(tape.starts[events[0].tag.source])
+            prints.append({"place": place, "noise": _hash(mark), "scale": scale, "twins": twins})
     for sample in tape.samples[:1]:
         if min(sample.is_taken.sum(), (~sample.is_taken).sum()) >= _CONTINUOUS:
             prints.append({"place": sample.place, "noise": _hash(sample.is_taken.tolist())})
     return prints
+
+
+def _twins(starts: list[Start]) -> list[str]:
+    """Names two places that begin to draw from the same state, if there are any."""
+    for first, later in combinations(starts, 2):
+        if later.generator is first.generator or later.bits is not first.bits:
+            return [first.place, later.place]
+    return []
 
 
 def _first_noise(events: list[Event]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -77,6 +77,14 @@ class Sample(NamedTuple):
     after: int  # releases
 
 
+class Start(NamedTuple):
+    """A generator's first draw since it was seeded."""
+
+    place: str
+    generator: Any
+    bits: Any  # several generators may draw from these in turn
+
+
 class Tape:
     """Records one run's releases, or replays a `recording`.
 
@@ -107,6 +115,7 @@ class Tape:
         self.shapes: list[tuple[str, tuple[int, ...]]] = []  # of each draw, in order
         self.draws_before_last = 0  # of those, before the last release
         self.seeds: set[str] = set()  # places that drew a large whole number
+        self.starts: dict[int, list[Start]] = defaultdict(list)  # by the mark of their seed
         self.samples: list[Sample] = []
         self.merged: set[str] = set()  # places whose draws are half of another's noise
         self.spoiled: tuple[str, str] | None = None  # where noise was misused, and how
