@@ -59,7 +59,9 @@ class Row:
         by_use = self.result["by_use"]
         if len(set(by_use.values())) == 1:
             return self.result["decision"]
-        return ", ".join(f"{decision} for {use}" for use, decision in by_use.items())
+        is_close = any(found["verdict"] == "inconclusive" for found in self.problems.values())
+        words = {"incomplete": "on the threshold"} if is_close else {}
+        return ", ".join(f"{words.get(each, each)} for {use}" for use, each in by_use.items())
 
     def in_source(self, audit: str) -> str | None:
         """A privacy failure is published only once its cause has been read in the source."""
@@ -83,8 +85,7 @@ def write_page(study: dict, results: dict[str, dict[str, dict]], docs: Path) -> 
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    unjudged = [name for name in study["setups"] if name not in results]
-    text = templates.get_template("page.md.jinja").render(rows=rows, unjudged=unjudged)
+    text = templates.get_template("page.md.jinja").render(rows=rows)
     (docs / "scorecard.md").write_text(text, encoding="utf-8")
     on_adult = [row for row in rows if row.table == study["tables"][0] and row.signal is not None]
     picture([row for row in on_adult if row.traced != "unknown"]).savefig(
@@ -102,7 +103,8 @@ def picture(rows: list[Row]) -> Figure:
         # Labels in one column keep their distance.
         column = round(epsilon)
         height = label_above[column] = min(row.signal, label_above.get(column, 2) - 0.05)
-        axes.text(epsilon * 1.2, height, row.name, va="center", color=colour)
+        behind = {"color": "white", "pad": 0}
+        axes.text(epsilon * 1.2, height, row.name, va="center", color=colour, bbox=behind)
     axes.axvline(0.95, color="grey", linestyle="--", linewidth=0.8)
     axes.axhline(0.5, color="grey", linestyle="--", linewidth=0.8)
     axes.set(xscale="log", xlim=(0.5, 5 * _UNBOUNDED), ylim=(-0.2, 1.05))
