@@ -27,7 +27,7 @@ def reports(audited, tmp_path):
 @pytest.mark.no_reuse
 def test_a_fresh_run_verifies_with_no_data_store_or_synthesizer(reports, capsys, tmp_path):
     assert main(["verify", str(reports)]) == 0
-    assert "consistency only" in capsys.readouterr().out
+    assert "does not show who ran it" in capsys.readouterr().out
     page = (reports / "report.html").read_bytes()
     (reports / "report.html").unlink()
     assert main(["report", str(reports)]) == 0

@@ -1,7 +1,6 @@
 """Writing files so that a killed run never leaves half of one, and nobody's own is replaced."""
 
 import os
-import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,11 +55,8 @@ def require_replaceable(path: Path, is_ours: Callable[[bytes], object], fix: str
 
 
 def keep_from_git(path: Path) -> None:
-    """Adds the name to the .gitignore beside it, unless it is there."""
-    ignore, line = (
-        path.with_name(".gitignore"),
-        re.sub(r"[][\\*?#! ]", r"\\\g<0>", path.name).encode(),
-    )
+    """Adds the name, as a pattern, to the .gitignore beside it, unless it is there."""
+    ignore, line = path.with_name(".gitignore"), path.name.encode()
     listed = ignore.read_bytes() if ignore.exists() else b""
     if line not in listed.splitlines():
         with ignore.open("ab") as file:
