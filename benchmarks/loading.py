@@ -10,14 +10,14 @@ from time import process_time
 
 import pyarrow
 
-import synthgate.tables
+import synthgate
 from synthgate.cards.models import DatasetCard
 from synthgate.tables.dataset import load_dataset
 from synthgate.tables.splits import public_splits
 
 FACTOR = 10
 ROUNDS = 3
-ADULT = Path(synthgate.tables.__file__).parent / "embedded" / "adult.csv.gz"
+ADULT = Path(synthgate.__file__).parent / "_data" / "embedded" / "adult.csv.gz"
 
 
 def measure() -> dict[str, float]:
