@@ -3,10 +3,13 @@
 import json
 import stat
 import sys
+from contextlib import closing
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from synthgate import Verdict, claims
+from synthgate.engine.sites import LocalSite
 
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
 
@@ -92,6 +95,17 @@ def test_workers_stay_warm_and_each_fit_starts_clean(project, monkeypatch):
         assert (info["fits_seen"], info["variable_set"], info["threads"]) == (1, False, 1)
         assert not info["imported_synthgate"]
         assert "rows_smuggled" not in info
+
+
+def test_scoring_keeps_to_one_thread_until_its_site_closes():
+    def threads():
+        pools = threadpool_info()
+        return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        with closing(LocalSite(2, 60, None, 1 << 30)):
+            assert threads() == {1}
+        assert threads() == {2}
 
 
 def test_an_adapter_that_edits_itself_stores_nothing(project, tmp_path):

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from threadpoolctl import threadpool_limits
+
 from ..cards.workspace import Synthesizer
 from ..errors import near_private_values
 from ..folders import cache_folder
@@ -78,6 +80,8 @@ class LocalSite:
         self._slots = slots
         self._seconds, self._memory_mb, self._total_bytes = seconds, memory_mb, total_bytes
         self._pool = WorkerPool(slots, cache_folder())
+        # Each core has a job already, and a product's threads would spin while they wait for one.
+        self._one_thread = threadpool_limits(1, user_api="blas")
 
     def slots(self) -> int:
         return self._slots
@@ -103,3 +107,4 @@ class LocalSite:
 
     def close(self) -> None:
         self._pool.close()
+        self._one_thread.restore_original_limits()
