@@ -89,7 +89,14 @@ def text_of(path):
 
 @pytest.mark.parametrize(
     ("damage", "named"),
-    [("a column", ["worst column's"]), ("the links", ["worst pair's", "the AUC"])],
+    [
+        ("a column", ["worst column's"]),
+        ("the links", ["worst pair's", "the AUC"]),
+        ("the rule", ["leave too few of its rows"]),
+        ("the bounds", ["out of bounds"]),
+        ("a refusal", ["no bounds were found"]),
+        ("a crash", ["ValueError"]),
+    ],
 )
 def test_a_spoiled_draw_is_refused_and_its_epsilon_is_recorded(root, capsys, damage, named):
     (root / "synthesizers/damage.txt").write_text(damage)
@@ -106,6 +113,14 @@ def test_a_spoiled_draw_is_refused_and_its_epsilon_is_recorded(root, capsys, dam
     assert (receipt["releases"], receipt["total_epsilon"]) == (2, 90)
     assert "ε = 90 in all" in text_of(root / "b.csv.html")
     assert "ε = 90 in all" in text_of(root / "reports/report.html")
+
+
+def test_a_fit_that_the_machine_stops_costs_nothing(root, capsys):
+    (root / "synthesizers/damage.txt").write_text("the machine")
+    before = (root / "releases.jsonl").read_text()
+    assert release("--again", out="b.csv") == 1
+    assert "No ε was spent" in capsys.readouterr().err
+    assert (root / "releases.jsonl").read_text() == before
 
 
 def test_a_file_is_a_miss_where_a_required_audit_gives_it_no_limit(root):

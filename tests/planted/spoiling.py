@@ -13,4 +13,14 @@ def synthesize(train, schema, *, epsilon, rows, seed, **_):
         table["noise"] = 0.0
     elif damage == "the links":
         table["outcome"] = table["outcome"].iloc[rng.permutation(rows)].array
+    elif damage == "the rule":
+        table["marker"] = -5.0
+    elif damage == "the bounds":
+        table.loc[0, "noise"] = 1e9
+    elif damage == "a refusal":
+        return None, {"refused": "no bounds were found"}
+    elif damage == "a crash":
+        raise ValueError("a class is empty")
+    elif damage == "the machine":
+        raise MemoryError
     return table, {"epsilon_spent": epsilon}

@@ -18,7 +18,7 @@ class Entry(Record):
     delta: Number = Field(ge=0)
     uses_row_count: bool = True
     replace_epsilon: Number | None = None
-    refused: bool | None = Field(default=None, description="its check refused the file")
+    refused: bool | None = Field(default=None, description="the draw was discarded")
 
     @classmethod
     def of(cls, receipt: Record) -> Entry:

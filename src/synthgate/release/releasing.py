@@ -43,6 +43,10 @@ if TYPE_CHECKING:
 _BY_HAND = "Its number of rows was chosen by hand, and ε does not cover that choice."
 
 
+class _BadDraw(Exception):
+    """The fit read the real rows, and what came of it cannot be released."""
+
+
 @dataclass(frozen=True)
 class Order:
     """What the user asks to release."""
@@ -99,8 +103,6 @@ def release(session: Session, evidence: Evidence, order: Order) -> Released:
         require_new(order.out)
         with closing(Package(root, order.report, order.out)) as package, ledger.lock(root):
             return _release(session, evidence, order, package)
-    except TooFewRows as shortage:
-        raise Refusal(str(shortage)) from None
     except OSError as error:
         raise InputError(
             f"{error.filename or 'A temporary file'} cannot be written: {error.strerror}. "
@@ -124,7 +126,16 @@ def _release(session: Session, evidence: Evidence, order: Order, package: Packag
     evidence_file = package.prepare(evidence.integrity.content)
     conditions.require_noise_as_audited(session, evidence, pair)
 
-    drawn = _draw(session, evidence, order, form)
+    try:
+        drawn = _draw(session, evidence, order, form)
+    except (_BadDraw, TooFewRows) as fault:
+        # Drawing until one is accepted chooses among them, so each counts.
+        spent = _entry(evidence, pair).changed(population=dataset.card.population, refused=True)
+        ledger.write(root, [*listed, spent])
+        raise Refusal(
+            f"This draw was discarded: {fault}. {ledger.FILE_NAME} is the only record of its "
+            f"ε={spent.epsilon:g}: commit it. Another draw needs --again, and adds its own."
+        ) from None
     content = content_of(drawn.table, form, order.out)
     receipt = _receipt(
         evidence,
@@ -137,13 +148,6 @@ def _release(session: Session, evidence: Evidence, order: Order, package: Packag
         population=dataset.card.population,
         signer=key.public,
     )
-    if missed := list(misses(drawn.checks, evidence, pair)):
-        ledger.write(root, [*listed, Entry.of(receipt).changed(refused=True)])
-        raise Refusal(
-            f"This draw misses the policy: {'; '.join(missed)}. It was discarded, and "
-            f"{ledger.FILE_NAME} is the only record of its ε={receipt.epsilon:g}: commit it. "
-            "Another draw needs --again, and adds its own."
-        )
     page = render_datasheet(receipt, dataset.table.schema, dataset.card, differing)
     datasheet = to_bytes(page)
     signed = receipt.changed(datasheet_sha256=hashlib.sha256(datasheet).hexdigest()).signed_with(
@@ -169,7 +173,7 @@ def _require_writable_size(rows: int | None, columns: int) -> None:
 def _draw(session: Session, evidence: Evidence, order: Order, form: Form) -> Drawn:
     pair = order.pair
     dataset, decided = session.inputs.dataset(pair.dataset), evidence.decision_on(*pair)
-    return draw(
+    drawn = draw(
         dataset.table,
         lambda train, rows: form.rounded(_fit(session, pair, decided, train, rows)),
         spare_epsilon=evidence.policy.spare_epsilon(dataset.card.max_rows_per_person),
@@ -177,6 +181,9 @@ def _draw(session: Session, evidence: Evidence, order: Order, form: Form) -> Dra
         max_rows=dataset.card.max_rows,
         rows=order.rows,
     )
+    if missed := list(misses(drawn.checks, evidence, pair)):
+        raise _BadDraw(f"it misses the policy: {'; '.join(missed)}")
+    return drawn
 
 
 def _fit(session: Session, pair: Pair, decided: TableDecision, train: Table, rows: int) -> Table:
@@ -193,16 +200,27 @@ def _fit(session: Session, pair: Pair, decided: TableDecision, train: Table, row
         arguments["device"] = environment.device
     output = session.compute.site.fit(environment, train, arguments, threading.Event())
     fit = withheld(output.fit, environment, train.schema)
+    if fit.transient:
+        raise Refusal(f"The fit did not end: {fit.message}. No ε was spent.")
     if output.values is None:
-        raise Refusal(f"The fit gave no table: {fit.message}.")
+        raise _BadDraw(f"the fit gave no table: {fit.message}")
     spent = spending(fit.info, decided.row_epsilon, decided.row_delta or 0)
     if spent.flags:
-        raise Refusal(f"On all rows the fit was {' and '.join(spent.flags)}.")
+        raise _BadDraw(f"on all rows the fit was {' and '.join(spent.flags)}")
     if "unknown" in (spent.epsilon_spent, spent.delta_spent):
-        raise Refusal("On all rows the fit reported no spend that can be read.")
+        raise _BadDraw("on all rows the fit reported no spend that can be read")
     if fit.outside_bounds:
-        raise Refusal("On all rows the fit gave values out of bounds.")
+        raise _BadDraw("on all rows the fit gave values out of bounds")
     return Table(train.schema, output.values)
+
+
+def _entry(evidence: Evidence, pair: Pair) -> Entry:
+    """Returns the ledger's line for a draw that has just ended."""
+    guarantee = evidence.decision_on(*pair).guarantee
+    assert guarantee
+    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    stated = guarantee.model_dump(include=set(Entry.model_fields))
+    return Entry(released=now, dataset=pair.dataset, **stated)
 
 
 def _receipt(
@@ -211,18 +229,16 @@ def _receipt(
     pair = order.pair
     decided = evidence.decision_on(*pair)
     assert decided.guarantee
-    released = datetime.now(UTC).isoformat(timespec="microseconds")
-    stated = decided.guarantee.model_dump()
-    entries = [*earlier, Entry(released=released, dataset=pair.dataset, **stated)]
+    entries = [*earlier, _entry(evidence, pair)]
     for_replacing = sum(entry.epsilon_for_replacing for entry in entries)
     cautions = [caution_for(decided.uses), _BY_HAND if order.rows else ""]
     cautions.append(TOO_SMALL if len(drawn.table) < drawn.usual_rows / 3 else "")
     return Receipt(
-        **stated,
+        **decided.guarantee.model_dump(),
         **of_the_file,
         format=2,
         rows=len(drawn.table),
-        released=released,
+        released=entries[-1].released,
         evidence=evidence.integrity.content,
         synthesizer=pair.synthesizer,
         dataset=pair.dataset,
