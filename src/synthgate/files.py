@@ -1,12 +1,15 @@
 """Writing files so that a killed run never leaves half of one, and nobody's own is replaced."""
 
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import InputError
+
+_PATTERN_MARKS = re.compile(r"[][\\*?#! ]")  # of a .gitignore
 
 
 @contextmanager
@@ -55,8 +58,12 @@ def require_replaceable(path: Path, is_ours: Callable[[bytes], object], fix: str
 
 
 def keep_from_git(path: Path) -> None:
-    """Adds the name, as a pattern, to the .gitignore beside it, unless it is there."""
-    ignore, line = path.with_name(".gitignore"), path.name.encode()
+    """Lists a file in the .gitignore beside it, or all of a folder in its own."""
+    if path.is_dir():
+        ignore, line = path / ".gitignore", b"*"
+    else:
+        ignore = path.with_name(".gitignore")
+        line = os.fsencode(_PATTERN_MARKS.sub(r"\\\g<0>", path.name))
     listed = ignore.read_bytes() if ignore.exists() else b""
     if line not in listed.splitlines():
         with ignore.open("ab") as file:

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _USUAL_SUBGROUPS = re.compile("sex|gender|race|ethnicity", re.IGNORECASE)
-_PATTERN_MARKS = re.compile(r"[][\\*?#! ]")  # of a .gitignore
 _WITHOUT_POLICY = 10.0  # the ε that the rule was measured at
 
 
@@ -136,7 +135,7 @@ def _keep_table_from_git(card: DatasetCard, say: Callable[[str], None]) -> None:
     """Its card is meant to be committed, and `git add .` would take the real rows along."""
     if card.path and not card.public and card.path.resolve().is_relative_to(Path.cwd().resolve()):
         with suppress(OSError):
-            keep_from_git(card.path.with_name(_PATTERN_MARKS.sub(r"\\\g<0>", card.path.name)))
+            keep_from_git(card.path)
             say(f"{card.path.name} is listed in the .gitignore beside it.")
 
 

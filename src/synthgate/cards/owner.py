@@ -41,5 +41,5 @@ def private_folder(root: Path) -> Path:
     folder = root / PRIVATE
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)
-    keep_from_git(folder / "*")
+    keep_from_git(folder)
     return folder

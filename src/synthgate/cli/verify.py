@@ -103,7 +103,7 @@ def _verify_folder(folder: Path, signers: Path | None, *, is_brief: bool = False
     print(f"{verdicts} follow from their trials, and {hashes}.")
     if evidence.run.interrupted:
         print(f"The run did not finish: {len(evidence.not_run)} audits gave no finding.")
-    decided = [line.indented for line in answer_lines(evidence, quotes_findings=True)]
+    decided = [line.indented for line in answer_lines(evidence)]
     details = [] if is_brief else [*decided, *(outcome.sentence for outcome in receipts)]
     for line in (*checked.unchecked, *details):
         print(printable(line))

@@ -23,6 +23,11 @@ class LeftOut(Named):
     own: bool = False
     reason: str
 
+    @property
+    def was_spared(self) -> bool:
+        """Tells whether the run selected it, and then did not need it."""
+        return self.reason.startswith("since ")
+
 
 class WaiverRecord(Named):
     reason: str

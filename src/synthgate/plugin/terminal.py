@@ -65,7 +65,7 @@ def summarize(terminal: pytest.TerminalReporter, evidence: Evidence, report_path
                 _, word, colour = _LABELS[finding.verdict]
                 write(printable(f"{word} {finding.audit}: {_said(finding)}"), **{colour: True})
         for spared in evidence.deselected:
-            if spared.pair == pair and spared.reason.startswith("since "):
+            if spared.pair == pair and spared.was_spared:
                 write(printable(f"NOT NEEDED {spared.audit}, {spared.reason}."))
     for name, stated in evidence.privacy.items():
         passes = (f for f in evidence.findings if f.synthesizer == name and f.state is State.PASS)

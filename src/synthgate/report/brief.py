@@ -5,23 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..model.evidence import Evidence
-from .answers import answers
+from .answers import Answer, answers
 from .standing import Line, closing_lines
 
 
-def answer_lines(evidence: Evidence, *, quotes_findings: bool) -> Iterator[Line]:
+def answer_lines(evidence: Evidence) -> Iterator[Line]:
+    """Gives each answer, with the findings that it rests on."""
     for answer in answers(evidence):
-        yield Line(f"{answer.sign} {answer.title} {answer.text}")
-        for remark in (*answer.reasons, *answer.remarks):
-            if quotes_findings or not remark.is_quote:
-                yield Line(remark.text, is_detail=True)
+        yield from _lines_of(answer, quotes_findings=True)
     yield from closing_lines(evidence)
 
 
 def brief_lines(evidence: Evidence) -> Iterator[Line]:
     """Gives each answer and the next command. It repeats no finding, which its reader has too."""
-    yield from answer_lines(evidence, quotes_findings=False)
     listed = answers(evidence)
+    for answer in listed:
+        yield from _lines_of(answer, quotes_findings=False)
+    yield from closing_lines(evidence)
     steps = [step for answer in listed if answer.kind != "audits" for step in answer.steps]
     for step in dict.fromkeys(steps or [step for answer in listed for step in answer.steps]):
         yield Line(f"{step.text} {step.command}".strip())
+
+
+def _lines_of(answer: Answer, *, quotes_findings: bool) -> Iterator[Line]:
+    yield Line(f"{answer.sign} {answer.title} {answer.text}")
+    for remark in (*answer.reasons, *answer.remarks):
+        if quotes_findings or not remark.is_quote:
+            yield Line(remark.text, is_detail=True)
