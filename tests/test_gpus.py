@@ -108,12 +108,14 @@ def test_replicates_that_fail_together_are_fitted_alone(project):
 
 def test_a_card_and_an_adapter_that_disagree_on_together_are_told_so(project):
     project.plant("own", "on_planted_gpu", "together = true", device="cpu")
-    assert "it must take `seeds`" in project.judge("own", **ONE_POINT).summary
+    assert "argument: 'seed'" in project.judge("own", **ONE_POINT).summary
     project.plant("own", "on_planted_gpu", device="cpu")
     assert project.judge("own", **ONE_POINT).verdict is Verdict.PASS
 
     project.write(
         "synthesizers/own.py", "def synthesize(trains, schema, seeds, **_):\n    return trains[0]"
     )
+    project.write("synthesizers/own.toml", 'adapter = "own.py"')
+    assert "argument: 'seeds'" in project.judge("own", **ONE_POINT).summary
     project.write("synthesizers/own.toml", 'adapter = "own.py"\ntogether = true')
     assert "must list one result for each table" in project.judge("own", **ONE_POINT).summary

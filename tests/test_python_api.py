@@ -108,3 +108,13 @@ def test_misuse_is_named(project):
         assert "changed during the run" in audit.judge(claims.budget_respected).summary
     with pytest.raises(InputError, match="is closed"):
         audit.judge(claims.contract)
+
+
+def test_a_decision_that_lacks_an_audit_of_the_users_is_still_the_answer(project):
+    policy = {"epsilon": 10, "uses": ["prediction"], "also_require": ["mine"]}
+    project.write("audits/test_mine.py", "def test_mine(audit):\n    pass\n")
+    settings = {"workspace": project.root, "policy": policy, "profile": "quick", "jobs": 1}
+    with Audit("bayes-tree", "clinic", **settings) as audit:
+        for answer in (repr(audit.decide()), audit.report().read_text()):
+            assert "It is not cleared for prediction" in answer
+            assert "No decision was asked for" not in answer

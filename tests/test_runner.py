@@ -144,3 +144,12 @@ def test_contract(project, fault, verdict, message):
         assert finding.verdict is verdict
         assert message in finding.summary
     assert project.fits == 0
+
+
+def test_a_parameter_that_the_adapter_lacks_is_named_and_refutes_nothing(project):
+    adapter = "def synthesize(train, schema, *, epsilon, delta, rows, seed, bins=8): ..."
+    project.write("synthesizers/typo.py", adapter)
+    project.write("synthesizers/typo.toml", 'adapter = "typo.py"\nparams.binz = 4')
+    finding = project.judge("typo", claims.contract)
+    assert finding.verdict is Verdict.ERROR
+    assert "unexpected keyword argument 'binz'" in finding.summary

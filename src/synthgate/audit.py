@@ -17,6 +17,7 @@ from .cards.workspace import Workspace
 from .claims.catalogue import builtin_claims
 from .errors import InputError, suggest
 from .model.claim import Claim
+from .model.commands import DECIDING_IN_PYTHON
 from .model.evidence import Decision, Evidence, LeftOut
 from .model.finding import Finding, Heading
 from .model.plan import PROFILES
@@ -24,7 +25,7 @@ from .model.policy import Use
 from .printing import Shown
 from .release.conditions import supporting
 from .release.releasing import Order, Released, release
-from .report import decision_lines
+from .report import answer_lines
 from .run.earlier import discard_if_covered, set_aside
 from .run.given import dataset_from
 from .run.headings import AuditSource, heading_of
@@ -57,7 +58,7 @@ class Decided(Shown):
         return on_the_table.by_use
 
     def _lines(self) -> list[str]:
-        return [line.indented for line in decision_lines(self.evidence)]
+        return [line.indented for line in answer_lines(self.evidence)]
 
 
 class Audit:
@@ -134,6 +135,7 @@ class Audit:
 
     def decide(self) -> Decided:
         """Runs the audits that the policy requires, as `pytest audits/ -m adoption` does."""
+        self._record.command = DECIDING_IN_PYTHON
         sparing, pair = Sparing(self._session), self._pair._asdict()
         for audit in self._session.required(self._pair):
             if audit in self._decided_by or audit not in builtin_claims():

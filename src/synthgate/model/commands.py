@@ -11,6 +11,7 @@ from pathlib import PurePath
 from .evidence import Observations
 
 DECIDING = re.compile(r"(?<!not )\b(adoption|gpu)\b")  # markers that ask for a decision
+DECIDING_IN_PYTHON = "synthgate.Audit.decide"
 _FLAGS = ("--audit-all", "--audit-accept-baseline")
 _HOW_TO_RUN = ("profile", "report", "jobs", "device", "memory", "timeout", "scheduler")
 
@@ -37,7 +38,7 @@ class Commands:
     @property
     def asks_for_a_decision(self) -> bool:
         marks = (after for before, after in pairwise(self._words) if before == "-m")
-        return any(map(DECIDING.search, marks))
+        return self._words == [DECIDING_IN_PYTHON] or any(map(DECIDING.search, marks))
 
     def to_repeat(self) -> str:
         again = (word for word in self._words if word != "--audit-accept-baseline")

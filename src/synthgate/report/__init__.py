@@ -4,12 +4,10 @@ from .brief import answer_lines, brief_lines
 from .exports import render_summary, render_trials
 from .page import render
 from .registry import render_registry
-from .standing import decision_lines
 
 __all__ = [
     "answer_lines",
     "brief_lines",
-    "decision_lines",
     "render",
     "render_registry",
     "render_summary",

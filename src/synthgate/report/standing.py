@@ -13,7 +13,7 @@ from ..model.evidence import Decision, Evidence, Ranking, TableDecision, WaiverR
 from ..model.finding import State
 from ..model.guarantee import Guarantee
 from ..model.policy import caution_for
-from .wording import DECISIONS, overall_answer, plainly
+from .wording import overall_answer, plainly
 
 _ANSWERS: dict[Decision, str] = {
     "supported": "It may be used for {uses}{terms}.",
@@ -22,15 +22,6 @@ _ANSWERS: dict[Decision, str] = {
     "incomplete": "It is not cleared for {uses}{terms}.",
 }
 _NO_POLICY = "This run had no policy, so it names no ε and clears no release."
-
-
-class Line(NamedTuple):
-    text: str
-    is_detail: bool = False
-
-    @property
-    def indented(self) -> str:
-        return f"  {self.text}" if self.is_detail else self.text
 
 
 class Remark(NamedTuple):
@@ -91,21 +82,6 @@ def idle_waivers(evidence: Evidence) -> list[str]:
         for w in evidence.waivers
         if w.problem
     ]
-
-
-def decision_lines(evidence: Evidence) -> Iterator[Line]:
-    for standing in standings(evidence):
-        yield Line(f"{DECISIONS[standing.decision][0]} {standing.title} {standing.answer}")
-        yield from (Line(reason.text, is_detail=True) for reason in standing.reasons)
-        yield from (Line(remark.text, is_detail=True) for remark in standing.remarks)
-    yield from closing_lines(evidence)
-
-
-def closing_lines(evidence: Evidence) -> Iterator[Line]:
-    for dataset, ranking in evidence.rankings.items():
-        yield Line(order_of(dataset, ranking))
-        yield Line(ranking.summary, is_detail=True)
-    yield from map(Line, idle_waivers(evidence))
 
 
 def _answer(decided: TableDecision, guarantee: Guarantee | None) -> str:

@@ -50,6 +50,7 @@ class Update(Record):
 
 class RunRecord:
     def __init__(self, workspace: Workspace, policy: Policy, command: str) -> None:
+        self.command = command
         self.plan = Plan(selected=[], deselected=[])
         self.findings: list[Finding] = []
         self.failed_tests: list[str] = []
@@ -59,7 +60,7 @@ class RunRecord:
         self._synthesizers: dict[str, SynthesizerRecord] = {}
         self._datasets: dict[str, DatasetRecord] = {}
         self._root, self._settings = workspace.root, workspace.settings
-        self._policy, self._command = policy, command
+        self._policy = policy
         self._started, self._clock = datetime.now(UTC), monotonic()
 
     def add(self, update: Update) -> None:
@@ -97,7 +98,7 @@ class RunRecord:
                 evaluator=versions_of(XGBOOST),
                 synthgate=version("synthgate"),
                 matplotlib=version("matplotlib"),
-                command=self._command,
+                command=self.command,
                 owner=self._settings.owner,
                 intended_use=self._settings.intended_use,
                 recipients=self._settings.recipients,

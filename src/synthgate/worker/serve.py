@@ -116,8 +116,10 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
             results = [(values, info)]
         else:
             results = call(trains)
-    except (InvalidTable, CardFault) as error:
+    except InvalidTable as error:
         return {"status": "invalid", "message": str(error)}
+    except CardFault as error:
+        return {"status": "crashed", "message": str(error)}
     except BaseException as error:  # sys.exit() in an adapter is a crash too
         traceback.print_exc()
         return _crash(error, request["gpu"])
@@ -149,13 +151,11 @@ def _call_adapter(
         given = [frame.copy() for frame in pristine]
         with _only_this_process(scratch):
             if request["together"]:
-                if "seeds" not in inspect.signature(synthesize).parameters:
-                    raise InvalidTable("its card has together = true, so it must take `seeds`")
                 del arguments["seed"]
                 seeds = list(request["seeds"])
-                results = synthesize(list(given), deepcopy(schema), seeds=seeds, **arguments)
+                results = _call(synthesize, list(given), schema, {"seeds": seeds, **arguments})
             else:
-                results = [synthesize(given[0], deepcopy(schema), **arguments)]
+                results = [_call(synthesize, given[0], schema, arguments)]
     if not all(frame.equals(pristine[index]) for index, frame in enumerate(given)):
         raise InvalidTable("it changed the table that it was given; work on train.copy()")
     if not isinstance(results, list) or len(results) != len(trains):
@@ -163,6 +163,20 @@ def _call_adapter(
             "its card has together = true, so it must list one result for each table"
         )
     return [_checked(result, schema, arguments["rows"]) for result in results]
+
+
+def _call(
+    synthesize: Callable[..., object], train: object, schema: object, arguments: dict[str, Any]
+) -> object:
+    """Checks the arguments first, since the text of an adapter's own TypeError is withheld."""
+    try:
+        inspect.signature(synthesize, follow_wrapped=False).bind(train, schema, **arguments)
+    except TypeError as mismatch:
+        raise CardFault(
+            f"its function does not fit its card ({mismatch}). It is given a table, a schema and "
+            f"{', '.join(arguments)}. Mend the function, or the card's [params], gpu or together"
+        ) from None
+    return synthesize(train, deepcopy(schema), **arguments)
 
 
 def _checked(result: object, schema: dict[str, Any], rows: int) -> tuple[Any, dict[str, Any]]:

@@ -8,4 +8,4 @@ The hooks stay in the process, so a worker that has traced is never used again.
 
 
 class CardFault(BaseException):
-    """The card's description of a noise function does not fit it."""
+    """The card does not fit the adapter's function, or a noise function that it describes."""
