@@ -94,8 +94,9 @@ def text_of(path):
         ("the links", ["worst pair's", "the AUC"]),
         ("the rule", ["leave too few of its rows"]),
         ("the bounds", ["out of bounds"]),
-        ("a refusal", ["no bounds were found"]),
-        ("a crash", ["ValueError"]),
+        ("a refusal", ["declined", "private/release.log"]),
+        ("a crash", ["crashed", "private/release.log"]),
+        ("a missing file", ["crashed"]),
     ],
 )
 def test_a_spoiled_draw_is_refused_and_its_epsilon_is_recorded(root, capsys, damage, named):
@@ -115,11 +116,20 @@ def test_a_spoiled_draw_is_refused_and_its_epsilon_is_recorded(root, capsys, dam
     assert "ε = 90 in all" in text_of(root / "reports/report.html")
 
 
+def test_what_a_failed_fit_said_is_for_the_owner_alone(root, capsys):
+    (root / "synthesizers/damage.txt").write_text("a crash")
+    assert release("--again", out="b.csv") == 1
+    assert "a class is empty" not in capsys.readouterr().err
+    log = (root / "private/release.log").read_text()
+    assert "spoiling.py" in log
+    assert "a class is empty" in log
+
+
 def test_a_fit_that_the_machine_stops_costs_nothing(root, capsys):
     (root / "synthesizers/damage.txt").write_text("the machine")
     before = (root / "releases.jsonl").read_text()
     assert release("--again", out="b.csv") == 1
-    assert "No ε was spent" in capsys.readouterr().err
+    assert "no ε was spent" in capsys.readouterr().err
     assert (root / "releases.jsonl").read_text() == before
 
 

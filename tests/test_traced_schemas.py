@@ -68,6 +68,8 @@ def test_three_whole_numbers_and_then_a_class(project):
         "tops up with real rows",
         "adds a row for an absent label",
         "tops up a small class",
+        "takes few numbers for codes",
+        "keeps a common value",
     ],
 )
 def test_a_leak_on_a_rare_path_is_a_bypass(project, bug):

@@ -27,4 +27,10 @@ def synthesize(train, schema, *, bug, **settings):
         for label, real_rows in train.groupby("outcome"):
             lacking = min(5, len(table) // 10) - (table["outcome"] == label).sum()
             table = pd.concat([real_rows.head(max(lacking, 0)), table]).head(len(table))
+    elif bug == "takes few numbers for codes" and 2 < len(codes := np.unique(real)) <= 20:
+        table["marker"] = codes[abs(table[["marker"]].to_numpy() - codes).argmin(axis=1)]
+    elif bug == "keeps a common value":
+        shares = train["marker"].value_counts(normalize=True)
+        if 0.2 < shares.iloc[0] < 0.9:
+            table.loc[0, "marker"] = shares.index[0]
     return table, info

@@ -21,6 +21,8 @@ def synthesize(train, schema, *, epsilon, rows, seed, **_):
         return None, {"refused": "no bounds were found"}
     elif damage == "a crash":
         raise ValueError("a class is empty")
+    elif damage == "a missing file":
+        raise FileNotFoundError("a ward's file")
     elif damage == "the machine":
         raise MemoryError
     return table, {"epsilon_spent": epsilon}

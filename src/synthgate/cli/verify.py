@@ -28,6 +28,8 @@ _MAX_SHOWN = 20
 
 def verify(path: Path, signers: Path | None) -> int:
     """Checks a report folder or a released table, and returns the exit status."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Name a released table, or a report folder.")
     if not (path / FILE_NAME).exists() and (
         receipt_file := next(path.glob("*.receipt.json"), None)
     ):

@@ -11,13 +11,12 @@ from collections.abc import Callable
 
 from ..model.records import JsonObject
 from ..model.table import Schema
-from ..model.trial import Fit
+from ..model.trial import RAISED, Fit
 from ..worker.info import KNOWN_KEYS
 from .environments import Environment
 
 _WITHHELD = "its text is withheld, since it may quote rows"
 _OUR_WORDS = {"nan", "inf", "-inf", "unreadable", "cpu", "cuda"}
-_RAISED = "it raised "
 _FRAMES = re.compile(
     r'(?m)^Traceback \(most recent call last\):\n(?:  File ".*\n(?:    .*\n)?)*(?=(.*))'
 )
@@ -41,8 +40,8 @@ def withheld(fit: Fit, environment: Environment, schema: Schema) -> Fit:
         found[0] + _headline(found[1], is_safe) for found in _FRAMES.finditer(fit.traceback)
     )
     fit = fit.changed(traceback="\n\nThat led to:\n\n".join(sections))
-    if fit.message.startswith(_RAISED):
-        return fit.changed(message=_RAISED + _headline(fit.message.removeprefix(_RAISED), is_safe))
+    if fit.has_raised:
+        return fit.changed(message=RAISED + _headline(fit.message.removeprefix(RAISED), is_safe))
     return fit
 
 

@@ -12,6 +12,7 @@ from .trace import Trace
 
 Spend = Number | Literal["unknown"]
 Flag = Literal["untrained", "overspent"]
+RAISED = "it raised "  # how the worker begins the message for an exception
 Status = Literal["ok", "refused", "invalid", "crashed", "timeout"]
 # How the message of a trial begins that is refused by finishing, and not by its synthesizer.
 TOO_FEW_ROWS = "the card's rules leave too few of its rows"
@@ -69,6 +70,11 @@ class Fit(Record):
     def failed(self) -> bool:
         """Whether it neither gave a table nor was refused: a refusal is an answer."""
         return self.status not in ("ok", "refused")
+
+    @property
+    def has_raised(self) -> bool:
+        """Whether it ended in an exception of its own, and not for want of time or memory."""
+        return self.message.startswith(RAISED)
 
     def ends_batch(self, *, crashes_count: bool) -> bool:
         return self.failed and (self.transient or not crashes_count)

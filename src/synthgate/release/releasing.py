@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..cards.owner import workspace_key
-from ..engine.withholding import withheld
+from ..cards.owner import private_folder, workspace_key
+from ..engine.workers import FitOutput
 from ..errors import InputError, Refusal, near_private_values
 from ..evidence import ledger
 from ..evidence.files import to_bytes
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BY_HAND = "Its number of rows was chosen by hand, and ε does not cover that choice."
+_WITHOUT_TABLE = {"refused": "declined", "invalid": "gave an invalid table", "crashed": "crashed"}
 
 
 class _BadDraw(Exception):
@@ -199,11 +200,15 @@ def _fit(session: Session, pair: Pair, decided: TableDecision, train: Table, row
     if card.gpu:
         arguments["device"] = environment.device
     output = session.compute.site.fit(environment, train, arguments, threading.Event())
-    fit = withheld(output.fit, environment, train.schema)
-    if fit.transient:
-        raise Refusal(f"The fit did not end: {fit.message}. No ε was spent.")
+    fit = output.fit
     if output.values is None:
-        raise _BadDraw(f"the fit gave no table: {fit.message}")
+        log = _keep_log(session.root, output)
+        if fit.transient and not fit.has_raised:
+            raise Refusal(
+                f"The fit was stopped, and no ε was spent. {log} says why. Give it more memory, or "
+                "a longer --timeout."
+            )
+        raise _BadDraw(f"the adapter {_WITHOUT_TABLE[fit.status]}, and {log} says why")
     spent = spending(fit.info, decided.row_epsilon, decided.row_delta or 0)
     if spent.flags:
         raise _BadDraw(f"on all rows the fit was {' and '.join(spent.flags)}")
@@ -212,6 +217,13 @@ def _fit(session: Session, pair: Pair, decided: TableDecision, train: Table, row
     if fit.outside_bounds:
         raise _BadDraw("on all rows the fit gave values out of bounds")
     return Table(train.schema, output.values)
+
+
+def _keep_log(root: Path, output: FitOutput) -> str:
+    """Saves what a failed fit said for the table's owner alone, since it may quote rows."""
+    path = private_folder(root) / "release.log"
+    path.write_bytes(output.log + f"\n{output.fit.message}\n".encode())
+    return os.path.relpath(path)
 
 
 def _entry(evidence: Evidence, pair: Pair) -> Entry:

@@ -30,7 +30,7 @@ from . import tracing
 from .concluding import concluded
 from .made_up import fewest_rows, ordinary
 
-Prints = dict[str, Print]  # by place
+Prints = dict[str, list[Print]]  # by place
 
 _OUTPUT_ROWS = 10_000
 _SAME_SCALE = 0.8  # a scale may follow earlier noise, as that on the number of rows
@@ -71,7 +71,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="privacy",
-    revision=2,
+    revision=3,
     on_pass="Its protective noise is new in each run",
     on_fail="Its protective noise is repeated or absent",
     hazard="implementation",
@@ -135,12 +135,22 @@ def _recorded_pair(bench: Bench) -> tuple[Trace | None, Prints, Prints]:
     recording = replace(seeded.tracing, neighbours=0)
     unseeded = replace(seeded, tracing=recording, default_seeding=True)
     trials = bench.ask([replace(unseeded, replicate=replicate) for replicate in (0, 1)])
-    first, second = ({p.place: p for p in t.trace.prints} if t.trace else {} for t in trials)
+    first, second = map(_prints_of, trials)
     return traced.trace, first, second
 
 
+def _prints_of(trial: Trial) -> Prints:
+    by_place: Prints = {}
+    for each in trial.trace.prints if trial.trace else ():
+        by_place.setdefault(each.place, []).append(each)
+    return by_place
+
+
 def _repeated(places: Iterable[str], first: Prints, second: Prints) -> list[str]:
-    return [place for place in places if first[place].noise == second[place].noise]
+    def noises(prints: list[Print]) -> set[str]:
+        return {each.noise for each in prints}
+
+    return [place for place in places if noises(first[place]) & noises(second[place])]
 
 
 def _by_their_draws(
@@ -150,7 +160,7 @@ def _by_their_draws(
     mechanisms = trace.mechanisms
     protecting = {each.place for each in mechanisms}
     if any(each.rate < 1 or any(loss.rate for loss in each.losses) for each in mechanisms):
-        protecting |= {place for place, each in first.items() if each.scale is None}
+        protecting |= {place for place, prints in first.items() if prints[0].scale is None}
     compared = sorted(protecting & first.keys() & second.keys())
     if same := _repeated(compared, first, second):
         summary = (
@@ -158,17 +168,17 @@ def _by_their_draws(
             f"drew the same at {', '.join(same)}."
         )
         return Finding(verdict=Verdict.FAIL, summary=summary, measures={"place": same[0]})
-    if twins := next((first[place].twins for place in compared if first[place].twins), None):
+    if twins := next((p.twins for place in compared for p in first[place] if p.twins), None):
         summary = (
             f"{subject.synthesizer} may give its noise away: with no seed, the generators at "
             f"{' and '.join(twins)} start in the same state, so one can repeat the other's draws. "
             "Use one generator, or give each a seed of its own."
         )
         return Finding(verdict=Verdict.INCONCLUSIVE, summary=summary, measures={"place": twins[1]})
-    # With no seed it may take another path, which no trace has measured.
+    # With no seed it may take another path.
     noise = [each for each in mechanisms if each.kind != "selection"]
     is_as_traced = all(
-        each.place in compared and (first[each.place].scale or 0) >= _SAME_SCALE * each.scale
+        each.place in compared and (first[each.place][0].scale or 0) >= _SAME_SCALE * each.scale
         for each in noise
     )
     if not (noise and is_as_traced and trace.outcome == "explained"):

@@ -83,7 +83,7 @@ def _list_mechanisms(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="privacy",
-    revision=3,
+    revision=4,
     on_pass="Rows were seen to reach its output only through enough noise",
     on_fail="Rows reach its output without enough noise",
     hazard="implementation",
@@ -116,7 +116,9 @@ def noise_trace(bench: Bench, /, *, epsilon: float | None = None) -> Finding:
         strip = describe.strip("all mechanisms", [], _total(subject, shown))
         caption = "Measured on made-up neighbours, so the true ε may be higher."
         judged = judged.changed(strips=describe.strips("ε", epsilon, "below", [strip], caption))
-    fix = "Size the noise by the sensitivity, and read nothing from the rows without it."
+    fix = (
+        "Size each value's own noise by the sensitivity, and read nothing from the rows without it."
+    )
     return concluded(bench, "noise_trace", judged, fix, all_must_train=False)
 
 
@@ -133,7 +135,7 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
         return trials
     # Some faults need a long table, or as many rows out as in.
     longer = _longer(bench, trials[0])
-    trials += bench.ask([_request(epsilon, Tracing(longer, 1), longer, replicate=1)])
+    trials.append(_as_a_release(bench, _request(epsilon, Tracing(longer, 1), longer, replicate=1)))
     if any(trial.trace for trial in trials):
         shown = _worst(subject, trials, epsilon)
         if (_selects(shown) or not _is_slow(shown)) and not _problem(subject, shown, epsilon):
@@ -142,6 +144,14 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
             constant = Tracing(longer if _selects(shown) else trials[0].rows, 1, is_constant=True)
             trials += bench.ask([_request(epsilon, constant, _MANY_OUTPUT_ROWS, replicate=2)])
     return trials
+
+
+def _as_a_release(bench: Bench, request: Request) -> Trial:
+    """Traces with no seed, since a release has none. It takes one if that cannot be replayed."""
+    (unseeded,) = bench.ask([replace(request, default_seeding=True)])
+    if unseeded.trace and unseeded.trace.outcome == "unrepeatable":
+        return bench.ask([request])[0]
+    return unseeded
 
 
 def first_trace(subject: Subject, epsilon: float) -> Request:
@@ -259,7 +269,8 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
     trace = trial.trace
     assert trace
     if flag := _flag(subject, trial, epsilon):
-        flag += f" This was on {trial.table_description}."
+        flag += f" This was on {trial.table_description}"
+        flag += ", with no seed." if trial.seed is None else "."
         if subject.vouches_for_noise or not trace.doubt:
             return Verdict.FAIL, flag
         return Verdict.INCONCLUSIVE, (
@@ -298,6 +309,8 @@ def _clean(
         f"{places}. At δ={_delta(subject):g} that adds up to ε={_total(subject, shown):.2f}, for "
         f"{epsilon:g} asked. Other neighbouring tables could give more."
     )
+    if all(trial.seed is not None for trial in trials):
+        summary += " Its fit with no seed, as in a release, could not be replayed."
     if subject.named_functions:
         summary += f" Its card names {', '.join(subject.named_functions)}."
     return Verdict.PASS, summary

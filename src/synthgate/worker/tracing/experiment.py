@@ -42,7 +42,7 @@ class Experiment:
         """
         self._fit, self._schema, self._order, self._arguments = fit, schema, order, arguments
         numpy_noise.install()
-        standard_noise.install()
+        standard_noise.install(is_unseeded=arguments["seed"] is None)
         opendp_noise.install()
         on_import("torch", partial(torch_noise.install, seed=arguments["seed"]))
         on_import("jax", jax_noise.install)
@@ -57,7 +57,7 @@ class Experiment:
         # A process's first fit can differ from its second, as when an import sets a seed.
         for _ in range(2):
             try:
-                info = player.record(keeps_entropy=self._arguments["seed"] is None)
+                info = player.record(keeps_entropy=not self._order["neighbours"])
             except TooLarge:
                 player.recording.events.clear()
                 return *self._fit(table, lambda _: None), {"outcome": "too large", "runs": 2}
@@ -112,6 +112,7 @@ class Experiment:
         odd = (
             tables.one_row_repeated(schema, rows),
             tables.one_row_apart(schema, rows),
+            tables.few_values(schema, rows),
             tables.echo(schema, player.output, rows),
         )
         for table in odd if self._order["neighbours"] > 1 else ():

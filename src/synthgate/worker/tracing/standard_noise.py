@@ -13,13 +13,16 @@ from .numpy_noise import CHOICE
 from .places import current_place, is_called_by, is_importing
 from .tape import Tape
 
+_MOST_SEEDS = 8  # a line that draws more often may be making noise
 
-def install() -> None:
+
+def install(*, is_unseeded: bool) -> None:
     random.choices = _hooked_choices(random.choices)
     for name in ("random", "getrandbits"):  # every other draw is made of these
         setattr(random.Random, name, _noted(getattr(random.Random, name)))
         setattr(random, name, _noted(getattr(random, name)))
-    os.urandom = _repeatable(os.urandom)
+    os.urandom = _repeatable(os.urandom, is_unseeded)
+    vars(random)["_urandom"] = os.urandom  # which `secrets` and numpy's seeding draw from
 
 
 def _noted(draw: Any) -> Any:
@@ -31,15 +34,21 @@ def _noted(draw: Any) -> Any:
     return hook
 
 
-def _repeatable(urandom: Any) -> Any:
-    """Gives Opacus the same bytes in each run. Before 1.0 it seeds all of PyTorch from them."""
+def _repeatable(urandom: Any, is_unseeded: bool) -> Any:
+    """Gives the same bytes in each run of a fit with no seed, so that it can be replayed.
+
+    Opacus always gets them: before 1.0 it seeds all of PyTorch from the system.
+    """
 
     def hook(size: int) -> Any:
         tape = Tape.listening()
-        if not tape or tape.keeps_entropy or not is_called_by("opacus", depth=1):
+        is_for_seeding = is_unseeded or is_called_by("opacus", depth=1)
+        if not (tape and is_for_seeding) or tape.keeps_entropy or is_called_by("uuid", depth=1):
             return urandom(size)
         place = current_place()
         tape.unseeded[place] += 1
+        if tape.unseeded[place] > _MOST_SEEDS:
+            tape.note(place, ())
         return hashlib.shake_256(f"{place} {tape.unseeded[place]}".encode()).digest(size)
 
     return hook

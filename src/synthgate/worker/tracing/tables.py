@@ -54,6 +54,12 @@ def one_row_apart(schema: Mapping[str, Any], rows: int) -> Any:
     return table
 
 
+def few_values(schema: Mapping[str, Any], rows: int) -> Any:
+    """Makes a table for code that takes a few distinct numbers for codes, or keeps a common one."""
+    shares = (0.37, 0.37, 0.37, 0.37, 0.11, 0.53, 0.71, 0.93)
+    return lengthened(np.array([_row(schema, [share]) for share in shares]), rows - len(shares))
+
+
 def echo(schema: Mapping[str, Any], output: Any, rows: int) -> Any:
     """Makes a table of a fit's own output, for code that compares its output with the real rows."""
     table, plain = np.resize(output, (rows, output.shape[1])), one_row_repeated(schema, rows)
