@@ -85,15 +85,20 @@ def prepare(workspace: Path) -> None:
     for name, setup in STUDY["setups"].items():
         files[f"synthesizers/{name}.toml"] = {"adapter": name, "params": setup.get("params", {})}
     adult = tomllib.loads((workspace / "fixtures" / "adult-edges.toml").read_text(encoding="utf-8"))
-    columns, kept = Workspace.open(HERE).dataset_card("adult").columns, STUDY["narrow"]
-    files["fixtures/adult-narrow.toml"] = {
-        "builtin": "adult",
-        "drop": [name for name in columns if name not in kept],
-        "subgroups": [],
-        "columns": {name: keys for name, keys in adult["columns"].items() if name in kept},
-    }
+    files["fixtures/adult-narrow.toml"] = narrow_card("adult", adult["columns"])
+    files["fixtures/nhanes-narrow.toml"] = narrow_card("nhanes", {})
     for name, keys in files.items():
         (workspace / name).write_text(tomlkit.dumps(keys), encoding="utf-8")
+
+
+def narrow_card(builtin: str, public_bins: dict) -> dict:
+    columns, kept = Workspace.open(HERE).dataset_card(builtin).columns, STUDY["narrow"][builtin]
+    return {
+        "builtin": builtin,
+        "drop": [name for name in columns if name not in kept],
+        "subgroups": [],
+        "columns": {name: keys for name, keys in public_bins.items() if name in kept},
+    }
 
 
 if __name__ == "__main__":
