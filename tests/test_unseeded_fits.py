@@ -7,6 +7,7 @@ import pytest
 
 from synthgate import claims
 
+VOUCHES = "noise.complete = true"
 NAMED = 'noise.functions.add_laplace = {kind = "laplace", value = "counts", scale = "scale"}'
 
 
@@ -23,9 +24,9 @@ def judge(project):
     return judge
 
 
-@pytest.mark.parametrize("seeding", ["secrets", "urandom", "numpy"])
+@pytest.mark.parametrize("seeding", ["secrets", "urandom", "numpy", "random", "reseeded"])
 def test_too_little_noise_with_no_seed_fails(judge, seeding):
-    keys = f'params.seeding = "{seeding}"', "params.overspends = 2"
+    keys = f'params.seeding = "{seeding}"', "params.overspends = 2", VOUCHES
     finding = judge(claims.noise_trace, "synthesize", *keys)
     assert finding.verdict == "fail", finding.summary
     assert finding.measures["epsilon_traced"] == pytest.approx(1.9, abs=0.05)
@@ -33,15 +34,30 @@ def test_too_little_noise_with_no_seed_fails(judge, seeding):
 
 
 def test_a_bypass_with_no_seed_fails(judge):
-    finding = judge(claims.noise_trace, "in_the_real_range", "noise.complete = true")
+    finding = judge(claims.noise_trace, "in_the_real_range", VOUCHES)
     assert (finding.verdict, finding.measures["outcome"]) == ("fail", "bypass"), finding.summary
 
 
-@pytest.mark.parametrize(("seeding", "is_replayed"), [("secrets", True), ("the clock", False)])
-def test_a_pass_says_if_the_fit_with_no_seed_was_not_replayed(judge, seeding, is_replayed):
+@pytest.mark.parametrize(
+    ("seeding", "verdict"), [("secrets", "pass"), ("the clock", "inconclusive")]
+)
+def test_a_fit_with_no_seed_passes_only_if_it_can_be_replayed(judge, seeding, verdict):
     finding = judge(claims.noise_trace, "synthesize", f'params.seeding = "{seeding}"')
-    assert finding.verdict == "pass", finding.summary
-    assert ("could not be replayed" not in finding.summary) == is_replayed
+    assert finding.verdict == verdict, finding.summary
+    assert ("Seed it then from secrets" in finding.summary) == (verdict != "pass")
+
+
+@pytest.mark.parametrize(
+    ("seeding", "verdict"),
+    [
+        ("small", "inconclusive"),
+        ("small, in a RandomState", "inconclusive"),
+        ("32 bits, in a RandomState", "pass"),
+    ],
+)
+def test_a_seed_that_can_be_guessed_does_not_pass(judge, seeding, verdict):
+    finding = judge(claims.fresh_noise, "synthesize", f'params.seeding = "{seeding}"')
+    assert finding.verdict == verdict, finding.summary
 
 
 @pytest.mark.parametrize(("library", "named"), [("numpy", ""), ("own", NAMED)])

@@ -1,6 +1,7 @@
 """The worked example, which does something else when it has no seed, as in a release."""
 
 import os
+import random
 import secrets
 import time
 
@@ -12,6 +13,13 @@ SEEDS = {
     "secrets": lambda: secrets.randbits(64),
     "urandom": lambda: int.from_bytes(os.urandom(8)),
     "numpy": np.random.SeedSequence,
+    "random": lambda: random.Random().getrandbits(64),
+    "reseeded": lambda: random.seed() or random.getrandbits(64),
+    "small": lambda: secrets.randbelow(10**6),
+    "small, in a RandomState": lambda: (
+        np.random.RandomState(secrets.randbelow(10**6))._bit_generator
+    ),
+    "32 bits, in a RandomState": lambda: np.random.RandomState(secrets.randbits(32))._bit_generator,
     "the clock": time.time_ns,
 }
 

@@ -40,6 +40,7 @@ class Print(Record):
     twins: list[str] = Field(
         default_factory=list, description="two places whose generators start in the noise's state"
     )
+    small_seed: bool = Field(default=False, description="its generator's seed is below 2²⁰")
 
 
 class Trace(Record):

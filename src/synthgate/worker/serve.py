@@ -271,7 +271,7 @@ def _restoring_global_state() -> Iterator[None]:
 
 def _seed_globals(seed: int | None) -> None:
     """Seeds the global generators, or a library would pass their state on to the next fit."""
-    random.seed(os.urandom(64) if seed is None else seed)  # a trace can repeat these bytes
+    random.seed(seed)
     np.random.seed(seed)
     if seed is None:  # such a fit starts a new process, where PyTorch is yet to be imported
         entropy = importlib.import_module("_synthgate_adapters.entropy")

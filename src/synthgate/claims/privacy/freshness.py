@@ -171,10 +171,18 @@ def _by_their_draws(
     if twins := next((p.twins for place in compared for p in first[place] if p.twins), None):
         summary = (
             f"{subject.synthesizer} may give its noise away: with no seed, the generators at "
-            f"{' and '.join(twins)} start in the same state, so one can repeat the other's draws. "
-            "Use one generator, or give each a seed of its own."
+            f"{' and '.join(dict.fromkeys(twins))} start in the same state, so one can repeat "
+            "the other's draws. Use one generator, or give each a seed of its own."
         )
         return Finding(verdict=Verdict.INCONCLUSIVE, summary=summary, measures={"place": twins[1]})
+    for place in compared:
+        if all(any(each.small_seed for each in prints[place]) for prints in (first, second)):
+            summary = (
+                f"{subject.synthesizer} may give its noise away: given no seed, it twice chose one "
+                f"of about a million or less for the noise at {place}, and all of those can be "
+                f"tried. {_FIX}"
+            )
+            return Finding(verdict=Verdict.INCONCLUSIVE, summary=summary, measures={"place": place})
     # With no seed it may take another path.
     noise = [each for each in mechanisms if each.kind != "selection"]
     is_as_traced = all(

@@ -35,8 +35,12 @@ _LONG_ROWS = 1000  # tried even where that takes more
 _NAME_IT = (
     "If it adds noise of another kind, name that function under [noise.functions] in its card."
 )
+_WITH_NO_SEED = (
+    "That was with no seed, as in a release. Seed it then from secrets, os.urandom or numpy's "
+    "default_rng(), which a trace can repeat, and not from the clock, uuid or torch.seed()."
+)
 _UNSEEN = {
-    "unrepeatable": "gives another output each time, even with its seed and its noise frozen",
+    "unrepeatable": "gives another output each time, even with its noise frozen",
     "unmeasured": "adds noise whose privacy cost these neighbouring tables could not measure",
     "lost": "draws noise and then converts it, as float() does, so that its use cannot be seen",
     "too large": "releases too many noisy values to record; trace a smaller model",
@@ -133,9 +137,10 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
     trials = bench.ask([first_trace(subject, epsilon)])
     if _is_tested(trials[0]) and _problem(subject, trials[0], epsilon):
         return trials
-    # Some faults need a long table, or as many rows out as in.
+    # Some faults need a long table, as many rows out as in, or no seed. A release has all three.
     longer = _longer(bench, trials[0])
-    trials.append(_as_a_release(bench, _request(epsilon, Tracing(longer, 1), longer, replicate=1)))
+    as_a_release = _request(epsilon, Tracing(longer, 1), longer, replicate=1)
+    trials += bench.ask([replace(as_a_release, default_seeding=True)])
     if any(trial.trace for trial in trials):
         shown = _worst(subject, trials, epsilon)
         if (_selects(shown) or not _is_slow(shown)) and not _problem(subject, shown, epsilon):
@@ -144,14 +149,6 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
             constant = Tracing(longer if _selects(shown) else trials[0].rows, 1, is_constant=True)
             trials += bench.ask([_request(epsilon, constant, _MANY_OUTPUT_ROWS, replicate=2)])
     return trials
-
-
-def _as_a_release(bench: Bench, request: Request) -> Trial:
-    """Traces with no seed, since a release has none. It takes one if that cannot be replayed."""
-    (unseeded,) = bench.ask([replace(request, default_seeding=True)])
-    if unseeded.trace and unseeded.trace.outcome == "unrepeatable":
-        return bench.ask([request])[0]
-    return unseeded
 
 
 def first_trace(subject: Subject, epsilon: float) -> Request:
@@ -281,6 +278,8 @@ def _problem(subject: Subject, trial: Trial, epsilon: float) -> tuple[Verdict, s
     if trace.outcome in _UNSEEN:
         where = f" That first shows at {trace.place}." if trace.place else ""
         summary = f"cannot be traced: it {_UNSEEN[trace.outcome]}.{where} {_NAME_IT}"
+        if trial.seed is None:
+            summary += f" {_WITH_NO_SEED}"
         return Verdict.INCONCLUSIVE, summary
     if not trace.mechanisms and "untrained" not in trial.flags:
         return Verdict.INCONCLUSIVE, f"shows no noise on anything from the rows. {_NAME_IT}"
@@ -309,8 +308,6 @@ def _clean(
         f"{places}. At δ={_delta(subject):g} that adds up to ε={_total(subject, shown):.2f}, for "
         f"{epsilon:g} asked. Other neighbouring tables could give more."
     )
-    if all(trial.seed is not None for trial in trials):
-        summary += " Its fit with no seed, as in a release, could not be replayed."
     if subject.named_functions:
         summary += f" Its card names {', '.join(subject.named_functions)}."
     return Verdict.PASS, summary

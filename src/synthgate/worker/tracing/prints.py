@@ -12,6 +12,7 @@ import numpy as np
 from .tape import Event, Start, Tape
 
 _CONTINUOUS, _DISCRETE = 3, 40  # values that cannot all agree by chance
+_SMALL_SEED = 2**20
 _MOST_RELEASES = 50  # of one line
 
 
@@ -24,8 +25,9 @@ def prints_of(tape: Tape) -> list[dict[str, Any]]:
     for place, events in by_place.items():
         scale = float(np.median([np.mean(event.tag.scale) for event in events]))
         for mark in _marks(events):
-            twins = _twins(tape.starts[mark]) if isinstance(mark, int) else []
-            prints.append({"place": place, "noise": _hash(mark), "scale": scale, "twins": twins})
+            starts = tape.starts[mark] if isinstance(mark, int) else []
+            of_seed = {"twins": _twins(starts), "small_seed": any(map(_has_small_seed, starts))}
+            prints.append({"place": place, "noise": _hash(mark), "scale": scale, **of_seed})
     for sample in tape.samples[:1]:
         if min(sample.is_taken.sum(), (~sample.is_taken).sum()) >= _CONTINUOUS:
             prints.append({"place": sample.place, "noise": _hash(sample.is_taken.tolist())})
@@ -50,6 +52,14 @@ def _twins(starts: list[Start]) -> list[str]:
         if later.generator is first.generator or later.bits is not first.bits:
             return [first.place, later.place]
     return []
+
+
+def _has_small_seed(start: Start) -> bool:
+    if sequence := getattr(start.bits, "_seed_seq", None):  # public only since numpy 1.25
+        seed = sequence.entropy
+    else:  # RandomState keeps its seed as its first word, and the hooks never advance it
+        seed = start.bits.state["state"]["key"][0]
+    return isinstance(seed, (int, np.integer)) and bool(seed < _SMALL_SEED)
 
 
 def _first_noise(events: list[Event]) -> str:

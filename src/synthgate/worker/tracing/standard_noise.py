@@ -23,6 +23,7 @@ def install(*, is_unseeded: bool) -> None:
         setattr(random, name, _noted(getattr(random, name)))
     os.urandom = _repeatable(os.urandom, is_unseeded)
     vars(random)["_urandom"] = os.urandom  # which `secrets` and numpy's seeding draw from
+    _seed_from_urandom()
 
 
 def _noted(draw: Any) -> Any:
@@ -52,6 +53,18 @@ def _repeatable(urandom: Any, is_unseeded: bool) -> Any:
         return hashlib.shake_256(f"{place} {tape.unseeded[place]}".encode()).digest(size)
 
     return hook
+
+
+def _seed_from_urandom() -> None:
+    """Makes `random` take a missing seed from the hook above, and not from the system in C."""
+    generator: Any = random.Random
+    plain = generator.seed
+
+    def seed(instance: Any, a: Any = None, version: int = 2) -> None:
+        plain(instance, os.urandom(64) if a is None else a, version)
+
+    generator.seed = seed
+    random.seed = vars(random)["_inst"].seed
 
 
 def _hooked_choices(choices: Any) -> Any:
