@@ -22,7 +22,7 @@ def synthesize(train, schema, *, way, epsilon, seed, unseeded=False, **settings)
         train = train[rng.random(len(train)) < 0.6]
     if way == "counts a sample":
         secure_laplace(np.array([len(train)]), 1 / (0.05 * epsilon))
-    if way == "batches":
+    if way == "batches" and seed is not None:
         seed += math.ceil(len(train) / 512)
     settings |= {"epsilon": 0.95 * epsilon, "delta": 0, "seed": None if unseeded else seed}
     frame, _ = bayes_tree.synthesize(train, schema, **settings)
