@@ -31,8 +31,15 @@ class Row:
     @property
     def problems(self) -> dict[str, dict]:
         return {
-            a: found for a, found in self.result["findings"].items() if found["verdict"] != "pass"
+            audit: found
+            for audit, found in self.result["findings"].items()
+            if found["verdict"] not in ("pass", "withdrawn")
         }
+
+    @property
+    def has_withdrawn_verdict(self) -> bool:
+        """Tells whether results.json marks a verdict as our fault. A new run replaces the mark."""
+        return any(found["verdict"] == "withdrawn" for found in self.result["findings"].values())
 
     @property
     def leaks(self) -> bool:

@@ -42,9 +42,12 @@ def store(
 
 def _digest(finding: Finding) -> dict:
     digest = {"verdict": finding.verdict.replace("_", " ")}
-    if (figure := finding.measures.get(FIGURES.get(finding.audit, ""))) is not None:
+    figure = finding.measures.get(FIGURES.get(finding.audit, ""))
+    outcome = finding.measures.get("outcome")
+    # Where rows bypass the noise, the sum over the traced mechanisms is no ε of the library's.
+    if figure is not None and outcome != "bypass":
         digest["figure"] = round(figure, 2)
-    if outcome := finding.measures.get("outcome"):
+    if outcome:
         digest["outcome"] = outcome
     if finding.verdict != "pass":  # the set-up and advice follow these words
         digest["shown"] = finding.summary.partition(" It ran ")[0].partition(" What would help")[0]
