@@ -15,6 +15,7 @@ import warm
 from conftest import most_at_once, survivors
 from dask_cluster import Cluster, wait_until
 from synthgate import Audit, InputError, Verdict, claims
+from synthgate.run.selection import Pair
 
 pytestmark = pytest.mark.empty_store
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
@@ -24,6 +25,13 @@ def test_mine(audit):
     audit.require(claims.viable_at_ratio, ratio=10)
 def test_mine_on_made_up_tables(audit):
     audit.require(claims.contract)
+"""
+ON_EITHER_DEVICE = """
+import os
+import example
+def synthesize(train, schema, *, device, **settings):
+    assert (device, os.environ["CUDA_VISIBLE_DEVICES"]) == ("cpu", "")
+    return example.synthesize(train, schema, **settings)
 """
 
 
@@ -237,6 +245,21 @@ def test_gpus_are_resources_and_rows_can_travel_over_tls(
     assert finding.verdict is Verdict.PASS
     assert most_at_once(finding.details["trials"]) == {0: 2}
     assert project.sessions[-1].compute.site.describe().endswith("over TLS")
+
+
+def test_a_traced_fit_needs_no_worker_with_a_gpu(project, planted_gpus, start):
+    project.write("synthesizers/mine.py", ON_EITHER_DEVICE)
+    project.write("synthesizers/mine.toml", 'adapter = "mine.py"\ngpu = true')
+    cluster = start()
+    cluster.add_workers("with", options=["--resources=GPU=1"])
+    cluster.add_workers("without")
+    session = project.session()
+    assert session.environment("mine").device == "cuda"
+    cluster.kill("with", signal.SIGTERM)
+
+    finding = session.judge(Pair("mine", "clinic"), "quick", claims.noise_trace, {})
+
+    assert finding.verdict is Verdict.PASS
 
 
 def test_without_dask_the_option_names_the_extra(project, monkeypatch):

@@ -56,7 +56,7 @@ def test_that_holds_across_processes(project, monkeypatch):
         project.plant(name, "on_planted_gpu", "gpu = true", own=name)
     project.pytest("-n", "2", "-k", "budget", on=["a", "b"])
     trials = [trial for finding in project.findings().values() for trial in finding["trials"]]
-    assert most_at_once(trials) == {7: 1}
+    assert most_at_once([trial for trial in trials if "trace" not in trial]) == {7: 1}
 
 
 def test_a_fault_of_the_gpu_is_named_and_tried_again(project):

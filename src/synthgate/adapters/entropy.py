@@ -13,7 +13,7 @@ _WORDS = slice(24, 24 + 624 * 8)
 def seed_torch_from_system(torch: Any) -> None:
     """Fills the CPU generator's whole state: `manual_seed` keeps only 32 bits of its seed.
 
-    A GPU's generator keeps all 64.
+    A fit with no seed sees no GPU, so no other generator matters.
     """
     seed = secrets.randbits(64)
     torch.manual_seed(seed)

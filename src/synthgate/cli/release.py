@@ -28,10 +28,8 @@ def release_table(options: Namespace) -> int:
     progress = ProgressDisplay(sys.stderr)
     try:
         evidence = supporting(order.report, pair)
-        as_audited = Options(
-            device=evidence.synthesizers[pair.synthesizer].device, timeout=options.timeout
-        )
-        with closing(Session(workspace, as_audited, progress)) as session:
+        on_cpu = Options(device="cpu", timeout=options.timeout)
+        with closing(Session(workspace, on_cpu, progress)) as session:
             released = release(session, evidence, order)
     except Refusal as refusal:
         print(printable(f"synthgate: nothing was released. {refusal}"), file=sys.stderr)

@@ -11,7 +11,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TypedDict
@@ -52,6 +52,11 @@ class Environment:
     source_digest: str
     device: str
     gpus: dict[str, str]  # the model of each that it may use, by its selector
+
+    @cached_property
+    def on_cpu(self) -> Environment:
+        """The same environment with no GPU: its fits take no lease, and see none."""
+        return self if self.device == "cpu" else replace(self, device="cpu", gpus={})
 
     def source_changed(self) -> bool:
         try:

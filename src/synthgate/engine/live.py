@@ -124,6 +124,9 @@ class LiveBench(Bench):
             assert self._older
             assert self._older.environment
             environment = self._older.environment
+        if request.tracing or request.default_seeding:
+            # These test the code that a release runs. A GPU's sums could not be replayed.
+            environment = environment.on_cpu
         card = environment.synthesizer.card
         # Samples and traces test the adapter itself, so nothing finishes their rows.
         is_finished = sample is None and changes_rows(train.schema)
@@ -141,7 +144,6 @@ class LiveBench(Bench):
             arguments[SPECIAL] = {"trace": _trace_order(card, request.tracing)}
             if splits.key:  # or its key in the store would be a plain hash of labels and bounds
                 arguments[SPECIAL]["salt"] = splits.key.fingerprint("traces")
-            arguments |= {"device": "cpu"} if card.gpu else {}  # a GPU's sums are not repeatable
         repeat = request.replicate if request.default_seeding else None
         finished = point.rows if is_finished else None
         return Job(

@@ -54,6 +54,7 @@ def supporting(folder: Path, pair: Pair) -> Evidence:
 def require_unchanged(session: Session, evidence: Evidence, pair: Pair) -> None:
     session.prepare(pair)
     audited, today = evidence.synthesizers[pair.synthesizer], session.synthesizers[pair.synthesizer]
+    today = today.changed(device=audited.device)  # a release fits on the CPU, whatever is here
     installed = session.environment(pair.synthesizer).installed
     moved = [*changes(audited, today), *installed.changes_since(_imported(evidence, pair))]
     if audited.adapter != today.adapter:

@@ -188,8 +188,11 @@ def _draw(session: Session, evidence: Evidence, order: Order, form: Form) -> Dra
 
 
 def _fit(session: Session, pair: Pair, decided: TableDecision, train: Table, rows: int) -> Table:
-    """Fits with no seed, in a new process. It is never stored, so its noise is used once."""
-    environment = session.environment(pair.synthesizer)
+    """Fits with no seed, in a new process. It is never stored, so its noise is used once.
+
+    It runs on the CPU, as the trace did: a fit on a GPU is other code.
+    """
+    environment = session.environment(pair.synthesizer).on_cpu
     card = environment.synthesizer.card
     arguments = card.params | {
         "epsilon": decided.row_epsilon,

@@ -128,12 +128,15 @@ class RunRecord:
             return None
 
     def _devices(self, synthesizer: str) -> list[str]:
-        """Lists the GPUs' models, and "CPU", that the synthesizer's trials ran on."""
+        """Lists the GPUs' models, and "CPU", that the synthesizer's trials ran on.
+
+        It leaves out traced and unseeded fits, which always run on the CPU.
+        """
         trials = (t for f in self.findings if f.synthesizer == synthesizer for t in f.trials)
         return sorted(
             {
                 (trial.gpu or "GPU") if trial.device == "cuda" else "CPU"
                 for trial in trials
-                if trial.device and not (trial.previous or trial.trace)
+                if trial.device and not (trial.previous or trial.trace or trial.seed is None)
             }
         )

@@ -53,9 +53,12 @@ class ClusterSite:
         environment = self._resolver.resolve(synthesizer, "cpu", say)
         if is_capable and device != "cpu" and connection.workers(with_gpu=True):
             environment = replace(environment, device="cuda")
-        recipe = self._recipes[environment] = connection.ship(environment, Recipe.of(environment))
+        variants = dict.fromkeys([environment, environment.on_cpu])
+        recipes = {each: connection.ship(each, Recipe.of(each)) for each in variants}
+        self._recipes |= recipes
         checks = [
             connection.submit("check", recipe, workers=[address], allow_other_workers=True)
+            for recipe in recipes.values()
             for address in connection.workers()
         ]
         for check in checks:
