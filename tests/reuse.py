@@ -61,6 +61,9 @@ def _probing_once(probe):
         is_usual = str(python) == sys.executable and not asked["look_for_gpu"]
         is_usual &= not os.environ.get("PYTHONPATH") and folder.name == "synthesizers"
         is_usual &= not asked["file"] or Path(asked["file"]).parent == folder
+        # What lies at the workspace's root is not in the key below.
+        is_usual &= not any(folder.parent.glob("*/__init__.py"))
+        is_usual &= {path.name for path in folder.parent.glob("*.py")} <= {"conftest.py"}
         if FOLDER not in os.environ or not is_usual:
             return probe(python, question)
         files = (path for path in folder.rglob("*") if path.suffix not in (".toml", ".pyc"))

@@ -262,6 +262,16 @@ def test_a_traced_fit_needs_no_worker_with_a_gpu(project, planted_gpus, start):
     assert finding.verdict is Verdict.PASS
 
 
+def test_a_package_at_the_workspaces_root_travels_with_its_adapter(project, start):
+    (project.root / "inhouse").mkdir()
+    project.write("inhouse/__init__.py", "")
+    shutil.copy(project.root / "synthesizers" / "example.py", project.root / "inhouse" / "model.py")
+    project.write("synthesizers/mine.py", "from inhouse.model import synthesize")
+    project.write("synthesizers/mine.toml", 'adapter = "mine.py"')
+    start().add_workers("only")
+    assert project.judge("mine", claims.contract).verdict is Verdict.PASS
+
+
 def test_without_dask_the_option_names_the_extra(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     project.options["scheduler"] = "tcp://127.0.0.1:1"

@@ -211,6 +211,6 @@ class Audit:
             return synthesizer
         if not callable(synthesizer):
             raise InputError("The synthesizer must be a card's name or an adapter function.")
-        wrapped = synthesizer_from(synthesizer)
+        wrapped = synthesizer_from(synthesizer, self._workspace.root)
         self._session.inputs.add_synthesizer(wrapped)
         return wrapped.name

@@ -15,7 +15,7 @@ from .workspace import Synthesizer
 _FIX = "Define it with `def` at the top level of a .py file, and import it from there."
 
 
-def synthesizer_from(function: Callable[..., object]) -> Synthesizer:
+def synthesizer_from(function: Callable[..., object], root: Path) -> Synthesizer:
     name = getattr(function, "__name__", type(function).__name__)
     module = sys.modules.get(getattr(function, "__module__", ""))
     file = Path(getattr(module, "__file__", None) or "").resolve()
@@ -35,9 +35,9 @@ def synthesizer_from(function: Callable[..., object]) -> Synthesizer:
     elif module.__package__:  # its relative imports need the package
         above_package = file.parents[module.__package__.count(".") + 1]
         card = SynthesizerCard(adapter=f"{module.__name__}:{name}")
-        return Synthesizer(name, card, module.__name__, name, above_package)
+        return Synthesizer(name, card, module.__name__, name, above_package, root.resolve())
     card = SynthesizerCard(adapter=f"{file.name}:{name}")
-    return Synthesizer(name, card, file, name, file.parent)
+    return Synthesizer(name, card, file, name, file.parent, root.resolve())
 
 
 def _problem_with_script(file: Path, function: Callable[..., object]) -> tuple[str, str] | None:

@@ -24,6 +24,7 @@ class Synthesizer:
     source: Path | str
     function: str
     folder: Path  # where its own helper modules are looked for
+    root: Path | None  # the workspace's, where packages are looked for too; None for a built-in
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,9 @@ class Workspace:
                 f"'module:function' nor a built-in. "
                 f"{suggest(location, _cards_in(_BUILTIN_SYNTHESIZERS))}"
             )
-        folder = source.parent if isinstance(source, Path) else path.parent
-        return Synthesizer(name, card, source, function, folder)
+        folder = source.parent if isinstance(source, Path) else path.parent.resolve()
+        root = None if location.startswith("_synthgate_adapters.") else self.root.resolve()
+        return Synthesizer(name, card, source, function, folder, root)
 
 
 def read_dataset_card(path: Path) -> DatasetCard:

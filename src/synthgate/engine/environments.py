@@ -94,6 +94,7 @@ def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
         "module": source if isinstance(source, str) else None,
         "function": synthesizer.function,
         "folder": str(synthesizer.folder),
+        "root": str(synthesizer.root) if synthesizer.root else None,
     }
 
 

@@ -8,8 +8,9 @@ import os
 import select
 import signal
 import subprocess
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -124,11 +125,7 @@ class Worker:
             "arguments": arguments,
             "gpu": self._environment.gpus[self.gpu] if self.gpu else None,
         }
-        # The request goes in a file, so that a stuck worker can never block this write.
-        (self._scratch / "request.json").write_text(json.dumps(request))
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            os.write(self._process.stdin.fileno(), b"\n")
+        self._send(request)
         for_all = replace(limits, seconds=limits.seconds * len(replicates))
         fit = self._await_reply(started, for_all, cancelled).changed(
             seconds=round((time.monotonic() - started) / len(replicates), 3),
@@ -146,6 +143,13 @@ class Worker:
                 for reported, values in zip(self._reported, stored["values"], strict=True)
             ]
 
+    def try_imports(self, limits: Limits) -> Fit:
+        """Loads the adapter, and does not call it."""
+        self._send(
+            {"adapter": adapter_address(self._environment.synthesizer), "only_imports": True}
+        )
+        return self._await_reply(time.monotonic(), limits, threading.Event())
+
     def has_grown(self) -> bool:
         memory = self._memory()
         self._settled_memory = self._settled_memory or memory
@@ -161,6 +165,13 @@ class Worker:
         with self._process, self._log:  # closes the pipes and reaps the process
             pass
         self._folder.remove()
+
+    def _send(self, request: Mapping[str, object]) -> None:
+        # The request goes in a file, so that a stuck worker can never block this write.
+        (self._scratch / "request.json").write_text(json.dumps(request))
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), b"\n")
 
     def _await_reply(self, started: float, limits: Limits, cancelled: Cancellation) -> Fit:
         assert self._process.stdout

@@ -10,6 +10,7 @@ from ..cards.workspace import Workspace
 from ..claims.catalogue import is_users
 from ..decision.terms import under_policy
 from ..engine.environments import Environment
+from ..engine.import_check import require_importable
 from ..engine.live import LiveBench, PredecessorTrials
 from ..engine.runner import Progress, Runner
 from ..errors import InputError
@@ -109,9 +110,11 @@ class Session:
     def environment(self, synthesizer: str) -> Environment:
         """Finds or builds what the synthesizer's fits run in."""
         if synthesizer not in self._environments:
-            self._environments[synthesizer] = self.compute.site.resolve(
+            environment = self.compute.site.resolve(
                 self.inputs.synthesizer(synthesizer), self.options.device, self.progress.say
             )
+            require_importable(environment, self.options.timeout)
+            self._environments[synthesizer] = environment
         return self._environments[synthesizer]
 
     def bench(

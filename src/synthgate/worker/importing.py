@@ -1,4 +1,4 @@
-"""Hooks into Python's imports: to patch a module, and to note which ones were wanted."""
+"""Hooks into Python's imports: to find or patch a module, and to note which ones were wanted."""
 
 from __future__ import annotations
 
@@ -8,6 +8,18 @@ from importlib.util import find_spec
 from typing import Any, ClassVar
 
 Patch = Callable[[Any], None]
+
+
+def extend_path(adapter: dict[str, Any]) -> None:
+    """Lets an adapter import from its own folder, and from the workspace's root.
+
+    The root comes last. In a library's own repository it would otherwise hide the older version
+    that a card pins, and the gate would compare the library with itself.
+    """
+    if adapter["folder"] not in sys.path:
+        sys.path.insert(0, adapter["folder"])
+    if adapter["root"] and adapter["root"] not in sys.path:
+        sys.path.append(adapter["root"])
 
 
 def note_missing_modules() -> None:

@@ -20,13 +20,14 @@ from pathlib import Path
 from typing import Any
 
 from .cuda import visible_gpus
+from .importing import extend_path
 
 _OUR_PACKAGES = ("synthgate", "_synthgate_adapters")  # their version is in no key
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    sys.path.insert(0, request["folder"])
+    extend_path(request)
     gpus = visible_gpus() if request["look_for_gpu"] else {}
     problem = _why_pytorch_cannot_use_a_gpu() if gpus and find_spec("torch") else ""
     sources, imported = _sources(request["file"], request["module"])
@@ -97,7 +98,8 @@ def _record(distribution: metadata.Distribution) -> list[str]:
 def _sources(file: str | None, module: str | None) -> tuple[set[Path], set[str]]:
     """Finds the adapter's code that no package version covers, and the names that it imports.
 
-    That code is the adapter, helper modules beside it, editable installs and PYTHONPATH.
+    That code is the adapter, modules beside it or at the workspace's root, editable installs and
+    PYTHONPATH.
     """
     pending = [Path(file)] if file else _files_of_module(str(module))
     found: set[Path] = set()

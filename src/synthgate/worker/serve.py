@@ -33,7 +33,8 @@ from . import SPECIAL
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 from .home import move_home
-from .importing import on_import, wanted_modules
+from .import_check import try_imports
+from .importing import extend_path, on_import, wanted_modules
 from .info import reportable
 from .tracebacks import MAX_TEXT, formatted, headline
 from .tracing import CardFault
@@ -71,7 +72,11 @@ def _answer(scratch: Path) -> str:
     request = json.loads((scratch / "request.json").read_text())
     try:
         move_home(scratch)
-        reply = _fit(request, scratch) | _after_fit(request["gpu"])
+        reply: dict[str, Any]
+        if request.get("only_imports"):
+            reply = try_imports(partial(_load, request["adapter"]))
+        else:
+            reply = _fit(request, scratch) | _after_fit(request["gpu"])
         reply["modules"] = wanted_modules()
         (scratch / "reply.json").write_text(json.dumps(reply))
     except OSError as error:
@@ -224,8 +229,7 @@ def _load(adapter: dict[str, Any]) -> Callable[..., object]:
 
     A file runs afresh for each fit, so its globals start clean; its imports stay loaded.
     """
-    if adapter["folder"] not in sys.path:
-        sys.path.insert(0, adapter["folder"])
+    extend_path(adapter)
     if adapter["file"]:
         module = sys.modules["synthgate_adapter"] = types.ModuleType("synthgate_adapter")
         module.__file__ = adapter["file"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,7 +42,7 @@ class ShippedRows:
 
 @dataclass(frozen=True, repr=False)
 class Recipe:
-    """An environment as the client resolved it, and the files from beside its adapter."""
+    """An environment as the client resolved it, and its source files from the workspace."""
 
     expected: Environment
     files: dict[Path, bytes]
@@ -49,9 +50,9 @@ class Recipe:
 
     @classmethod
     def of(cls, environment: Environment) -> Recipe:
-        folder = environment.synthesizer.folder
-        beside = [path for path in environment.sources if path.is_relative_to(folder)]
-        files = {path.relative_to(folder): path.read_bytes() for path in beside}
+        folders = {environment.synthesizer.folder, environment.synthesizer.root}
+        own = [path for path in environment.sources if not folders.isdisjoint(path.parents)]
+        files = {path: path.read_bytes() for path in own}
         # A version with a build mark came from an address, which the card itself gives.
         versions = environment.installed.versions
         pins = tuple(f"{name}=={v}" for name, v in versions.items() if " " not in v)
@@ -59,13 +60,22 @@ class Recipe:
         return cls(environment, files, pins if was_built else ())
 
     def unpack(self, folder: Path) -> Synthesizer:
-        for name, content in self.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        """Writes the files under `folder`, laid out as they are on the client."""
+
+        def moved(path: Path) -> Path:
+            return folder / os.path.abspath(path).lstrip(os.sep)
+
+        for path, content in self.files.items():
+            moved(path).parent.mkdir(parents=True, exist_ok=True)
+            moved(path).write_bytes(content)
         synthesizer = self.expected.synthesizer
         source = synthesizer.source
-        source = folder / source.name if isinstance(source, Path) else source
-        return replace(synthesizer, source=source, folder=folder)
+        return replace(
+            synthesizer,
+            source=moved(source) if isinstance(source, Path) else source,
+            folder=moved(synthesizer.folder),
+            root=moved(synthesizer.root) if synthesizer.root else None,
+        )
 
     def require_match(self, found: Environment) -> None:
         """Raises InputError unless a node's environment is the same as the client's.
