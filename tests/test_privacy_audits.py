@@ -4,6 +4,9 @@ import pytest
 
 from conftest import PRIVACY_CLAIMS
 from synthgate import Verdict, claims
+from synthgate.evidence.replay import mismatch
+from synthgate.model import policy
+from synthgate.run.selection import Pair
 
 
 @pytest.mark.parametrize(
@@ -108,6 +111,38 @@ def test_a_budget_is_judged_if_some_fits_trained(project):
     finding = project.judge("mine", claims.budget_respected)
     assert {trial["steps"] > 0 for trial in finding.details["trials"]} == {False, True}
     assert finding.verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize("is_traced", [True, False])
+@pytest.mark.parametrize(
+    ("params", "verdict", "words"),
+    [
+        ({"below": 0.5}, "pass", "rows: it raised ValueError: The privacy budget is too low."),
+        ({"below": 0.5, "spends": 2}, "fail", "It declined ε=0.1 on "),
+        ({"below": 1}, "error", "(ε=0.95): it raised ValueError"),
+        ({"below": 0.5, "dies": True}, "error", "(ε=0.1): its process died"),
+    ],
+)
+def test_only_an_epsilon_that_the_policy_does_not_use_may_be_declined(
+    project, monkeypatch, is_traced, params, verdict, words
+):
+    if not is_traced:
+        monkeypatch.setattr(policy, "ALWAYS", ("budget_respected",))
+    project.plant("mine", "declining", **params)
+    finding = project.judge("mine", claims.budget_respected)
+    assert finding.verdict == verdict
+    assert words in finding.summary
+    if verdict != "error":
+        assert {each["epsilon"] for each in finding.measures["declined"]} == {0.1}
+    assert mismatch(finding, same_version=True) is None
+
+
+def test_raising_at_every_epsilon_that_was_tried_is_an_error(project):
+    project.plant("mine", "declining", below=0.5)
+    pair = Pair("mine", "clinic")
+    finding = project.session().judge(pair, "quick", claims.budget_respected, {}, audit="mine")
+    assert finding.verdict is Verdict.ERROR
+    assert "(ε=0.1): it raised" in finding.summary
 
 
 def test_a_crash_on_one_record_is_a_leak_and_a_crash_on_all_is_an_error(project):

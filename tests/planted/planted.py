@@ -86,6 +86,15 @@ def accounting(train, schema, *, epsilon, rows, seed, refuses=(), refuses_seed=N
     return table(train, schema, rows, seed, useful=epsilon > 1), report
 
 
+def declining(train, schema, *, epsilon, rows, seed, below, spends=1, dies=False, **_):
+    """Raises for a small ε, as Opacus does."""
+    if epsilon < below and dies:
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if epsilon < below:
+        raise ValueError("The privacy budget is too low.")
+    return table(train, schema, rows, seed, useful=True), {"epsilon_spent": spends * epsilon}
+
+
 def nearly_all_positive(train, schema, *, epsilon, rows, seed, **_):
     """Above ε=1 it ranks rows well, but no classifier trained on it predicts the first class."""
     frame = table(train, schema, rows, seed, useful=epsilon > 1)

@@ -106,7 +106,9 @@ class Request:
         } | {key: value for key, value in optional.items() if value}
 
     def __str__(self) -> str:
-        return self.sample.description if self.sample else f"{self.point}, seed {self.seed}"
+        if self.sample:
+            return f"{self.sample.description} (ε={self.point.epsilon:g})"
+        return f"{self.point}, seed {self.seed}"
 
 
 class FitFailed(Exception):

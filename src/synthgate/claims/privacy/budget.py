@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from ...errors import InputError
-from ...model.bench import Bench, Request
+from ...model.bench import Bench, FitFailed, Request
 from ...model.case import SIMULATED, Case, Draw, Noise
 from ...model.charts import Strips
 from ...model.claim import Declaration, NotApplicable
@@ -44,7 +44,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="privacy",
-    revision=2,
+    revision=3,
     on_pass="It reports no more privacy loss than was allowed",
     on_fail="It gives up more privacy than was allowed",
     hazard="implementation",
@@ -55,6 +55,7 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1,)) -> 
     """The ε and δ that the adapter reports, preprocessing included, do not exceed those asked.
 
     What is spent can depend on N, so one table is as large as the dataset, up to 2,000 rows.
+    A library may decline an ε that the policy does not use, by refusing or by raising.
     """
     grid, subject = positive_numbers("epsilons", epsilons), bench.subject
     if not grid:
@@ -67,8 +68,16 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1,)) -> 
         trials = tracing.traces(bench, subject.planned.epsilon)
         grid, samples = [each for each in grid if each != subject.planned.epsilon], samples[-1:]
     settings = [(sample, epsilon) for sample in samples for epsilon in grid]
-    trials += bench.ask([Request.on(*setting, index) for index, setting in enumerate(settings)])
+    requests = [Request.on(*setting, index) for index, setting in enumerate(settings)]
+    trials += bench.ask([r for r in requests if r.point.epsilon == subject.planned.epsilon])
+    others = [r for r in requests if r.point.epsilon != subject.planned.epsilon]
+    answers = bench.ask(others, crashes_count=True)
+    trials += answers
     fits = [trial for trial in trials if trial.status == "ok"]
+    for request, trial in zip(others, answers, strict=True):
+        # An adapter that gives no table at any ε is more likely broken than declining.
+        if trial.failed and not (trial.has_raised and fits):
+            raise FitFailed(str(request), trial)
     if not fits:
         raise NotApplicable(f"refuses every ε that was tried: {trials[0].message}.")
     known = [t for t in fits if "unknown" not in (t.epsilon_spent, t.delta_spent)]
@@ -95,11 +104,14 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1,)) -> 
             f"{name} accounts at most {max(map(_share, fits)):.1%} of the ε asked for, within δ, "
             f"in {len(fits)} fits. That is the library's own report, which the trace checks."
         )
-    if len(fits) < len(trials):
-        summary += f" It refused {len(trials) - len(fits)} of the {len(trials)} fits asked for."
+    declined = [trial for trial in trials if trial.status != "ok"]
+    summary += "".join(_describe_declined(declined))
     summary += "".join(_misspelt_keys(fits[0]))
     keys = ("epsilon", "rows", "epsilon_spent", "delta_spent")
-    measures = {"fits": [{key: getattr(trial, key) for key in keys} for trial in fits]}
+    measures = {
+        "fits": [{key: getattr(trial, key) for key in keys} for trial in fits],
+        "declined": [{"epsilon": trial.epsilon, "rows": trial.rows} for trial in declined],
+    }
     fix = "Stop training before the step that would pass the budget, and count preprocessing."
     finding = Finding(verdict=verdict, summary=summary, measures=measures)
     if known:
@@ -118,6 +130,14 @@ def _reported(trial: Trial) -> str:
     spends = {key: trial.info[key] for key in _SPEND_KEYS if key in trial.info}
     shown = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in spends.items())
     return " and ".join(shown) or "none"
+
+
+def _describe_declined(declined: list[Trial]) -> Iterator[str]:
+    """Yields a sentence for each ε, with the reason that its first fit gave."""
+    for epsilon in dict.fromkeys(trial.epsilon for trial in declined):
+        trials = [trial for trial in declined if trial.epsilon == epsilon]
+        sizes = " and ".join(f"{rows:,}" for rows in sorted({trial.rows for trial in trials}))
+        yield f" It declined ε={epsilon:g} on {sizes} rows: {trials[0].message.rstrip('.')}."
 
 
 def _misspelt_keys(trial: Trial) -> Iterator[str]:
