@@ -8,11 +8,12 @@ from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 from types import FunctionType
+from typing import Any
 
 _OUR_FOLDER = str(Path(__file__).parent)
 
 
-def try_imports(load: Callable[[], object]) -> dict[str, str]:
+def try_imports(load: Callable[[], object]) -> dict[str, Any]:
     """Returns the worker's reply. It has a traceback only for an import or syntax error.
 
     Any other exception could quote a file that the adapter opens by itself.

@@ -72,7 +72,6 @@ def _answer(scratch: Path) -> str:
     request = json.loads((scratch / "request.json").read_text())
     try:
         move_home(scratch)
-        reply: dict[str, Any]
         if request.get("only_imports"):
             reply = try_imports(partial(_load, request["adapter"]))
         else:
