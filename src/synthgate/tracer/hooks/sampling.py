@@ -1,0 +1,62 @@
+"""What the hooks of all libraries do alike with uniform draws, and with draws that pick rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..draws import Draw
+from ..runs import Run
+
+SMALL_SEED = 2**20
+LEAST_SEED = 2**16  # a single whole number above this is taken to seed another generator
+_EDGE = 1e-6
+
+
+def drew_uniform(run: Run, draw: Draw, drawn: Array, low: Any = 0, high: Any = 1) -> Array:
+    """Returns the numbers to go on with.
+
+    An inverse CDF has its tails at the ends of the range or in the middle, so extreme draws go there.
+    """
+    run.draws.end(draw, drawn.shape)
+    if run.is_extreme(draw):
+        rng = np.random.Generator(np.random.SFC64(draw.key))
+        edges = np.array([_EDGE, 0.5 - _EDGE, 0.5 + _EDGE, 1 - _EDGE])
+        extreme = low + np.subtract(high, low) * edges[rng.integers(4, size=drawn.shape)]
+        drawn = np.where(rng.random(drawn.shape) < 0.5, extreme, drawn).astype(drawn.dtype)
+    if drawn.ndim <= 1 and np.array_equal(low, 0) and np.array_equal(high, 1):
+        run.latest_uniform = draw.sampler, np.array(drawn)
+    return drawn
+
+
+def drew_gaps(run: Run, draw: Draw, rate: float, gaps: Array) -> Array:
+    """Takes geometric draws, which may be the gaps between the rows of a Poisson sample."""
+    positions = np.cumsum(gaps) - 1
+    if gaps.ndim != 1 or not gaps.size or positions[-1] < run.rows:
+        return gaps
+    is_taken = np.zeros(run.rows, dtype=bool)
+    is_taken[positions[positions < run.rows].astype(int)] = True
+    taken = np.flatnonzero(run.drew_sample(draw.sampler, rate, is_taken))
+    if np.array_equal(taken, positions[positions < run.rows]):
+        return gaps
+    forced = np.full(len(gaps) + 1, run.rows, dtype=gaps.dtype)
+    forced[: len(taken)] = np.diff(taken, prepend=-1)
+    return forced[: len(gaps)]
+
+
+def draw_batch_size(run: Run, draw: Draw, rate: float) -> int:
+    """A binomial number of rows, picked without replacement, is a Poisson sample too."""
+    coins = np.random.Generator(np.random.SFC64(draw.key)).random(run.rows) < rate
+    is_taken = run.drew_sample(draw.sampler, rate, coins)
+    run.batch = is_taken, int(is_taken.sum())
+    return run.batch[1]
+
+
+def batch_first(run: Run, population: int, size: int | None = None) -> Array | None:
+    """Orders the rows so that the batch whose size was just drawn comes first, if there is one."""
+    batch, run.batch = run.batch, None
+    if batch is None or population != run.rows or size not in (None, batch[1]):
+        return None
+    return np.argsort(~batch[0], kind="stable")[:size]
