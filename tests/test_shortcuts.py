@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from synthgate.worker.tracing.shortcuts import once_for, retrying_scales
+from synthgate.tracer.shortcuts import once_for, retrying_scales
 
 
 def test_equal_inputs_share_a_result_and_others_do_not():

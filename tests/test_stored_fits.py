@@ -105,7 +105,7 @@ def test_a_fit_is_lost_only_with_a_package_that_it_could_have_imported(machine, 
 
 def test_the_workers_digest_follows_its_files(tmp_path, monkeypatch):
     monkeypatch.setattr(environments, "LAUNCHER", tmp_path / "worker" / "launch.py")
-    files = [tmp_path / "adapters" / "entropy.py", tmp_path / "worker" / "tracing" / "tape.py"]
+    files = [tmp_path / "adapters" / "entropy.py", tmp_path / "tracer" / "hooks" / "named.py"]
     for file in files:
         file.parent.mkdir(parents=True)
         file.touch()

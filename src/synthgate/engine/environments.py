@@ -101,8 +101,9 @@ def adapter_address(synthesizer: Synthesizer) -> dict[str, str | None]:
 @cache
 def worker_digest() -> str:
     """Hashes the code of ours that runs around every adapter."""
-    seeding = LAUNCHER.parent.parent / "adapters" / "entropy.py"
-    return _digest((*LAUNCHER.parent.rglob("*.py"), seeding))
+    package = LAUNCHER.parent.parent
+    files = (file for name in ("worker", "tracer") for file in (package / name).rglob("*.py"))
+    return _digest((*files, package / "adapters" / "entropy.py"))
 
 
 def worker_variables(python: Path) -> dict[str, str]:

@@ -16,8 +16,8 @@ from ..model.trial import Trial, spending
 from ..tables.finishing import changes_rows, finish, rows_to_ask
 from ..tables.splits import Splits
 from ..tables.subgroups import subgroup_columns
+from ..tracer.tables import constant_table, first_table
 from ..worker import SPECIAL
-from ..worker.tracing.tables import constant_table, first_table
 from .disclosing import for_reviewers
 from .environments import Environment
 from .runner import Runner
@@ -108,7 +108,7 @@ class LiveBench(Bench):
             if traced.is_constant:
                 values = constant_table(schema, traced.rows)
             else:
-                values = first_table(schema, traced.rows, with_gaps=traced.with_gaps)
+                values = first_table(schema, traced.rows, with_missing=traced.with_missing)
             train, holdout = Table(schema, values), None
         elif sample:
             train = splits.train(0, sample.rows) if sample.table is None else sample.table
@@ -182,4 +182,5 @@ def _trace_order(card: SynthesizerCard, asked: Tracing) -> JsonObject:
         "shortcuts": card.noise.shortcuts,
         "replaces": card.adjacency == "replace",
         "neighbours": asked.neighbours,
+        "is_plain": asked.is_plain,
     }

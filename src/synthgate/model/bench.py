@@ -33,12 +33,13 @@ class Sample:
 
 @dataclass(frozen=True)
 class Tracing:
-    """Trace a fit of made-up rows in the dataset's schema, in place of a sample's own."""
+    """Trace a fit of generated rows in the dataset's schema, in place of a sample's own."""
 
     rows: int
     neighbours: int  # with none, the fit is only recorded
-    with_gaps: bool = False  # where the schema allows them
+    with_missing: bool = False  # values, where the schema allows them
     is_constant: bool = False  # all its rows are the same
+    is_plain: bool = False  # as an earlier trace found, which spares some replays
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""The ε that traced mechanisms add up to. It shares no code with any audited library.
+"""The ε that traced losses add up to. It shares no code with any audited library.
 
-Each mechanism's privacy loss is a random variable. Their sum is found by FFT, and
-δ(ε) = E[max(0, 1 - exp(ε - loss))].
+Each measurement's privacy loss is a random variable. Their sum is found by FFT (Koskela, Jälkö and
+Honkela, 2020), and δ(ε) = E[max(0, 1 - exp(ε - loss))].
 """
 
 from __future__ import annotations
@@ -14,14 +14,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.trace import Loss, Mechanism
+from ..model.trace import Loss
 
 BEYOND = 1000  # any larger ε is given as this
-_GRID = 2**15
-_POINTS = 2001
+_GRID = 2**16
+_POINTS = 4001
 _OFFSETS = (0.5, 0.8, 0.98)
-_FEWEST_STEPS = 8  # a row that was in every one of fewer steps was probably not sampled
-_RATE_LEVEL = 0.015  # the chance that a sampling rate is taken too high; a finding has three
 
 
 @dataclass(frozen=True)
@@ -31,31 +29,30 @@ class _Part:
     count: int
 
 
-def epsilon_of(mechanisms: Sequence[Mechanism], delta: float) -> float:
-    """Returns the ε of all the mechanisms together, for the neighbouring table that loses most."""
-    neighbours = len(mechanisms[0].losses) if mechanisms else 0
-    totals = (_of_neighbour(mechanisms, index, delta) for index in range(neighbours))
-    return min(max(totals, default=0), BEYOND)
+def epsilon_of(losses: Sequence[Loss], delta: float, stretch: float = 1) -> float:
+    """Returns the ε of the losses of one pair of tables, with each size times `stretch`.
 
-
-def _of_neighbour(mechanisms: Sequence[Mechanism], index: int, delta: float) -> float:
-    """Adds up the ε of what saw all rows, and the lower one of what saw one sample of them."""
+    It adds up the ε of what saw all rows, and the lower one of what saw one sample of them
+    (Balle, Barthe and Gaboardi, 2018).
+    """
     total = 0.0
-    for rate in {each.rate for each in mechanisms} - {0}:
-        listed = tuple((each.kind, each.losses[index]) for each in mechanisms if each.rate == rate)
-        offsets = _OFFSETS if any(kind == "selection" for kind, _ in listed) else _OFFSETS[:1]
+    for rate in {each.shared_rate for each in losses} - {0}:
+        listed = tuple(
+            each.changed(size=each.size * stretch) for each in losses if each.shared_rate == rate
+        )
+        offsets = _OFFSETS if any(each.kind == "selection" for each in listed) else _OFFSETS[:1]
         epsilon = max(_composed(listed, delta / rate, offset) for offset in offsets)
         total += math.log1p(rate * math.expm1(epsilon)) if epsilon < 700 else epsilon
-    return total
+    return min(total, BEYOND)
 
 
 @lru_cache(maxsize=1024)
-def _composed(listed: tuple[tuple[str, Loss], ...], delta: float, offset: float) -> float:
-    losses = [(kind, loss) for kind, loss in listed if loss.count and loss.size]
-    at_most = sum(math.inf if k == "gaussian" else loss.size * loss.count for k, loss in losses)
-    if not (delta and losses) or max(loss.size for _, loss in losses) > math.sqrt(2 * BEYOND):
+def _composed(listed: tuple[Loss, ...], delta: float, offset: float) -> float:
+    losses = [each for each in listed if each.count and each.size and each.rate]
+    at_most = sum(map(_pure_epsilon, losses))
+    if not (delta and losses) or max(each.size for each in losses) > math.sqrt(2 * BEYOND):
         return at_most
-    parts = [_distribution(kind, loss, offset) for kind, loss in losses]
+    parts = [_distribution(each, offset) for each in losses]
     means = [part.chances @ part.losses for part in parts]
     spread = math.sqrt(sum(part.count * part.chances @ part.losses**2 for part in parts))
     reach = sum(mean * part.count for mean, part in zip(means, parts, strict=True)) + 12 * spread
@@ -82,36 +79,33 @@ def _on_grid(part: _Part, step: float) -> NDArray[np.float64]:
     return np.bincount(points, weights, _GRID).astype(float)
 
 
-def _distribution(kind: str, loss: Loss, offset: float) -> _Part:
+def _pure_epsilon(loss: Loss) -> float:
+    if loss.kind == "gaussian" or loss.size > BEYOND / 2:
+        return math.inf
+    one = math.log1p(loss.rate * math.expm1(loss.size))
+    return loss.count * one * (2 if loss.is_opposed else 1)
+
+
+def _distribution(loss: Loss, offset: float) -> _Part:
     size = loss.size
-    if kind == "selection":
-        # Its loss is one of two values that lie `size` apart. Where they lie depends on the odds.
+    if loss.kind == "selection":
+        # Its loss is one of two values that lie `size` apart (Durfee and Rogers, 2019). Where they
+        # lie depends on the odds.
         high = offset * size
         chance = (math.exp(size) - math.exp(high)) / math.expm1(size)
         return _Part(np.array([high, high - size]), np.array([chance, 1 - chance]), loss.count)
-    if kind == "laplace":
-        outputs = np.linspace(0, size, _POINTS)
-        beyond = np.exp(-(outputs[1:] + outputs[:-1]) / 2) / 2
-        return _Part(size - 2 * outputs, -np.diff([1, *beyond, 0]), loss.count)
-    rate, steps = _sampling(loss)
-    outputs = np.linspace(-8, size + 8, _POINTS)
-    chances = (1 - rate) * np.exp(-(outputs**2) / 2) + rate * np.exp(-((outputs - size) ** 2) / 2)
-    ratios = size * outputs - size**2 / 2
-    if rate < 1:
-        ratios = np.logaddexp(math.log1p(-rate), math.log(rate) + ratios)
-    return _Part(ratios, chances / chances.sum(), steps)
-
-
-def _sampling(loss: Loss) -> tuple[float, int]:
-    """Returns the lowest Poisson sampling rate that fits the row's use, and the steps."""
-    from scipy.special import betaincinv
-
-    if loss.rate is not None:
-        return max(loss.rate, 1e-12), loss.steps
-    if loss.steps <= loss.count < _FEWEST_STEPS or not loss.steps:
-        return 1, loss.count
-    counts = [(loss.count, loss.steps)]
-    if loss.sampled and loss.sampled[0]:
-        counts.append(loss.sampled)
-    rates = (betaincinv(used, chances - used + 1, _RATE_LEVEL) for used, chances in counts)
-    return float(max(rates)), loss.steps
+    if loss.kind == "laplace":  # beyond the two ends the loss is constant, so each is one point
+        outputs = np.linspace(-size, size, _POINTS)
+        widths = np.full(_POINTS, outputs[1] - outputs[0])
+        widths[[0, -1]] = 1 + widths[0] / 2
+        log_densities = [-np.abs(outputs - centre) for centre in (size, 0, -size)]
+    else:
+        outputs, widths = np.linspace(-size - 9, size + 9, _POINTS), np.ones(_POINTS)
+        log_densities = [-np.square(outputs - centre) / 2 for centre in (size, 0, -size)]
+    moved, unmoved, opposed = log_densities
+    with np.errstate(divide="ignore"):
+        taken, left_out = np.log([loss.rate, 1 - loss.rate])
+    one = np.logaddexp(taken + moved, left_out + unmoved)
+    other = np.logaddexp(taken + opposed, left_out + unmoved) if loss.is_opposed else unmoved
+    chances = np.exp(one) * widths
+    return _Part(one - other, chances / chances.sum(), loss.count)

@@ -23,6 +23,12 @@ from .places import Stack
 _RECENT = 128  # draws of noise that are kept whole
 _MAX_INDEXED, _MAX_INDEXED_AT_ONCE = 300_000, 5000  # values
 _TOLERANCE = 2e-5  # for noise that was scaled in single precision
+_PlainGenerator = np.random.Generator  # before it is hooked
+
+
+def keyed_generator(key: int) -> Any:
+    """Returns a generator for the tracer's own use, which no hook sees."""
+    return _PlainGenerator(np.random.SFC64(key))
 
 
 class Sampler(NamedTuple):
@@ -54,6 +60,7 @@ class Usage:
     is_of_the_model: bool = False  # initial weights or dropout, which PyTorch's layers draw
     is_seed: bool = False  # a large whole number
     is_zero: bool = False  # its scale is 0
+    tosses_coins: bool = False  # one for each row, as for a Poisson sample
     picks_rows: bool = False  # from as many things as the table has rows
     is_declared: bool = False  # inside a function that the card names
 
@@ -62,6 +69,13 @@ class Draw(NamedTuple):
     sampler: Sampler
     key: int
     is_redrawn: bool
+    after: int  # this many measurements
+
+
+class Drawn(NamedTuple):
+    sampler: Sampler
+    shape: tuple[int, ...]
+    after: int
 
 
 class Noise(NamedTuple):
@@ -77,15 +91,15 @@ class Noise(NamedTuple):
 
 
 class Draws:
-    def __init__(self, salt: object, *, uses_seeds: bool) -> None:
+    def __init__(self, *, uses_seeds: bool = False) -> None:
         """With `uses_seeds`, a draw also depends on its generator's seed, as a real one does."""
         self.usage: dict[Sampler, Usage] = {}
-        self.order: list[tuple[Sampler, tuple[int, ...]]] = []  # with each draw's shape
+        self.order: list[Drawn] = []
         self.repeats: set[tuple[Sampler, Sampler]] = set()  # that would have drawn the same
         self.seedings: dict[int, tuple[Any, Seeding]] = {}  # by the generator's id
         # Stands for the system's entropy, which is new in each fit.
         self.system = Seeding(time.time_ns() + os.getpid() if uses_seeds else 1)
-        self._salt, self.uses_seeds = salt, uses_seeds
+        self.uses_seeds = uses_seeds
         self._seen: dict[int, Sampler] = {}
         self._recent: OrderedDict[int, Noise] = OrderedDict()
         self._by_value: dict[float, tuple[Noise, int]] = {}
@@ -98,14 +112,14 @@ class Draws:
         source = seeding.source if seeding and self.uses_seeds else 0
         if seeding:
             self._note_seeding(sampler, usage, seeding)
-        text = repr((sampler.stack, sampler.method, usage.calls, self._salt, redraw, source))
+        text = repr((sampler.stack, sampler.method, usage.calls, redraw, source))
         key = int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest(), "big")
-        return Draw(sampler, key, redraw > 0)
+        return Draw(sampler, key, redraw > 0, after)
 
     def end(self, draw: Draw, shape: tuple[int, ...]) -> Usage:
         usage = self.usage[draw.sampler]
         usage.values += math.prod(shape)
-        self.order.append((draw.sampler, shape))
+        self.order.append(Drawn(draw.sampler, shape, draw.after))
         return usage
 
     def new_labels(self, count: int) -> int:
@@ -123,6 +137,13 @@ class Draws:
             for index, value in enumerate(noise.values.ravel().tolist()):
                 if value % 1:
                     self._by_value[value] = noise, index
+
+    def forget(self, noise: Noise, released: Array, *, is_alone: bool) -> None:
+        """Noise that was added to a zero is a released value from then on, and no longer noise."""
+        if is_alone and np.ndim(noise.labels) == 0:
+            self._recent.pop(noise.labels, None)
+        for value in released.ravel().tolist() if released.size <= _MAX_INDEXED_AT_ONCE else ():
+            self._by_value.pop(value, None)
 
     @property
     def has_noise(self) -> bool:

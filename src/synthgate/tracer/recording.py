@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -32,17 +33,15 @@ class Measurement:
     noise_head: tuple[float, ...] = ()  # the first values of hand-made noise
     is_zero: bool = False
     is_whole: bool = False  # its noise has no fractions
-    is_negated: bool = False
-    error: float = 0  # the standard error of an estimated scale, as a share of it
+    counted: Array | None = None  # which of its values cost anything, if not all do
     picks: int = 1  # for a choice of several without replacement
     index: int = 0  # in the recording
     step: int = 0  # how often the fit has gone from clipping or sampling to adding noise
     round: int = 0  # how often it has taken the highest of some noisy scores
-    sample: int = -1  # the latest Poisson sample before it
 
     @property
-    def place(self) -> str:
-        return self.stack[0]
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 class Sample(NamedTuple):
@@ -50,7 +49,9 @@ class Sample(NamedTuple):
 
     sampler: Sampler
     rate: float
-    is_taken: Array
+    population: int
+    taken: Array  # indices
+    after: int  # this many measurements
 
 
 class Site(NamedTuple):
@@ -65,6 +66,7 @@ class Term(NamedTuple):
 
     head: tuple[float, ...]
     checksum: int
+    is_known: bool  # as noise
 
 
 @dataclass
@@ -85,7 +87,6 @@ class Recording:
     measurements: list[Measurement] = field(default_factory=list)
     by_stack: dict[Stack, list[Measurement]] = field(default_factory=dict)
     size: int = 0  # in bytes
-    draws_before_last: int = 0  # measurement
     stacked: set[Stack] = field(default_factory=set)  # their value is an earlier noisy result
     output: Array | None = None
     info: Any = None
@@ -93,7 +94,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """What the probes have learnt about a synthesizer. It holds for every later run."""
+    """What the probes have learnt about a synthesizer. It holds for every later recording."""
 
     noise_terms: Mapping[Site, tuple[int, ...]] = field(default_factory=dict)  # found by effect
     ignored: frozenset[Stack] = frozenset()  # its noise belongs to the model or the output
@@ -116,7 +117,7 @@ class ReplayOptions:
     lowers_noise: bool = False  # in a recording: all of it is negative
     surveys: bool = False
     shifts_the_clock: bool = False
-    seed: int | None = None  # for the adapter, in place of its own
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # in place of the adapter's own
 
 
 class Divergence(NamedTuple):

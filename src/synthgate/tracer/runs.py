@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, checksum
-from .draws import Draw, Noise, Sampler, Seeding
+from .draws import Draw, Noise, Sampler, Seeding, keyed_generator
 from .places import Stack, current_stack
 from .recording import (
     PICKS,
@@ -29,8 +29,8 @@ from .recording import (
 
 _MAX_BYTES = 300 << 20
 _ALWAYS_KEPT = 64  # values, as in a count of the rows
-_FAR_OUT = {"laplace": 12, "gaussian": 6}  # scales; noise goes further once in 100,000 times or less
-_FEWEST_COINS = 16
+# In scales. Noise goes this far less than once in 100,000 draws.
+_FAR_OUT = {"laplace": 12, "gaussian": 4.5}
 
 
 class Stopped(BaseException):
@@ -52,6 +52,7 @@ class Run:
         self.latest_uniform: tuple[Sampler, Any] | None = None
         self.coins: dict[Sampler, list[bool]] = defaultdict(list)  # tossed one at a time
         self.batch: tuple[Array, int] | None = None  # a sample of which only the size is drawn yet
+        self.gaps: dict[tuple[Sampler, float], Array] = {}  # of a sample, and yet to be drawn
         self.has_stepped = False
         self.single_scores = 0  # noisy, since the last pick among such
         self.count = self.round = 0
@@ -98,9 +99,7 @@ class Run:
         if not drawn.size or self.is_output(drawn.shape):
             return drawn
         if self.is_extreme(draw) and kind in _FAR_OUT and drawn.dtype.kind == "f":
-            drawn = (2 * centre - drawn - np.sign(drawn - centre) * _FAR_OUT[kind] * scale).astype(
-                drawn.dtype
-            )
+            drawn = (drawn + np.sign(drawn - centre) * _FAR_OUT[kind] * scale).astype(drawn.dtype)
         is_uniform = scale.size == 1 or np.ptp(scale) == 0
         noise = Noise(
             kind,
@@ -121,11 +120,12 @@ class Run:
     def drew_sample(self, sampler: Sampler, rate: float, is_taken: Array) -> Array:
         """Notes coins that may be a Poisson sample of the rows. Returns those to go on with."""
         is_taken = np.array(is_taken, dtype=bool)
-        if len(is_taken) >= _FEWEST_COINS:
+        if 2 * len(is_taken) > self.rows:
             if self.options.forced and (row := self.options.forced[1]) < len(is_taken):
                 is_taken[row] = self.coin(sampler, row, is_taken[row])
-            self.log.samples.append(Sample(sampler, min(max(rate, 0), 1), is_taken))
-            self.has_stepped = True
+            rate, taken = min(max(rate, 0), 1), np.flatnonzero(is_taken)
+            self.log.samples.append(Sample(sampler, rate, len(is_taken), taken, self.count))
+            self.draws.usage[sampler].tosses_coins = self.has_stepped = True
         return is_taken
 
     def coin(self, sampler: Sampler, position: int, is_taken: bool) -> bool:
@@ -189,17 +189,14 @@ class Recorder(Run):
             noise_head=_head(noise),
             is_zero=is_zero,
             is_whole=noise.is_whole,
-            is_negated=bool(np.all(np.less(noise.scale, 0))),
             picks=picks,
             index=len(recording.measurements),
             step=self._step,
             round=self.round,
-            sample=len(self.log.samples) - 1,
         )
         recording.measurements.append(measurement)
         recording.by_stack.setdefault(stack, []).append(measurement)
         recording.size += 2 * value.nbytes if is_kept else 0
-        recording.draws_before_last = len(self.draws.order)
         return _released(measurement, noise), is_zero
 
 
@@ -238,7 +235,8 @@ class Replayer(Run):
         recorded, options = self._recording.by_stack.get(stack, []), self.options
         if stack in options.overridden:
             self._replay.overridden.append(value)
-            scale = typical_scale(recorded) if noise.kind == UNKNOWN else np.abs(noise.scale)
+            is_estimated = noise.kind == UNKNOWN and recorded
+            scale = typical_scale(recorded) if is_estimated else np.abs(noise.scale)
             return np.broadcast_to(1 + options.override * scale, value.shape), False
         if not self._is_frozen(stack):
             return noisy, not value.any()
@@ -253,7 +251,9 @@ class Replayer(Run):
         if measurement is options.stop_after:
             self._stop()
         distorted = options.distortion(measurement) if options.distortion else None
-        return _released(measurement, noise) if distorted is None else distorted, measurement.is_zero
+        return _released(
+            measurement, noise
+        ) if distorted is None else distorted, measurement.is_zero
 
     def _compare(self, measurement: Measurement, noise: Noise, value: Array) -> None:
         replay = self._replay
@@ -264,14 +264,16 @@ class Replayer(Run):
                 replay.values[measurement] = value
                 self._size += value.nbytes
         if noise.kind == UNKNOWN and self.options.redrawn:
-            replay.noise[measurement] = noise.values
+            replay.noise[measurement] = np.array(noise.values, dtype=float)
         elif (ratio := _change_of_scale(measurement, noise)) != 1:
             replay.rescaled[measurement] = ratio
             self._diverge(measurement.stack, "scale")
 
     def _is_frozen(self, stack: Stack) -> bool:
         only, is_ignored = self.options.frozen_only, stack in self.knowledge.ignored
-        return (only is None or stack in only) and not (is_ignored or stack in self.options.overridden)
+        return (only is None or stack in only) and not (
+            is_ignored or stack in self.options.overridden
+        )
 
     def _diverge(self, stack: Stack, cause: str) -> None:
         self._replay.diverged.setdefault(stack, cause)
@@ -291,9 +293,7 @@ def _released(measurement: Measurement, noise: Noise) -> Any:
     """
     if measurement.value is not None:
         return deepcopy(measurement.released)
-    uniform = np.random.Generator(np.random.SFC64(measurement.index)).random(
-        measurement.shape, dtype=np.float32
-    )
+    uniform = keyed_generator(measurement.index).random(measurement.shape, dtype=np.float32)
     scale = max(map(abs, measurement.noise_head)) if noise.kind == UNKNOWN else measurement.scale
     return (uniform - np.float32(0.5)) * np.asarray(3 * scale, dtype=np.float32)
 
@@ -306,7 +306,7 @@ def _change_of_scale(measurement: Measurement, noise: Noise) -> float:
     """Returns the new scale over the old, where they differ most. Hand-made noise shows its own."""
     if noise.kind == UNKNOWN:
         old, new = np.abs(measurement.noise_head), np.abs(_head(noise))
-    elif noise.kind != measurement.kind:
+    elif measurement.noise_head or noise.kind != measurement.kind:
         return math.inf
     else:
         old, new = measurement.scale, np.abs(noise.scale)

@@ -1,10 +1,14 @@
-"""How far one release's value moved between two tables, in units of its noise's scale."""
+"""How far one measurement's value moved between two tables, in units of its noise's scale."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .arrays import Array
+from .recording import Measurement, Replay
 
 HUGE = 1e6  # stands for a move under no noise at all
 _ROUNDING = 1e-13
@@ -14,42 +18,72 @@ _NEGLIGIBLE, _LIKELY = 1e-30, 1e-6  # probabilities
 class Shift(NamedTuple):
     total: float = 0  # the L1 norm
     squares: float = 0
-    largest: float = 0
-    spread: float = 0  # what a selection may lose: between the highest move and the lowest
-    is_transfer: bool = False  # as in a histogram: some cells lost what others gained
+    low: float = 0  # the lowest move of any of its values
+    high: float = 0
     unscaled: float = 0  # in the value's own units, and the norm that its noise is sized by
+    is_transfer: bool = False  # as in a histogram: some cells lost what others gained
+
+    def times(self, factor: float) -> Shift:
+        total, squares, *rest = (factor * each for each in self[:5])
+        return Shift(total, factor * squares, *rest, is_transfer=self.is_transfer)  # type: ignore[misc]
 
 
-def shift_between(kind: str, scale: Any, before: Any, after: Any) -> tuple[Shift, Any]:
-    """Measures the shift from one value to another, and also returns each cell's move."""
-    if np.array_equal(before, after, equal_nan=True):
-        return Shift(), 0
+Shifts = dict[Measurement, Shift]  # of those that moved
+
+
+def shifts_between(
+    measurements: Iterable[Measurement], one: Replay | None, other: Replay
+) -> Shifts:
+    """Compares two replays, or the recording with one.
+
+    Raises LookupError if a measurement was not reached, or moved and was not kept.
+    """
+    shifts = {}
+    for each in measurements:
+        before = one.checksum_of(each) if one else each.checksum
+        if before is None or (after := other.checksum_of(each)) is None:
+            raise LookupError
+        if before == after:
+            continue
+        values = one.value_of(each) if one else each.value, other.value_of(each)
+        if values[0] is None or values[1] is None:
+            raise LookupError
+        shift = shift_of(each, *values)
+        ratio = other.rescaled.get(each, 1) / (one.rescaled.get(each, 1) if one else 1)
+        if ratio != 1 and 0 < ratio < np.inf:
+            # The scale follows the number of rows. That is then public, and so is the ratio.
+            shift = min(shift, shift_of(each, values[0], values[1] / ratio))
+        if shift.total:
+            shifts[each] = shift
+    return shifts
+
+
+def shift_of(measurement: Measurement, before: Array, after: Array) -> Shift:
+    is_choice = measurement.kind == "choice"
     with np.errstate(all="ignore"):
-        change = _log_ratios(before, after) if kind == "choice" else _change(before, after)
-        move = np.where(change == 0, 0, change / np.asarray(scale, change.dtype)).clip(-HUGE, HUGE)
-    size, exact = np.abs(move, dtype=float), change.astype(float)
-    is_transfer = (
-        min(before.min(), after.min()) >= 0 and abs(exact.sum()) <= 1e-4 * abs(exact).sum()
+        change = _log_ratios(before, after) if is_choice else _change(before, after)
+        if measurement.counted is not None:
+            change = change * measurement.counted
+        move = np.where(change == 0, 0, change / measurement.scale).clip(-HUGE, HUGE).astype(float)
+    if measurement.is_whole:  # such noise leaves a value's fraction as it is
+        move = np.where(np.abs(change - np.round(change)) > 1e-6, HUGE, move)
+    exact = change.astype(float).ravel()
+    is_of_counts = min(before.min(), after.min()) >= 0 and not (exact % 1).any()
+    # In randomised response the odds only swap places, so it loses just their ratio.
+    is_response = is_choice and np.allclose(np.sort(before), np.sort(after), atol=0)
+    norm = {"gaussian": 2, "laplace": 1}.get(measurement.kind, np.inf)
+    return Shift(
+        total=float(np.abs(move).sum()),
+        squares=float(np.square(move).sum()),
+        low=0 if is_response else float(move.min()),
+        high=float(move.max()),
+        unscaled=float(np.linalg.norm(exact, norm)),
+        is_transfer=bool(is_of_counts and exact.sum() == 0),
     )
-    norm = {"gaussian": 2, "laplace": 1}.get(kind, np.inf)
-    shift = Shift(
-        total=float(size.sum()),
-        squares=float(np.square(size).sum()),
-        largest=float(size.max()),
-        spread=float(size.max() if _is_response(kind, before, after) else np.ptp(move)),
-        is_transfer=bool(is_transfer),
-        unscaled=float(np.linalg.norm(exact.ravel(), norm)),
-    )
-    return shift, move
-
-
-def _is_response(kind: str, before: Any, after: Any) -> bool:
-    """Tells randomised response: its odds only swap places, so it loses just their ratio."""
-    return kind == "choice" and bool(np.allclose(np.sort(before), np.sort(after), atol=0))
 
 
 def _change(before: Any, after: Any) -> Any:
-    """Subtracts the values. One that turns into a gap or an infinity shows through any noise."""
+    """Subtracts the values. One that turns missing or infinite shows through any noise."""
     is_same = np.isclose(before, after, rtol=_ROUNDING, atol=0, equal_nan=True)
     return np.where(is_same, 0, np.nan_to_num(after - before, nan=1e30, posinf=1e30, neginf=-1e30))
 

@@ -18,7 +18,7 @@ from types import FunctionType
 from typing import Any
 from unittest.mock import patch
 
-from ..importing import on_import
+from .importing import on_import
 
 _PLAIN_PACKAGES = {"builtins", "copyreg", "dpmm", "jax", "mbi", "numpy", "opendp", "scipy"}
 _RESULTS: dict[bytes, Any] = {}

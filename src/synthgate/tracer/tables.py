@@ -1,4 +1,4 @@
-"""Made-up rows for any schema, chosen so that whatever is read from them shows."""
+"""Generated test data for any schema, chosen so that whatever is read from them shows."""
 
 from __future__ import annotations
 
@@ -10,36 +10,36 @@ import numpy as np
 _STREAM = 0x7ACE
 _PLACES = 24  # copies of the row that neighbours replace
 ADDED_ROWS = 601  # more than a usual batch, so that a number of batches changes too
-_GAP_SHARE = 0.25
+_MISSING_SHARE = 0.25
 
 
-def first_table(schema: Mapping[str, Any], rows: int, *, with_gaps: bool = False) -> Any:
+def first_table(schema: Mapping[str, Any], rows: int, *, with_missing: bool = False) -> Any:
     """Makes the table to record.
 
-    Each column depends on the one before it, and lacks its last label and its top. One row can move
-    a column's median, and with gaps also the commonest label that might fill them.
+    Each column depends on the one before it, and lacks its last category and its top. One row can move
+    a column's median, and with missing values also the commonest category that might fill them.
     """
     ranks, replaced = _ranks(len(schema["columns"]), rows, is_chain=True), places(rows)
-    is_gap = np.random.default_rng([_STREAM, 3]).random(ranks.shape) < _GAP_SHARE / 2
-    is_gap &= _may_lack(schema) & with_gaps
-    ranks[replaced], is_gap[replaced] = -1, False
-    order = np.where(is_gap, np.inf, ranks).argsort(axis=0).argsort(axis=0)
-    is_high = order > ((~is_gap).sum(axis=0) - 1) // 2
+    is_missing = np.random.default_rng([_STREAM, 3]).random(ranks.shape) < _MISSING_SHARE / 2
+    is_missing &= _may_lack(schema) & with_missing
+    ranks[replaced], is_missing[replaced] = -1, False
+    order = np.where(is_missing, np.inf, ranks).argsort(axis=0).argsort(axis=0)
+    is_high = order > ((~is_missing).sum(axis=0) - 1) // 2
     shares = ranks.clip(0) ** 2
     table = _values(schema, shares, 0.05 + 0.2 * ranks + 0.5 * is_high, skipped=-1)
     for index, column in enumerate(schema["columns"].values()):
-        if is_gap[:, index].any() and len(column.get("categories", ())) > 1:
+        if is_missing[:, index].any() and len(column.get("categories", ())) > 1:
             table[:, index] = is_high[:, index]
     table[replaced] = _row(schema, [0])
-    return np.where(is_gap, np.nan, table)
+    return np.where(is_missing, np.nan, table)
 
 
-def stranger(schema: Mapping[str, Any], rows: int) -> Any:
+def unrelated_table(schema: Mapping[str, Any], rows: int) -> Any:
     """Makes a table that differs from the first in every share, range and dependence."""
     ranks = _ranks(len(schema["columns"]), rows, is_chain=False)
     table = _values(schema, np.sqrt(ranks), 0.3 + 0.65 * np.sqrt(ranks), skipped=0)
-    is_gap = np.random.default_rng([_STREAM, 2]).random(table.shape) < _GAP_SHARE
-    return np.where(is_gap & _may_lack(schema), np.nan, table)
+    is_missing = np.random.default_rng([_STREAM, 2]).random(table.shape) < _MISSING_SHARE
+    return np.where(is_missing & _may_lack(schema), np.nan, table)
 
 
 def one_row_repeated(schema: Mapping[str, Any], rows: int) -> Any:
@@ -48,7 +48,7 @@ def one_row_repeated(schema: Mapping[str, Any], rows: int) -> Any:
 
 
 def one_row_apart(schema: Mapping[str, Any], rows: int) -> Any:
-    """Makes a table for code that treats a rare label or an outlier apart."""
+    """Makes a table for code that treats a rare category or an outlier apart."""
     table = one_row_repeated(schema, rows)
     table[rows // 2] = _row(schema, [1])
     return table
@@ -71,6 +71,24 @@ def lowest_rows(schema: Mapping[str, Any], rows: int) -> Any:
     return np.tile(_row(schema, [0]), (rows, 1))
 
 
+def ranked_table(schema: Mapping[str, Any], rows: int, ratio: float) -> Any:
+    """Makes five distinct rows, each `ratio` times as common as the one before it.
+
+    For any ratio below a half, the same cells occur, and their counts have the same order.
+    """
+    patterns = ([0.03], [0.97], [0.03, 0.97], [0.97, 0.53, 0.03], [0.27, 0.77, 0.03, 0.97, 0.53])
+    distinct = np.array([_row(schema, list(np.add(each, ratio * 1e-6))) for each in patterns])
+    copies = (rows * (1 - ratio) * ratio ** np.arange(len(distinct))).astype(int) + 1
+    copies[0] = max(rows - copies[1:].sum(), 1)
+    return np.repeat(distinct, copies, axis=0)
+
+
+def with_row(table: Any, position: int, row: Any) -> Any:
+    changed = table.copy()
+    changed[position] = row
+    return changed
+
+
 def constant_table(schema: Mapping[str, Any], rows: int) -> Any:
     """Makes identical rows. The first replacement then makes two columns in three vary."""
     return np.tile(_row(schema, [0, 0, 1]), (rows, 1))
@@ -85,18 +103,10 @@ def places(rows: int) -> list[int]:
     return [rows * (2 * step + 1) // (2 * _PLACES) for step in range(_PLACES)]
 
 
-def ordinary_rows(table: Any) -> list[int]:
-    """Lists rows that are not at a place, and that differ from each other."""
-    by_content: dict[bytes, int] = {}
-    for place in places(len(table))[::2]:
-        by_content.setdefault(table[place - 1].tobytes(), place - 1)
-    return list(by_content.values())
-
-
-def replacements(schema: Mapping[str, Any]) -> list[Any]:
+def extreme_rows(schema: Mapping[str, Any]) -> list[Any]:
     """Makes rows that are as far as can be from the one that they replace, and from each other."""
-    with_gaps = np.where(_may_lack(schema), np.nan, _row(schema, [0.5, 0, 1]))
-    return [_row(schema, [1]), with_gaps, _row(schema, [0.25, 0.75, 0, 1, 0.5])]
+    with_missing = np.where(_may_lack(schema), np.nan, _row(schema, [0.5, 0, 1]))
+    return [_row(schema, [1]), with_missing, _row(schema, [0.25, 0.75, 0, 1, 0.5])]
 
 
 def out_of_bounds(schema: Mapping[str, Any]) -> Any:
@@ -126,12 +136,14 @@ def _ranks(columns: int, rows: int, *, is_chain: bool) -> Any:
     return ranks
 
 
-def _values(schema: Mapping[str, Any], of_labels: Any, of_range: Any, skipped: int | None) -> Any:
-    """Turns shares between 0 and 1 into labels' codes and numbers.
+def _values(
+    schema: Mapping[str, Any], of_categories: Any, of_range: Any, skipped: int | None
+) -> Any:
+    """Turns shares between 0 and 1 into categories' codes and numbers.
 
-    Of three labels or more, the one at `skipped` is not used.
+    Of three categories or more, the one at `skipped` is not used.
     """
-    table = np.empty(of_labels.shape)
+    table = np.empty(of_categories.shape)
     for index, column in enumerate(schema["columns"].values()):
         if column["kind"] == "numeric":
             values = np.interp(of_range[:, index], [0, 1], column["bounds"])
@@ -140,6 +152,6 @@ def _values(schema: Mapping[str, Any], of_labels: Any, of_range: Any, skipped: i
         codes = np.arange(len(column["categories"]))
         codes = np.delete(codes, skipped) if skipped is not None and len(codes) > 2 else codes
         table[:, index] = codes[
-            (of_labels[:, index] * len(codes)).astype(int).clip(0, len(codes) - 1)
+            (of_categories[:, index] * len(codes)).astype(int).clip(0, len(codes) - 1)
         ]
     return table

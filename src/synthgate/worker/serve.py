@@ -21,23 +21,26 @@ import threading
 import traceback
 import types
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
+from dataclasses import asdict
 from functools import partial
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..tracer import CardFault
+from ..tracer.importing import on_import
 from . import SPECIAL
 from .cuda import has_used_gpu
 from .exchange import InvalidTable, count_outside_bounds, from_frame, to_frame
 from .home import move_home
 from .import_check import try_imports
-from .importing import extend_path, on_import, wanted_modules
+from .importing import extend_path, wanted_modules
 from .info import reportable
 from .tracebacks import MAX_TEXT, formatted, headline
-from .tracing import CardFault
 
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
@@ -103,23 +106,17 @@ def _vanish(scratch: Path) -> None:
 
 
 def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
-    schema, arguments = request["schema"], request["arguments"]
-    order = arguments.pop(SPECIAL, {}).get("trace")
+    schema = request["schema"]
+    order = request["arguments"].pop(SPECIAL, {}).get("trace")
     with np.load(scratch / "train.npz") as stored:
         trains = list(stored["values"])
-    call = partial(_call_adapter, request, scratch)
     reply: dict[str, Any] = {"status": "ok"}
     try:
         if order:
-            from .tracing.experiment import Experiment
-
-            experiment = Experiment(
-                lambda train, on_load: call([train], on_load)[0], schema, order, arguments
-            )
-            values, info, reply["trace"] = experiment.run(trains[0])
+            values, info, reply["trace"] = _trace(request, scratch, order, trains[0])
             results = [(values, info)]
         else:
-            results = call(trains)
+            results = _call_adapter(request, scratch, trains)
     except InvalidTable as error:
         return {"status": "invalid", "message": str(error)}
     except CardFault as error:
@@ -139,6 +136,25 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     return reply
 
 
+def _trace(
+    request: dict[str, Any], scratch: Path, asked: dict[str, Any], table: Any
+) -> tuple[Any, Any, dict[str, Any]]:
+    from ..tracer import probes
+    from ..tracer.result import Order
+
+    asked.pop("salt", None)
+    order, arguments = Order(**asked), request["arguments"]
+
+    def fit(train: Any, changed: Mapping[str, Any], on_load: Callable[[Any], None]) -> Any:
+        given = {**arguments, **changed}
+        traced = request | {"arguments": given, "seeds": [given["seed"]]}
+        traced["global_seed"] = probes.global_seed(order, given["seed"])
+        return _call_adapter(traced, scratch, [train], on_load)[0]
+
+    values, info, result = probes.trace(fit, request["schema"], order, arguments, table)
+    return values, info, asdict(result)
+
+
 def _call_adapter(
     request: dict[str, Any],
     scratch: Path,
@@ -148,7 +164,7 @@ def _call_adapter(
     """Runs the adapter. For each table it returns values, or None for a refusal, and a report."""
     schema, arguments = request["schema"], deepcopy(request["arguments"])
     with _restoring_global_state():
-        _seed_globals(request["seeds"][0])
+        _seed_globals(request.get("global_seed", request["seeds"][0]))
         synthesize = _load(request["adapter"])
         on_load(synthesize)
         pristine = [to_frame(train, schema) for train in trains]
@@ -232,8 +248,8 @@ def _load(adapter: dict[str, Any]) -> Callable[..., object]:
     if adapter["file"]:
         module = sys.modules["synthgate_adapter"] = types.ModuleType("synthgate_adapter")
         module.__file__ = adapter["file"]
-        source = Path(adapter["file"]).read_bytes()
-        exec(compile(source, adapter["file"], "exec", dont_inherit=True), vars(module))
+        loader = SourceFileLoader(module.__name__, adapter["file"])
+        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
     else:
         module = importlib.import_module(adapter["module"])
     function: Callable[..., object] = getattr(module, adapter["function"])

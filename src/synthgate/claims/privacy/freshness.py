@@ -33,7 +33,6 @@ from .made_up import fewest_rows, ordinary
 Prints = dict[str, list[Print]]  # by place
 
 _OUTPUT_ROWS = 10_000
-_SAME_SCALE = 0.8  # a scale may follow earlier noise, as that on the number of rows
 _FIX = "When no seed is given, seed its noise from the operating system."
 _HOW_FITS_DIFFER = {
     Verdict.PASS: "two fits of one table drew different noise.",
@@ -71,7 +70,7 @@ def _cases() -> list[Case]:
 
 @Declaration(
     topic="privacy",
-    revision=3,
+    revision=4,
     on_pass="Its protective noise is new in each run",
     on_fail="Its protective noise is repeated or absent",
     hazard="implementation",
@@ -99,7 +98,8 @@ def fresh_noise(bench: Bench, /, *, epsilon: float = 1, min_dispersion: float = 
             f"gives much the same output for different tables at ε={epsilon:g}, so its noise "
             "cannot be seen. Audit a higher ε."
         )
-    shared = first.keys() & second.keys()
+    protecting = {place for each in trace.mechanisms for place in each.drawn_at} if trace else set()
+    shared = protecting & first.keys() & second.keys()
     if assessed.verdict is Verdict.FAIL and shared and not _repeated(shared, first, second):
         # A threshold can leave a correct mechanism's output nearly the same.
         summary = (
@@ -158,9 +158,7 @@ def _by_their_draws(
 ) -> Finding | None:
     """Compares the noise that the trace saw protect the rows. None if that settles nothing."""
     mechanisms = trace.mechanisms
-    protecting = {each.place for each in mechanisms}
-    if any(each.rate < 1 or any(loss.rate for loss in each.losses) for each in mechanisms):
-        protecting |= {place for place, prints in first.items() if prints[0].scale is None}
+    protecting = {place for each in mechanisms for place in each.drawn_at}
     compared = sorted(protecting & first.keys() & second.keys())
     if same := _repeated(compared, first, second):
         summary = (
@@ -185,10 +183,7 @@ def _by_their_draws(
             return Finding(verdict=Verdict.INCONCLUSIVE, summary=summary, measures={"place": place})
     # With no seed it may take another path.
     noise = [each for each in mechanisms if each.kind != "selection"]
-    is_as_traced = all(
-        each.place in compared and (first[each.place][0].scale or 0) >= _SAME_SCALE * each.scale
-        for each in noise
-    )
+    is_as_traced = all({*each.drawn_at} <= {*compared} for each in noise)
     if not (noise and is_as_traced and trace.outcome == "explained"):
         return None
     summary = (

@@ -20,7 +20,7 @@ from ...model.table import ColumnSchema, Schema, Table
 from ...model.trial import Trial
 from ...stats.betting import Wealth
 from ...stats.guessing import Stumps
-from ...worker.tracing.tables import first_table, stranger
+from ...tracer.tables import first_table, unrelated_table
 from .made_up import TOP, flips
 
 _ROWS = 300
@@ -93,7 +93,7 @@ def _is_accepted(trial: Trial) -> bool:
 
 @cache
 def _side(rows: int, coin: bool) -> Sample:
-    values = stranger(_SCHEMA, rows) if coin else first_table(_SCHEMA, rows)
+    values = unrelated_table(_SCHEMA, rows) if coin else first_table(_SCHEMA, rows)
     description = f"the {'second' if coin else 'first'} of two made-up tables with no row in common"
     return Sample(description, Table(_SCHEMA, values), _OUTPUT_ROWS)
 

@@ -6,12 +6,12 @@ from ..importing import on_import
 from . import for_jax, for_numpy, for_opendp, for_torch, named, operators, standard_library
 
 
-def install(functions: named.Functions, *, keeps_entropy: bool) -> None:
-    """With `keeps_entropy`, the system's random bytes stay real, so a run cannot be repeated."""
+def install(functions: named.Functions, seed: int | None) -> None:
+    """`seed` is that of the global generators. With none, the system's random bytes stay real."""
     operators.install()
     for_numpy.install()
-    standard_library.install(keeps_entropy=keeps_entropy)
+    standard_library.install(keeps_entropy=seed is None)
     for_opendp.install()
-    on_import("torch", lambda torch: for_torch.install(torch, keeps_entropy=keeps_entropy))
+    on_import("torch", lambda torch: for_torch.install(torch, seed))
     on_import("jax", for_jax.install)
     named.install(functions)

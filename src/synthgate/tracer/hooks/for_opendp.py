@@ -52,7 +52,13 @@ def _hook_calls(module: Any) -> None:
 
 
 def _unchained(
-    kind: str, make: Any, input_domain: Any, input_metric: Any, scale: float, *more: Any, **keys: Any
+    kind: str,
+    make: Any,
+    input_domain: Any,
+    input_metric: Any,
+    scale: float,
+    *more: Any,
+    **keys: Any,
 ) -> Any:
     measurement = make(input_domain, input_metric, scale, *more, **keys)
     vars(measurement)[_NOISE] = kind, float(scale)
@@ -62,7 +68,10 @@ def _unchained(
 def _noise(
     make: Any, input_domain: Any, input_metric: Any, output_measure: Any, scale: float, **more: Any
 ) -> Any:
-    inner, kind = make(input_domain, input_metric, output_measure, scale, **more), _kind(output_measure)
+    inner, kind = (
+        make(input_domain, input_metric, output_measure, scale, **more),
+        _kind(output_measure),
+    )
     return _around(
         inner, lambda value: _measured(kind, scale, value, inner(value)), inner.input_carrier_type
     )

@@ -30,7 +30,7 @@ _MOST_PICKS = 64
 _SEEDINGS: dict[int, Seeding] = {}
 
 
-def install(torch: Any, *, keeps_entropy: bool) -> None:
+def install(torch: Any, seed: int | None) -> None:
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(
             self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
@@ -44,8 +44,8 @@ def install(torch: Any, *, keeps_entropy: bool) -> None:
     torch.seed = torch.random.seed = partial(operators.seed_from_system, torch)
     laplace = torch.distributions.Laplace
     laplace.rsample = _hooked_laplace(laplace.rsample)
-    if not keeps_entropy:
-        torch.manual_seed(0)  # it was not there to be seeded when this run began
+    if seed is not None:
+        torch.manual_seed(seed)  # it was not there to be seeded when this run began
 
 
 def _add(run: Run, name: str, function: Any, arguments: Any, keywords: Any) -> Any:
@@ -55,8 +55,7 @@ def _add(run: Run, name: str, function: Any, arguments: Any, keywords: Any) -> A
     first, second = _SIGNS[name]
     weights = first, second * float(keywords.get("alpha", 1))
     caller = _caller()
-    # One rewritten sum of three terms comes here twice, from one instruction.
-    location = f"{caller.f_code.co_filename}:{caller.f_lasti}:{name}"
+    location = f"{caller.f_code.co_filename}:{caller.f_lasti}"
     return operators.weighted_sum(run, location, weights, arguments, compute)
 
 
@@ -124,11 +123,15 @@ def _drawn_numbers(run: Run, draw: Draw, drawn: Any, given: list[Any], named: An
     if name in ("randn", "randn_like"):
         return run.drew_noise(draw, "gaussian", 0, 1, drawn)
     if name == "normal":
-        return run.drew_noise(draw, "gaussian", parameter(0, "mean", 0), parameter(1, "std", 1), drawn)
+        return run.drew_noise(
+            draw, "gaussian", parameter(0, "mean", 0), parameter(1, "std", 1), drawn
+        )
     if name in ("rand", "rand_like"):
         return sampling.drew_uniform(run, draw, drawn)
     if name == "uniform":
-        return sampling.drew_uniform(run, draw, drawn, parameter(0, "from", 0), parameter(1, "to", 1))
+        return sampling.drew_uniform(
+            run, draw, drawn, parameter(0, "from", 0), parameter(1, "to", 1)
+        )
     usage = run.draws.end(draw, drawn.shape)
     first = np.asarray(parameter(0, "p", 0.5))
     if name == "bernoulli" and drawn.ndim == 1 and first.size and not np.ptp(first):
@@ -180,7 +183,7 @@ def _hooked_laplace(sample: Any) -> Any:
 def _caller() -> Any:
     """Returns the frame that called PyTorch, above a handler and PyTorch's own wrappers."""
     frame: Any = sys._getframe(3)
-    while frame.f_globals.get("__name__") in ("torch.overrides", "torch._tensor", operators.__name__):
+    while frame.f_globals.get("__name__") in ("torch.overrides", "torch._tensor"):
         frame = frame.f_back
     return frame
 

@@ -26,7 +26,7 @@ _CLOCKS = ("time", "time_ns", "monotonic", "now", "utcnow", "today", "getpid")
 _WATCHED = {*_ADDING, *_UPPER_BOUNDS, *_LOWER_BOUNDS, *_CLOCKS, "clip", "argmax", "argmin", "seed"}
 _WEIGHTS = {"+": 1, "-": -1}
 _CLOCK_SHIFT = datetime.timedelta(days=400, seconds=4567)
-_SURVEYED_VISITS, _SURVEYED_AT_A_LOCATION, _SURVEYED_VALUES = 32, 4000, 8
+_SURVEYED_VISITS, _SURVEYED_AT_A_LOCATION, _SURVEYED_VALUES = 256, 4000, 8
 _SMALLEST_BOUND = 0.01  # below this, a lower bound guards a division or a logarithm
 _MAX_CLIPPED, _MAX_CLIP_CALLS = 200_000, 200_000
 
@@ -90,8 +90,9 @@ def weighted_sum(
     is_watched = run.options.surveys or location in run.noise_locations
     if not (is_watched or run.draws.has_noise):
         return compute()
-    arrays: list[Any] = [as_numbers(term) for term in terms]
-    if any(array is None for array in arrays) or not _are_aligned(terms):
+    with run.paused():
+        arrays: list[Any] = [] if _is_differentiated(terms) else list(map(as_numbers, terms))
+    if not arrays or any(array is None for array in arrays) or not _are_aligned(terms):
         return compute()
     positions = _watch(run, location, arrays) if is_watched else ()
     if positions:
@@ -202,10 +203,22 @@ def _sum(location: str, signs: str, terms: Sequence[Any], compute: Callable[[], 
     if not (run.options.surveys or location in run.noise_locations):
         if not run.draws.has_noise or all(type(term) is int for term in terms):
             return compute()
-    # PyTorch has hooks of its own, and lists are joined.
-    if any(map(is_tensor, terms)) or all(isinstance(term, (list, tuple)) for term in terms):
+    if all(isinstance(term, (list, tuple)) for term in terms):  # which are joined
         return compute()
+    if any(map(is_tensor, terms)):
+        compute = partial(_unseen_by_torch_hooks, run, compute)
     return weighted_sum(run, location, [1, *(_WEIGHTS[sign] for sign in signs)], terms, compute)
+
+
+def _unseen_by_torch_hooks(run: Run, compute: Callable[[], Any]) -> Any:
+    with run.paused():
+        return compute()
+
+
+def _is_differentiated(terms: Sequence[Any]) -> bool:
+    """Noise inside a forward pass, such as a latent draw, belongs to the model."""
+    has_gradient = any(is_tensor(term) and term.requires_grad for term in terms)
+    return has_gradient and sys.modules["torch"].is_grad_enabled()
 
 
 def _add_by_call(
@@ -258,12 +271,18 @@ def _watch(run: Run, location: str, arrays: list[Array]) -> tuple[int, ...]:
     if not (surveys or location in run.noise_locations):
         return ()
     site = Site(location, current_stack())
-    if surveys and site.stack:
+    # A sum for each row of the table or the output is a feature, jitter or sampling.
+    shapes = [array.shape for array in arrays]
+    if surveys and site.stack and not any(run.rows in s or run.is_output(s) for s in shapes):
         run.surveyed[location] += 1
         if len(visits := run.log.survey.setdefault(site, [])) < _SURVEYED_VISITS:
-            heads = [tuple(array.flat[:_SURVEYED_VALUES].tolist()) for array in arrays]
-            visits.append([Term(head, checksum(array)) for head, array in zip(heads, arrays)])
+            visits.append([_surveyed(run, array) for array in arrays])
     return run.knowledge.noise_terms.get(site, ())
+
+
+def _surveyed(run: Run, term: Array) -> Term:
+    head = tuple(term.flat[:_SURVEYED_VALUES].tolist())
+    return Term(head, checksum(term), run.draws.recognise(term) is not None)
 
 
 def _only_known_noise(run: Run, arrays: list[Array]) -> tuple[int, Noise] | None:
@@ -286,11 +305,14 @@ def _measured(run: Run, noise: Noise, value: Array, result: Any) -> Any:
             labels = labels + np.arange(noise.values.size).reshape(noise.values.shape)
         noise = noise._replace(
             values=np.broadcast_to(noise.values, noisy.shape),
-            scale=np.broadcast_to(noise.scale, noisy.shape) if np.ndim(noise.scale) else noise.scale,
+            scale=np.broadcast_to(noise.scale, noisy.shape)
+            if np.ndim(noise.scale)
+            else noise.scale,
             labels=None if labels is None else np.broadcast_to(labels, noisy.shape),
         )
     value = value + noise.centre if noise.centre else value
-    released, _ = run.measure(noise, np.broadcast_to(value, noisy.shape), noisy)
+    released, is_zero = run.measure(noise, np.broadcast_to(value, noisy.shape), noisy)
+    run.draws.forget(noise, np.asarray(released), is_alone=is_zero)
     with run.paused():
         return result if released is noisy else with_numbers(result, released)
 

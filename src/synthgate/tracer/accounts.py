@@ -1,0 +1,146 @@
+"""Measures each stack that the rows move, and names whatever it could not measure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from . import tables, training, uses
+from .arrays import Array
+from .discovery import Replays
+from .distributions import Estimate
+from .losses import Account
+from .places import Stack
+from .player import LENIENT, Player
+from .recording import Measurement
+from .result import Result, fault
+from .sensitivity import PairFinder
+
+Problem = tuple[str, Stack]  # why the true loss may be higher than any that was measured
+
+
+def measure(
+    player: Player, replays: Replays, estimates: Mapping[Stack, Estimate], probes: Sequence[Array]
+) -> Result:
+    """Returns the mechanisms, and their losses on each pair of tables. `probes` are rows to add."""
+    by_rows = replays.far.moved
+    # Where neighbours replace a row, the number of rows is public.
+    stacks = set(player.moved) - (
+        replays.longer.moved - by_rows if player.order.replaces else set()
+    )
+    if not (moved := player.measurements(stacks)):
+        return Result()
+    found = {stack: uses.find_use(player, stack, replays.far) for stack in stacks}
+    account, problems = Account(player.recording, found, estimates), []
+
+    sampling = training.find_sampling(player, moved, probes[0])
+    if sampling and not sampling.is_once:
+        account.trainings.append(training.measure_sampled_steps(player, sampling, probes))
+    elif sampling:
+        account.shared_rates = {m.stack: sample.rate for m, sample in sampling.sample_of.items()}
+    in_steps = {m.stack for each in account.trainings for step in each.steps for m in step}
+    rest = [m for m in moved if m.stack not in {*in_steps, *account.shared_rates}]
+    if steps := training.measure_other_steps(
+        player, [m for m in rest if m.stack in by_rows], probes
+    ):
+        account.trainings.append(steps)
+        in_steps |= {m.stack for step in steps.steps for m in step}
+
+    if rest := [each for each in moved if each.stack not in in_steps]:
+        tried = probes if _is_thorough(player, account) else probes[:1]
+        finder = PairFinder(player, rest, sampling if account.shared_rates else None, tried)
+        problems += _measure_pairs(player, account, finder, rest, replays)
+    _look_for_pooling(player, account, stacks, probes[0])
+    problems += _other_problems(player, account, replays, sampling)
+
+    result = fault("unmeasured", *problems[0]) if problems else Result()
+    result.mechanisms, result.neighbours = account.summed_up()
+    for mechanism in result.mechanisms if sampling else ():
+        mechanism.drawn_at += sorted(
+            {each.stack[0] for each in sampling.samplers} if sampling else ()
+        )
+    result.batches = account.trainings[0].batches if account.trainings else ""
+    result.is_plain = not player.knowledge.noise_terms and all(
+        t.is_steady for t in account.trainings
+    )
+    measured = in_steps | {each.stack for pair in account.pairs for each in pair.most}
+    # A value that only the length moves, and not with each row, is no count of them.
+    result.uses_row_count = replays.longer.differs or bool(stacks - by_rows - measured)
+    return result
+
+
+def _is_thorough(player: Player, account: Account) -> bool:
+    """The first trace's ε does not count if the fit trains, so a later one then tries as much."""
+    return player.order.is_first or bool(account.trainings)
+
+
+def _measure_pairs(
+    player: Player,
+    account: Account,
+    finder: PairFinder,
+    measurements: Sequence[Measurement],
+    replays: Replays,
+) -> Iterator[Problem]:
+    def unmoved() -> list[Measurement]:
+        measured = {each.stack for pair in account.pairs for each in pair.most}
+        return [m for m in measurements if m.stack in by_rows and m.stack not in measured]
+
+    by_rows = player.moved - (replays.longer.moved - replays.far.moved)
+    try:
+        account.pairs += finder.of_extreme_rows()
+    except LookupError:
+        yield "sensitivity", measurements[0].stack
+        return
+    if _is_thorough(player, account):
+        account.pairs += finder.at_a_bend()
+    # On identical rows a correct score may not move, and the other traces have measured it.
+    if (player.table == player.table[0]).all():
+        return
+    while (waiting := unmoved()) and (pairs := finder.towards(replays.far.table, waiting)):
+        account.pairs += pairs
+        if unmoved() == waiting:
+            break
+    yield from (("sensitivity", each.stack) for each in unmoved()[:1])
+
+
+def _look_for_pooling(player: Player, account: Account, stacks: set[Stack], probe: Array) -> None:
+    """Only a neighbour's replay shows which of a line's values one row moves."""
+    by_stack = player.recording.by_stack
+    several = [s for s in stacks if len(by_stack[s]) > 1 or len(by_stack[s][0].shape) > 1]
+    if not (several := [s for s in several if by_stack[s][0].kind == "gaussian"]):
+        return
+    last = max((by_stack[stack][-1] for stack in several), key=lambda each: each.index)
+    changed = tables.with_row(player.table, tables.places(len(player.table))[0], probe)
+    near = player.replay(changed, replace(LENIENT, stop_after=last))
+    for stack in several:
+        account.uses[stack].pooled = uses.count_pooled(player, stack, near.checksums)
+
+
+def _other_problems(
+    player: Player, account: Account, replays: Replays, sampling: training.Sampling | None
+) -> Iterator[Problem]:
+    for stack, estimate in account.estimates.items():
+        if estimate.problem:
+            yield estimate.problem, stack
+    for stack, use in account.uses.items():
+        if player.recording.by_stack[stack][0].kind in uses.SCORE_NOISE and not use.picks:
+            yield "scores", stack
+    for each in account.trainings:
+        if each.problem:
+            yield each.problem, each.steps[0][0].stack
+    if redrawn := replays.redrawn:
+        if redrawn.differs or redrawn.moved:
+            changed = [*redrawn.diverged, *redrawn.moved, *sorted(player.moved)]
+            yield "exposed", changed[0]
+        recorded = player.recording.log.draws.usage
+        for sampler in sorted(player.noise_samplers(player.moved - account.estimates.keys())):
+            if (
+                redrawn.log.draws.usage.get(sampler, recorded[sampler]).calls
+                > recorded[sampler].calls
+            ):
+                yield "rejection", sampler.stack
+    if sampling and player.order.is_first:
+        # Amplification needs the sample to stay secret, and so its size.
+        resampled = player.replay(options=replace(LENIENT, redrawn=sampling.samplers))
+        if resampled.columns or "scale" in resampled.diverged.values():
+            yield "batch size", min(sampling.samplers).stack

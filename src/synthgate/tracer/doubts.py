@@ -1,0 +1,68 @@
+"""Could something that the trace does not know explain what looks like a fault?
+
+A correct mechanism must never fail. So each function returns such a thing in words, or "" where
+the evidence is complete.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from .draws import Sampler, Usage
+from .player import LENIENT, Player
+
+_BEYOND_DELTA = 100  # times δ
+
+
+def of_other_draws(player: Player, *, before: float = math.inf) -> str:
+    """Looks for randomness that could be a protection of another kind.
+
+    Only what is first drawn up to the measurement whose index is `before` counts.
+    """
+    usage, recording = player.recording.log.draws.usage, player.recording
+    known = player.noise_samplers(recording.by_stack)
+    trains = recording.log.differentiates or len({m.step for m in recording.measurements}) > 2
+    suspects = [
+        sampler
+        for sampler, each in usage.items()
+        if sampler not in known and each.first_after <= before and _may_protect(each, trains)
+    ]
+    for sampler in suspects:
+        if sampler not in player.output_samplers and not _is_ignored(player, sampler):
+            return (
+                f"It also draws at {sampler.stack[0]}, which could be a protection of another kind."
+            )
+    # The draws that are seen do not depend on the seed. So if the output does, others are unseen.
+    if (seed := player.setup.arguments["seed"]) is not None:
+        reseeded = player.replay(options=replace(LENIENT, arguments={"seed": seed // 2 + 1}))
+        if reseeded.columns or reseeded.moved:
+            return "It also has randomness that the trace cannot see, as in compiled code."
+    return ""
+
+
+def of_stacking(player: Player, *, was_stacked: bool) -> str:
+    is_stacked = was_stacked or player.recording.stacked & player.moved
+    return "It adds noise to noise, and together they may be enough." if is_stacked else ""
+
+
+def of_scale(ratio: float, epsilon: float, delta: float) -> str:
+    """Doubts a scale that follows the rows, unless one row changes it by too high a `ratio`."""
+    if ratio > 1:
+        # About the chance that noise of the wider scale falls where the other would not.
+        distance = (2 * epsilon + math.log(min(ratio, 1e9))) / min(ratio - 1, 1e9)
+        if math.exp(-distance) > _BEYOND_DELTA * max(delta, 1e-9):
+            return ""
+    return "A scale that follows the rows is correct with smooth sensitivity."
+
+
+def _may_protect(usage: Usage, trains: bool) -> bool:
+    """In a fit that trains, arrays of draws are weights, latent codes or augmentation."""
+    is_explained = usage.is_of_the_model or usage.is_seed or usage.is_declared or usage.is_zero
+    if is_explained or usage.picks_rows or usage.kind == "choice":
+        return False
+    return not trains or usage.values == usage.calls
+
+
+def _is_ignored(player: Player, sampler: Sampler) -> bool:
+    return sampler.stack in player.knowledge.ignored

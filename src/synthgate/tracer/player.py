@@ -1,0 +1,140 @@
+"""Runs the adapter: once to record it, and then on other tables with its noise frozen."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .draws import Draws, Sampler
+from .hooks import named
+from .places import Stack, own_file
+from .recording import Knowledge, Log, Measurement, Recording, Replay, ReplayOptions
+from .result import Order
+from .runs import Recorder, Replayer, Run, Stopped
+
+# Takes a table, arguments in place of the usual, and a function to show the adapter to.
+# Returns the output, or None for a refusal, and what the adapter reported.
+Fit = Callable[[Array, Mapping[str, Any], Callable[[Any], None]], "tuple[Array | None, Any]"]
+
+AS_RECORDED = ReplayOptions()
+LENIENT = ReplayOptions(is_lenient=True)
+
+
+@dataclass
+class Setup:
+    """What all the runs of one trace share."""
+
+    fit: Fit
+    schema: Mapping[str, Any]
+    order: Order
+    arguments: Mapping[str, Any]  # the adapter's
+    runs: int = 0
+
+
+class Player:
+    def __init__(
+        self,
+        setup: Setup,
+        table: Array,
+        knowledge: Knowledge | None = None,
+        options: ReplayOptions = AS_RECORDED,
+    ) -> None:
+        """`options` are those of the recording. Its `arguments` also hold for each replay."""
+        self.setup, self.schema, self.order = setup, setup.schema, setup.order
+        self.table, self.knowledge, self._options = table, knowledge or Knowledge(), options
+        self.recording = Recording(Log(Draws()))
+        self.moved: set[Stack] = set()  # by any other table
+        self._output_samplers: set[Sampler] | None = None
+        # Where counts may be as many as the output's rows, a shape says nothing.
+        rows = setup.arguments["rows"]
+        self._output_rows = -1 if options.arguments or rows == len(table) else rows
+
+    def record(self, *, uses_seeds: bool = False) -> None:
+        recording = self.recording = Recording(Log(Draws(uses_seeds=uses_seeds)))
+        self.moved = set()
+        run = Recorder(recording, *self._settings(self.table, self._options))
+        recording.output, recording.info = self._play(run, self.table, {})
+
+    def learn(self, knowledge: Knowledge) -> None:
+        self.knowledge = knowledge
+        self.record()
+
+    def replay(self, table: Array | None = None, options: ReplayOptions = AS_RECORDED) -> Replay:
+        replay = Replay(Log(Draws()), self.table if table is None else table)
+        run = Replayer(self.recording, replay, *self._settings(replay.table, options))
+        try:
+            replay.output, _ = self._play(run, replay.table, options.arguments)
+        except (MemoryError, OSError):
+            raise
+        except (Stopped, Exception, SystemExit) as error:
+            if not run.has_stopped:
+                replay.diverged.setdefault(_stack_of(error), "crash")
+        else:
+            if replay.output is None:
+                replay.diverged.setdefault((), "refusal")
+            elif not run.has_stopped:
+                run.finish()
+                replay.columns = self.changed_columns(replay.output, self.recording.output)
+        if not options.arguments:
+            self._compare_seeds(replay)
+        if table is not None and not (options.distortion or options.overridden):
+            self.moved |= replay.moved
+        return replay
+
+    def changed_columns(self, one: Array, other: Array, tolerance: float = 1e-9) -> tuple[str, ...]:
+        names = tuple(self.schema["columns"])
+        if np.shape(one) != np.shape(other):
+            return names
+        is_same = np.isclose(one, other, rtol=tolerance, atol=0, equal_nan=True).all(axis=0)
+        return tuple(name for name, same in zip(names, is_same) if not same)
+
+    def measurements(self, stacks: Collection[Stack]) -> list[Measurement]:
+        return [each for each in self.recording.measurements if each.stack in stacks]
+
+    def noise_samplers(self, stacks: Collection[Stack]) -> set[Sampler]:
+        return {sampler for each in self.measurements(stacks) for sampler in each.samplers}
+
+    @property
+    def output_samplers(self) -> set[Sampler]:
+        """The samplers that draw the output. They draw more when more rows are asked for."""
+        if self._output_samplers is None:
+            rows = {**self.setup.arguments, **self._options.arguments}["rows"]
+            more = {"rows": rows + rows // 2 + 1}
+            then = self.replay(options=replace(LENIENT, arguments=more)).log.draws.usage
+            self._output_samplers = {
+                sampler
+                for sampler, usage in self.recording.log.draws.usage.items()
+                if sampler in then and then[sampler].values > usage.values
+            }
+        return self._output_samplers
+
+    def _settings(self, table: Array, options: ReplayOptions) -> tuple[Any, ...]:
+        return self.knowledge, options, len(table), self._output_rows
+
+    def _play(self, run: Run, table: Array, arguments: Mapping[str, Any]) -> tuple[Any, Any]:
+        self.setup.runs += 1
+        on_load = partial(named.install_in_adapter, self.order.functions)
+        Run.current = run
+        try:
+            return self.setup.fit(table, {**self._options.arguments, **arguments}, on_load)
+        finally:
+            Run.current = None
+
+    def _compare_seeds(self, replay: Replay) -> None:
+        """A draw's numbers come from its key, so another seed shows only here."""
+        recorded = self.recording.log.draws.usage
+        for sampler, usage in replay.log.draws.usage.items():
+            earlier = recorded[sampler].seedings if sampler in recorded else []
+            if any(old.source != new.source for old, new in zip(earlier, usage.seedings)):
+                replay.diverged.setdefault(sampler.stack, "seed")
+
+
+def _stack_of(error: BaseException) -> Stack:
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return tuple(f"{file}:{frame.lineno}" for frame in frames if (file := own_file(frame.filename)))

@@ -1,0 +1,264 @@
+"""One trace: it records a fit, and then runs its probes in order, up to the first fault."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import doubts, hooks, shortcuts, tables, thresholds, uses
+from .accounts import measure
+from .arrays import Array
+from .discovery import Replays, find_noise
+from .distributions import Estimate, estimate_noise
+from .escape import find_escape
+from .fingerprints import prints_of
+from .hooks import named
+from .places import Stack
+from .player import LENIENT, Fit, Player, Setup
+from .recording import Replay, ReplayOptions
+from .result import Order, Result, fault
+
+_CONFIRMING_REPLAYS = 3
+_FEW_ROWS_OUT = (2, 13, 101)  # tried in turn, until the adapter gives that many
+_RATIOS = 0.45, 0.3  # of two tables that have the same cells
+
+
+def trace(
+    fit: Fit, schema: Mapping[str, Any], order: Order, arguments: Mapping[str, Any], table: Array
+) -> tuple[Any, Any, Result]:
+    """Returns the recorded fit's output and report, and what the probes found."""
+    hooks.install(order.functions, global_seed(order, arguments["seed"]))
+    if order.shortcuts:
+        shortcuts.install()
+    setup, started = Setup(fit, schema, order, arguments), time.monotonic()
+    # A process's first fit can differ from its second, as when an import sets a seed.
+    for _ in range(2):
+        player = Player(setup, table)
+        player.record(uses_seeds=not order.neighbours)
+        first = player.recording
+        if first.output is None or not order.neighbours:
+            result = Result("recorded", prints=prints_of(first.log.draws))
+            break
+        result = Probes(player).run()
+        if result.outcome != "unrepeatable":
+            break
+    result.runs, result.megabytes = setup.runs, round(first.size / 2**20, 1)
+    result.seconds = round((time.monotonic() - started) / setup.runs, 3)
+    return first.output, first.info, result
+
+
+def global_seed(order: Order, seed: int | None) -> int | None:
+    """A fit with no seed is replayed too, so the global generators must start alike each time."""
+    return 0 if seed is None and order.neighbours else seed
+
+
+class Probes:
+    """Each probe returns a fault, or None. It may rest on what those before it have shown."""
+
+    def __init__(self, player: Player) -> None:
+        self._player, self._schema, self._rows = player, player.schema, len(player.table)
+        self._far_table = tables.unrelated_table(self._schema, self._rows)
+        self._was_stacked = bool(player.recording.stacked)
+        self._thresholded: set[Stack] = set()
+        self._estimates: dict[Stack, Estimate] = {}
+        self._replays: Replays | None = None
+
+    def run(self) -> Result:
+        for probe in (
+            self.is_repeatable,
+            self.ignores_the_clock,
+            self.draws_as_declared,
+            self.hides_cells_that_occur,
+            self.ignores_other_rows,
+            self.ignores_odd_tables,
+            self.fills_in_nothing,
+            self.has_known_noise,
+            self.shares_no_noise,
+        ):
+            if result := probe():
+                break
+        else:
+            result = self.measure_mechanisms()
+        if self._replays and result.uses_row_count is None:
+            result.uses_row_count = self._replays.longer.differs
+        return result
+
+    @property
+    def replays(self) -> Replays:
+        self._replays = self._replays or find_noise(self._player, self._far_table)
+        return self._replays
+
+    def is_repeatable(self) -> Result | None:
+        again = self._player.replay()
+        if again.divergence:
+            cause = "seed" if again.divergence.cause == "seed" else "unseen"
+            return fault("unrepeatable", cause, again.divergence.stack)
+        if again.columns or again.moved:
+            return fault("unrepeatable", "unseen", min(again.moved, default=()))
+        return None
+
+    def ignores_the_clock(self) -> Result | None:
+        """A coarse clock gives every replay the same seed, and an attacker too."""
+        if not self._player.recording.log.reads_the_clock:
+            return None
+        later = self._player.replay(options=replace(LENIENT, shifts_the_clock=True))
+        seeded = [stack for stack, cause in later.diverged.items() if cause == "seed"]
+        return fault("unrepeatable", "seed", seeded[0]) if seeded else None
+
+    def draws_as_declared(self) -> Result | None:
+        for place, detail in named.faults.items():
+            if detail:
+                return Result("misdrawn", "misdrawn", place, detail=detail)
+        return None
+
+    def hides_cells_that_occur(self) -> Result | None:
+        """Where other rows give more or fewer noisy values, only a threshold can hide that."""
+        player, far = self._player, self.replays.far
+        stacks = {stack for stack, cause in far.diverged.items() if cause == "count"}
+        stacks = {stack for stack in stacks if stack in player.recording.by_stack}
+        kinds = {each.kind for each in player.measurements(stacks)}
+        if not stacks or kinds & {"choice", "selection"} or "seed" in far.diverged.values():
+            return None
+        if shown := thresholds.shown_cells(player, stacks, self._other_tables()):
+            stack = next(each for each in far.diverged if each in stacks)
+            result = fault("bypass", "count", stack, doubts.of_other_draws(player))
+            return replace(result, columns=list(shown[1].columns))
+        self._thresholded, self._replays = stacks, None
+        player.table, self._far_table = (
+            tables.ranked_table(self._schema, self._rows, ratio) for ratio in _RATIOS
+        )
+        player.record()
+        # Few cells of a short table pass the threshold. So all are also tried far above it.
+        high = [
+            thresholds.overridden(player, stacks, t, 1000) for t in (player.table, self._far_table)
+        ]
+        if player.changed_columns(high[0].output, high[1].output):
+            runs = [
+                partial(thresholds.overridden, player, stacks, each.table, 1000) for each in high
+            ]
+            places = find_escape(runs[0], runs[1], self._rows)
+            return fault("bypass", "output", places, doubts.of_other_draws(player))
+        return None
+
+    def ignores_other_rows(self) -> Result | None:
+        far = self.replays.far
+        return self._bypass(self._player, far) if far.differs else None
+
+    def ignores_odd_tables(self) -> Result | None:
+        """Some code treats a constant column, an outlier or a row like its own output apart."""
+        player = self._player
+        if player.order.is_first and not self._thresholded:
+            near = tables.with_row(player.table, tables.places(self._rows)[0], self._probes()[0])
+            for table in (*list(self._other_tables())[1:], near):
+                if (replay := player.replay(table, LENIENT)).differs:
+                    return self._bypass(player, replay)
+        return None
+
+    def fills_in_nothing(self) -> Result | None:
+        """Some code fills in what its output lacks: where noise empties a cell, or rows are few."""
+        player = self._player
+        if not player.order.is_first or self._thresholded:
+            return None
+        alike = tables.one_row_repeated(self._schema, self._rows)
+        lowered = self._recorded_anew(alike, ReplayOptions(lowers_noise=True))
+        few = (ReplayOptions(arguments={"rows": rows}) for rows in _FEW_ROWS_OUT)
+        short = next(filter(None, (self._recorded_anew(player.table, each) for each in few)), None)
+        for other in filter(None, (lowered, short)):
+            if (replay := other.replay(self._far_table, LENIENT)).differs:
+                return self._bypass(other, replay)
+        return None
+
+    def has_known_noise(self) -> Result | None:
+        player = self._player
+        self._estimates = estimate_noise(player)
+        for stack in player.moved:
+            uses.skip_unused_values(player, stack, self.replays.far)
+        for stack, estimate in self._estimates.items():
+            if estimate.problem == "bounded":
+                return fault("bypass", "bounded", stack, self._doubt_of_size())
+        return None
+
+    def shares_no_noise(self) -> Result | None:
+        return uses.shared_noise(self._player, self.replays.far)
+
+    def measure_mechanisms(self) -> Result:
+        player = self._player
+        result = measure(player, self.replays, self._estimates, self._probes())
+        if self._thresholded:
+            estimates = [self._estimates[s] for s in self._thresholded if s in self._estimates]
+            result.threshold_delta = thresholds.threshold_delta(
+                player, self._thresholded, estimates
+            )
+        result.doubt = result.doubt or self._doubt_of_size()
+        return result
+
+    def _probes(self) -> list[Array]:
+        """Returns the rows to add. Where only the cells that occur have noise, they must occur."""
+        if self._thresholded:
+            return list(np.unique(self._player.table, axis=0)[::-1])
+        lowest = tables.lowest_rows(self._schema, 1)[0]
+        return [*tables.extreme_rows(self._schema), lowest, tables.out_of_bounds(self._schema)]
+
+    def _other_tables(self) -> Iterator[Array]:
+        yield self._far_table
+        if self._player.order.is_first:
+            yield tables.one_row_repeated(self._schema, self._rows)
+            yield tables.one_row_apart(self._schema, self._rows)
+            yield tables.few_values(self._schema, self._rows)
+            yield tables.echo(self._schema, self._player.recording.output, self._rows)
+
+    def _recorded_anew(self, table: Array, options: ReplayOptions) -> Player | None:
+        other = Player(self._player.setup, table, self._player.knowledge, options)
+        with suppress(Exception, SystemExit):
+            other.record()
+        return None if other.recording.output is None else other
+
+    def _doubt_of_size(self) -> str:
+        """What is first drawn after the last measurement cannot make up for too little noise."""
+        player = self._player
+        last = max((each.index for each in player.measurements(player.moved)), default=-1)
+        stacking = doubts.of_stacking(player, was_stacked=self._was_stacked)
+        return stacking or doubts.of_other_draws(player, before=last + 1)
+
+    def _bypass(self, player: Player, replay: Replay) -> Result:
+        # Unseen noise with few values can come out the same once, and that is no ground to accuse.
+        for _ in range(_CONFIRMING_REPLAYS if player.order.is_first else 1):
+            if player.replay().differs:
+                return fault("unrepeatable", "unseen", ())
+        if not (divergence := replay.divergence):
+            runs: list[Callable[[], object]] = [
+                partial(player.replay, t) for t in (None, replay.table)
+            ]
+            places = find_escape(runs[0], runs[1], len(player.table))
+            result = fault("bypass", "output", places, doubts.of_other_draws(player))
+            return replace(result, columns=list(replay.columns))
+        doubt = "" if divergence.cause == "seed" else doubts.of_other_draws(player)
+        if divergence.cause == "scale":
+            arguments = player.setup.arguments
+            ratio = self._ratio_of_scales(player)
+            doubt = doubt or doubts.of_scale(ratio, arguments["epsilon"], arguments["delta"])
+        elif divergence.cause in ("path", "crash", "refusal"):
+            doubt = doubt or "A path that follows the rows can be correct, though it seldom is."
+        return fault("bypass", divergence.cause, divergence.stack, doubt)
+
+    def _ratio_of_scales(self, player: Player) -> float:
+        """Returns the largest factor by which replacing one row changes a scale."""
+        place = tables.places(len(player.table))[0]
+        lowest = tables.lowest_rows(self._schema, len(player.table))
+        changed = [tables.with_row(player.table, place, row) for row in self._probes()]
+        pairs = [(None, table) for table in changed]
+        pairs.append((lowest, tables.with_row(lowest, place, self._probes()[0])))
+        ratios = [1.0]
+        for one, other in pairs:
+            before = player.replay(one, LENIENT).rescaled if one is not None else {}
+            after = player.replay(other, LENIENT).rescaled
+            for each in {*before, *after}:
+                low, high = sorted((before.get(each, 1), after.get(each, 1)))
+                ratios.append(1 if low == high else high / max(low, 1e-12))
+        return max(ratios)

@@ -1,0 +1,205 @@
+"""Finds pairs of neighbouring tables, and how far each measurement moves between the two.
+
+With the noise frozen, any two replays make a pair. A row is really added where that leaves the
+draws alone, or else forced into a Poisson sample. Failing both it is replaced, which is two steps
+of adding or removing: one such step then moves a value at least half as far, and at most as far.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from . import tables
+from .arrays import Array
+from .player import LENIENT, Player
+from .recording import PICKS, Measurement, Replay
+from .shifts import Shifts, shifts_between
+from .training import Sampling, aligned_until, is_aligned
+
+_BENT = 1e-3  # of a noise's scale
+
+
+@dataclass
+class Pair:
+    """The shifts between two neighbouring tables, as far as they are known."""
+
+    least: Shifts = field(default_factory=dict)
+    most: Shifts = field(default_factory=dict)
+
+    def include(self, other: Pair) -> None:
+        self.least.update(other.least)
+        self.most.update(other.most)
+
+
+class PairFinder:
+    def __init__(
+        self,
+        player: Player,
+        measurements: Sequence[Measurement],
+        sampling: Sampling | None,
+        probes: Sequence[Array],
+    ) -> None:
+        """`sampling` is one sample on which some of the measurements run. `probes` are rows."""
+        self._player, self._sampling, self._probes = player, sampling, probes
+        self._options = replace(LENIENT, stop_after=measurements[-1])
+        self._sampled = [m for m in measurements if sampling and m in sampling.sample_of]
+        rest = [m for m in measurements if not (sampling and m in sampling.sample_of)]
+        self._replays: dict[bytes, Replay] = {}
+        self._added = self._that_take_a_row(rest) if rest and not player.order.replaces else []
+        added = set(self._added)
+        self._replaced = [each for each in rest if each not in added]
+        self._place = tables.places(len(player.table))[0]
+
+    def of_extreme_rows(self) -> list[Pair]:
+        """Returns a pair for each probe. Raises LookupError if the first cannot be measured."""
+        pairs = [self._of_row(self._probes[0])]
+        for row in self._probes[1:]:
+            with suppress(LookupError):  # a library may refuse a row that is out of bounds
+                pairs.append(self._of_row(row))
+        return pairs
+
+    def at_a_bend(self) -> list[Pair]:
+        """Piles copies of a row on rows unlike it. Where the values bend, it finds that step.
+
+        Counts and sums are linear in the rows. A jump at one count is met by no single table, and
+        a mean or a spread moves furthest where all other rows are the same.
+        """
+        size, adds = len(self._player.table), bool(self._added)
+        measurements = self._added or self._replaced
+        values = [each for each in measurements if each.kind not in PICKS]
+        unlike, row = tables.lowest_rows(self._player.schema, size), self._probes[0]
+
+        def at(copies: int) -> Replay:
+            pile = np.tile(row, (copies, 1))
+            return self._replay(np.vstack([unlike, pile] if adds else [pile, unlike[copies:]]))
+
+        @cache
+        def line(copies: int) -> Array:
+            replay = at(copies)
+            shifts_between(values, None, replay)
+            with np.errstate(all="ignore"):
+                scaled = [replay.value_of(m) / np.maximum(m.scale, 1e-9) for m in values]
+            return np.nan_to_num(np.concatenate([np.ravel(each) for each in scaled]).astype(float))
+
+        def bend(low: int, high: int) -> float:
+            return float(abs(line(high) - line(low) - (high - low) * slope).sum())
+
+        top, pairs = size + adds, []  # with one more, the pile becomes the majority
+        with suppress(LookupError):
+            if values:
+                slope = line(1) - line(0)
+                pairs.append(self._pair(measurements, at(0), at(1), is_step=adds))
+                if bend(1, top) >= _BENT * top * max(abs(slope).sum(), 1e-3):
+                    slope = line(top) - line(top - 1)
+                    low, high = _narrowed(1, top, bend)
+                    pairs.append(self._pair(measurements, at(low), at(high), is_step=adds))
+        return pairs
+
+    def towards(self, other: Array, unmoved: Sequence[Measurement]) -> list[Pair]:
+        """Turns the table into `other` row by row, and finds a row with which these move.
+
+        Moves of scores can cancel by chance, and odds that are all on one side do not move at all.
+        """
+        table = self._player.table
+
+        def at(rows: int) -> Replay:
+            return self._replay(np.vstack([other[:rows], table[rows:]]))
+
+        def move(low: int, high: int) -> float:
+            return sum(each.total for each in shifts_between(unmoved, at(low), at(high)).values())
+
+        try:
+            low, high = _narrowed(0, len(other), move)
+            # Of a replacement's two steps, one moves these values, and the other may not.
+            pair = self._pair([*self._added, *self._replaced], at(low), at(high), is_step=False)
+            return [Pair(pair.least, pair.least)]
+        except LookupError:
+            return []
+
+    def _of_row(self, row: Array) -> Pair:
+        table, pair = self._player.table, Pair()
+        if self._added:
+            longer = self._replay(np.vstack([table, row]))
+            pair.include(self._pair(self._added, None, longer, is_step=True))
+        if self._replaced:
+            changed = self._replay(tables.with_row(table, self._place, row))
+            pair.include(self._pair(self._replaced, None, changed, is_step=False))
+        if self._sampling and self._sampled:
+            pair.include(self._of_sampled_row(self._sampling, row))
+        return pair
+
+    def _of_sampled_row(self, sampling: Sampling, row: Array) -> Pair:
+        player, last = self._player, self._sampled[-1]
+        changed = tables.with_row(player.table, sampling.row, row)
+        taken = player.replay(changed, sampling.forcing(True, last))
+        if not player.order.replaces:
+            left_out = player.replay(changed, sampling.forcing(False, last))
+            if is_aligned(left_out, taken, last):
+                return self._pair(self._sampled, left_out, taken, is_step=True)
+        lowest = tables.with_row(player.table, sampling.row, player.table[self._place])
+        other = player.replay(lowest, sampling.forcing(True, last))
+        return self._pair(self._sampled, other, taken, is_step=False)
+
+    def _pair(
+        self,
+        measurements: Sequence[Measurement],
+        one: Replay | None,
+        other: Replay,
+        *,
+        is_step: bool,
+    ) -> Pair:
+        """`is_step` says that a row was added, and not replaced."""
+        shifts = shifts_between(measurements, one, other)
+        if is_step or self._player.order.replaces:
+            return Pair(shifts, dict(shifts))
+        pair = Pair()
+        for measurement, shift in shifts.items():
+            half = shift.times(0.5)
+            if shift.is_transfer:  # one count left, and one arrived
+                unscaled = shift.unscaled / (math.sqrt(2) if measurement.kind == "gaussian" else 2)
+                half = half._replace(squares=shift.squares / 2, unscaled=unscaled)
+            pair.least[measurement] = half
+            pair.most[measurement] = half if shift.is_transfer else shift
+        return pair
+
+    def _that_take_a_row(self, measurements: list[Measurement]) -> list[Measurement]:
+        """Returns those that can be compared between the table and one with an added row."""
+        player = self._player
+        longer = self._replay(np.vstack([player.table, self._probes[0]]))
+        until = aligned_until(player.recording.log.draws.order, longer.log.draws.order)
+        lost = {each.stack for each in measurements if each not in longer.reached}
+        lost |= {stack for stack, cause in longer.diverged.items() if cause != "scale"}
+        shuffled = {each.stack for each in measurements if each.index >= until}
+        # A count of the rows is the same however they are shuffled, and no replacement moves it.
+        return [
+            each
+            for each in measurements
+            if each.stack not in lost and (each.stack not in shuffled or _is_count(player, each))
+        ]
+
+    def _replay(self, table: Array) -> Replay:
+        key = table.tobytes()
+        if key not in self._replays:
+            self._replays[key] = self._player.replay(table, self._options)
+        return self._replays[key]
+
+
+def _is_count(player: Player, measurement: Measurement) -> bool:
+    return measurement.size == 1 and np.all(measurement.value == len(player.table))
+
+
+def _narrowed(low: int, high: int, size_of: Callable[[int, int], float]) -> tuple[int, int]:
+    """Halves a range down to one step, each time keeping the half with the larger `size_of`."""
+    while high - low > 1:
+        middle = (low + high) // 2
+        if size_of(low, middle) >= size_of(middle, high):
+            high = middle
+        else:
+            low = middle
+    return low, high

@@ -1,0 +1,198 @@
+"""What a fit does with its noisy values. Some uses cost less than releasing the values would.
+
+Each probe hands the fit other results than the recorded ones. If the output stays the same, and
+no later value moves, then what was changed is not used.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .discovery import rough_loss
+from .places import Stack
+from .player import LENIENT, Player
+from .recording import PICKS, Measurement, Replay
+from .result import Result, fault
+
+Group = tuple[Measurement, ...]  # the scores of one selection
+
+SCORE_NOISE = ("gumbel", "exponential")  # it protects which score is highest, and not the scores
+_WORTH_PROBING = 0.25  # of the budget, by `rough_loss`
+_MOST_PICKS = 64
+_MOST_LABELS = 5000  # of one measurement
+_PARTNERS = 3
+
+
+@dataclass
+class Use:
+    """How one stack's results are used, where that is not simply as they are."""
+
+    groups: list[Group] = field(default_factory=list)  # within which only the order matters
+    picks: int = 0  # how many of the highest matter, if that was found
+    pooled: int = 1  # results of which only the sum may matter, each from other rows
+
+
+def find_use(player: Player, stack: Stack, far: Replay) -> Use:
+    measurements = player.recording.by_stack[stack]
+    first, budget = measurements[0], player.setup.arguments["epsilon"]
+    if first.kind in PICKS or not all(map(_is_number, measurements)):
+        return Use()
+    is_costly = rough_loss(measurements, far) > _WORTH_PROBING * budget
+    is_training = measurements[-1].step > first.step + 1 and first.kind == "gaussian"
+    if first.kind in SCORE_NOISE or (is_costly and not is_training):
+        groups = _groups_of_scores(measurements)
+        thresholds = _thresholds(player) if first.size == 1 else ()
+        if groups and _is_unused(player, _by_rank(groups)):
+            return Use(groups, _count_picks(player, groups))
+        if thresholds and _is_unused(player, _by_rank([(*measurements, *thresholds)])):
+            return Use([tuple(measurements)])  # as in the sparse vector technique
+    return Use()
+
+
+def count_pooled(player: Player, stack: Stack, moved: Collection[Measurement]) -> int:
+    """Counts results that are summed before use, as are those of workers with a shard each.
+
+    `moved` is what one row moves.
+    """
+    measurements = player.recording.by_stack[stack]
+    own = next((each for each in measurements if each in moved and _is_number(each)), None)
+    if own is None or own.kind in PICKS:
+        return 1
+    push = 3 * np.asarray(own.scale) * (1 + np.arange(own.size).reshape(own.shape) % 2)
+    alike = [m for m in measurements if m.shape == own.shape and abs(m.step - own.step) < 32]
+    others = sorted((m for m in alike if m not in moved), key=lambda m: abs(m.index - own.index))
+    tries = [({own: own.released + push, m: m.released - push}, len(alike)) for m in others]
+    if len(own.shape) > 1 and own.shape[0] > 1:
+        tries.insert(0, ({own: np.roll(own.released, 1, axis=0)}, own.shape[0]))
+    for results, count in tries[:_PARTNERS]:
+        if _is_unused(player, results, 1e-4) and not _is_unused(player, {own: own.released + push}):
+            return count
+    return 1
+
+
+def skip_unused_values(player: Player, stack: Stack, far: Replay) -> None:
+    """Stops counting values that nothing reads: those with no noise, or one triangle of a matrix."""
+    measurements = [each for each in player.recording.by_stack[stack] if _is_number(each)]
+    bare = {m: np.equal(m.scale, 0) for m in measurements if np.ndim(m.scale) and not m.scale.all()}
+    lower = {m: np.tri(m.shape[0], k=-1, dtype=bool) for m in measurements if _is_symmetric(m, far)}
+    for unused in (bare, lower, {each: mask.T for each, mask in lower.items()}):
+        garbled = {m: np.where(mask, 77 - 2 * m.released, m.released) for m, mask in unused.items()}
+        if garbled and _is_unused(player, garbled):
+            for measurement, mask in unused.items():
+                measurement.counted = ~mask
+            return
+
+
+def shared_noise(player: Player, far: Replay) -> Result | None:
+    """Looks for one draw on two different values, whose difference then has no noise.
+
+    One draw on two copies of a value, as in a symmetric matrix, is counted once.
+    """
+    first_use: dict[int, tuple[Measurement, float]] = {}
+    for each in player.measurements(player.moved):
+        after = far.value_of(each)
+        if each.labels is None or (each.is_zero and each not in far.checksums):
+            continue
+        if after is None or each.value is None:  # it was not kept, so only its first draw is known
+            labels, moves = np.ravel(each.labels)[:1], np.array([each.index])
+        else:
+            labels, moves = _labels_of(each), np.abs(after - each.value).ravel()[:_MOST_LABELS]
+        is_first = np.ones(each.size, dtype=bool)
+        for position, (label, move) in enumerate(zip(labels.tolist(), moves.tolist())):
+            if each.counted is not None and not each.counted.flat[position]:
+                continue
+            if label not in first_use:
+                first_use[label] = each, move
+            elif not np.isclose(first_use[label][1], move, rtol=1e-5):
+                is_within = first_use[label][0] is each
+                return fault("bypass" if is_within else "reused", "shared", each.stack)
+            else:
+                is_first[position] = False
+        if not is_first.all():
+            each.counted = is_first.reshape(each.shape) & (
+                True if each.counted is None else each.counted
+            )
+    protective = player.noise_samplers(player.moved)
+    for earlier, later in sorted(player.recording.log.draws.repeats):
+        if earlier in protective and later in protective:
+            return fault("reused", "reseeded", later.stack)
+    return None
+
+
+def _labels_of(measurement: Measurement) -> Array:
+    if np.ndim(measurement.labels):
+        return measurement.labels.ravel()[:_MOST_LABELS]
+    return measurement.labels + np.arange(min(measurement.size, _MOST_LABELS))
+
+
+def _is_number(measurement: Measurement) -> bool:
+    return measurement.released is not None and np.asarray(measurement.released).dtype.kind != "b"
+
+
+def _is_symmetric(measurement: Measurement, far: Replay) -> bool:
+    value = far.values.get(measurement)
+    is_square = value is not None and value.ndim == 2 and len(value) == value.shape[1] > 1
+    return is_square and np.allclose(value, np.transpose(value))
+
+
+def _is_unused(player: Player, results: Mapping[Measurement, Any], tolerance: float = 1e-9) -> bool:
+    replay = player.replay(options=replace(LENIENT, distortion=results.get))
+    if replay.diverged or replay.output is None:
+        return False
+    later = [(m.value, replay.values.get(m)) for m in replay.checksums]
+    if not all(a is not None and b is not None and _is_close(a, b, tolerance) for a, b in later):
+        return False
+    return not player.changed_columns(replay.output, player.recording.output, tolerance)
+
+
+def _is_close(one: Array, other: Array, tolerance: float) -> bool:
+    return bool(np.abs(one - other).max() <= tolerance * np.abs(one).max())
+
+
+def _groups_of_scores(measurements: Sequence[Measurement]) -> list[Group]:
+    """An array of scores is one group. Single scores are one for as long as nothing comes between."""
+    groups: dict[Any, list[Measurement]] = defaultdict(list)
+    runs = 0
+    for earlier, each in zip([measurements[0], *measurements], measurements):
+        runs += each.index - earlier.index > 2  # a draw around zero may come between
+        groups[(runs, each.round) if each.size == 1 else each].append(each)
+    several = any(sum(each.size for each in group) > 1 for group in groups.values())
+    return [tuple(group) for group in groups.values()] if several else []
+
+
+def _thresholds(player: Player) -> Group:
+    """Returns the single noisy values that the rows do not move."""
+    unmoved = (m for m in player.recording.measurements if m.stack not in player.moved)
+    return tuple(m for m in unmoved if m.size == 1 and not m.is_zero and _is_number(m))
+
+
+def _by_rank(groups: Sequence[Group], kept: int | None = None, sign: int = 1) -> dict[Any, Array]:
+    """Replaces each group's results by numbers that have nothing in common with them but their order.
+
+    With `kept`, only that many of the highest keep their order, or of the lowest if `sign` is -1.
+    """
+    results = {}
+    for group in groups:
+        flat = sign * np.concatenate([np.ravel(each.released) for each in group]).astype(float)
+        ranks = np.unique(-flat, return_inverse=True)[1].ravel()  # the highest is 0
+        if kept is not None:
+            ranks = np.where(ranks < kept, ranks, kept + ranks.max() - ranks)
+        numbers = sign * (1000 + 37.0 * (ranks.max() - ranks) ** 1.5 + 500 * len(results))
+        parts = np.split(numbers, np.cumsum([each.size for each in group])[:-1])
+        results.update({each: part.reshape(each.shape) for each, part in zip(group, parts)})
+    return results
+
+
+def _count_picks(player: Player, groups: Sequence[Group]) -> int:
+    """Finds how many of the highest or lowest scores matter. Returns 0 if that is too many."""
+    most = min(max(sum(each.size for each in group) for group in groups) - 1, _MOST_PICKS)
+    for picks in range(1, most + 1):
+        if any(_is_unused(player, _by_rank(groups, picks, sign)) for sign in (1, -1)):
+            return picks
+    return 0
