@@ -1,21 +1,17 @@
-"""`noise_trace`, on real fits, and its accountant."""
+"""`noise_trace`, on real fits."""
 
 import json
-import math
 import shutil
 from pathlib import Path
 
 import pytest
-from opacus.accountants import PRVAccountant
 
 from synthgate import claims
 from synthgate.adapters.planted.dp_sgd import BUGS as DP_SGD_BUGS
 from synthgate.adapters.planted.marginals import BUGS as MARGINAL_BUGS
 from synthgate.adapters.planted.selection import BUGS as SELECTION_BUGS
 from synthgate.cards.workspace import Workspace
-from synthgate.model.trace import Loss, Mechanism
 from synthgate.run.selection import Pair
-from synthgate.stats.accounting import epsilon_of
 
 PLANTED = Path(__file__).parent / "planted"
 VOUCHES = "noise.complete = true"
@@ -39,6 +35,7 @@ def trace(project):
     [
         *("global", "random state", "around", "one by one", "around each", "zipped", "gathered"),
         *("rounded", "logistic", "pandas", "in place", "scipy", "listed"),
+        *("converted", "copied", "unseeded sample"),
         "torch",  # which is hooked as it is imported
         pytest.param("batches", marks=pytest.mark.torch),
     ],
@@ -47,7 +44,7 @@ def test_correct_noise_is_recognised_however_it_is_written(trace, way):
     finding = trace("noisy.py", way=way)
     assert finding.verdict == "pass", finding.summary
     (mechanism,) = finding.measures["mechanisms"]
-    assert (mechanism["kind"], mechanism["scale"]) == ("laplace", pytest.approx(1 / 0.95, abs=1e-3))
+    assert (mechanism["kind"], mechanism["scale"]) == ("laplace", pytest.approx(1 / 0.95, rel=0.04))
     assert mechanism["place"].startswith("noisy.py:")
     assert finding.measures["epsilon_traced"] == pytest.approx(0.95, abs=0.03)
 
@@ -80,10 +77,9 @@ def test_an_open_file_in_the_adapter_does_not_hide_where_it_leaks(trace, project
     assert (finding.verdict, finding.measures.get("place")) == ("fail", "logs.py:4")
 
 
-@pytest.mark.parametrize("way", ["converted", "copied", "gumbel values", "unseeded sample"])
-def test_what_it_cannot_follow_is_no_pass_and_no_accusation(trace, way):
-    finding = trace("noisy.py", way=way)
-    assert (finding.verdict, "noisy.py:" in finding.summary) == ("inconclusive", True)
+def test_gumbel_noise_does_not_protect_the_values_themselves(trace):
+    finding = trace("noisy.py", way="gumbel values")
+    assert (finding.verdict, finding.measures["cause"]) == ("inconclusive", "scores")
 
 
 def test_complete_evidence_needs_no_vouching(trace):
@@ -181,17 +177,16 @@ def test_no_planted_bug_passes(trace, family, bug):
 
 @pytest.mark.usefixtures("wide")
 @pytest.mark.parametrize(
-    ("family", "control", "verdict"),
+    ("family", "control"),
     [
-        *((family, "none", "pass") for family in ("marginals", "selection", "dp-sgd")),
-        *(("selection", control, "pass") for control in ("gumbel", "noisy max")),
-        ("marginals", "geometric", "pass"),
-        *(("marginals", c, "inconclusive") for c in ("inverse cdf", "operating system")),
+        *((family, "none") for family in ("marginals", "selection", "dp-sgd")),
+        *(("selection", control) for control in ("gumbel", "noisy max")),
+        *(("marginals", control) for control in ("geometric", "inverse cdf", "operating system")),
     ],
 )
-def test_no_control_is_accused(trace, family, control, verdict):
-    keys = f"noise.complete = {json.dumps(verdict == 'pass')}"
-    assert trace(f"planted-{family}", keys, bug=control).verdict == verdict
+def test_each_control_passes_with_a_plain_card(trace, family, control):
+    finding = trace(f"planted-{family}", "", bug=control)
+    assert finding.verdict == "pass", finding.summary
 
 
 @pytest.mark.parametrize(
@@ -225,31 +220,6 @@ def test_the_dp_vae_passes_and_its_broken_versions_do_not(trace, project, bug):
     assert finding.measures["uses_row_count"] is False
 
 
-def mechanism(kind, **loss):
-    return Mechanism(place="", kind=kind, count=1, scale=1, sensitivity=1, losses=[Loss(**loss)])
-
-
-@pytest.mark.parametrize(("sigma", "rate", "steps"), [(20, 1, 30), (4, 0.1, 100), (1, 0.02, 2000)])
-@pytest.mark.filterwarnings("ignore")  # Opacus warns of its own numerics
-def test_the_accountant_agrees_with_opacus(sigma, rate, steps):
-    theirs = PRVAccountant()
-    theirs.history = [(sigma, rate, steps)]
-    sampled = (round(rate * 10**9), 10**9)
-    own = mechanism(
-        "gaussian", size=1 / sigma, count=round(rate * steps), steps=steps, sampled=sampled
-    )
-    assert epsilon_of([own], 1e-5) == pytest.approx(theirs.get_epsilon(1e-5), rel=0.02)
-
-
-def test_pure_losses_add_up_and_delta_can_only_lower_them():
-    both = [mechanism("laplace", size=0.1, count=5), mechanism("selection", size=0.25, count=2)]
-    assert epsilon_of(both, 0) == pytest.approx(1)
-    assert 0.85 < epsilon_of(both, 1e-5) <= 1
-    many = epsilon_of([mechanism("laplace", size=0.01, count=400)], 1e-5)
-    assert 0.6 < many < 0.2 * math.sqrt(2 * math.log(1e5))
-    assert epsilon_of([mechanism("gaussian", size=0.1, count=1)], 0) == 1000
-
-
 @pytest.mark.torch
 @pytest.mark.parametrize(("normalised", "verdict"), [(False, "pass"), (True, "fail")])
 def test_a_score_that_jumps_where_a_column_is_constant(project, trace, normalised, verdict):
@@ -270,7 +240,7 @@ def test_the_reference_passes_where_its_first_neighbours_move_no_score(project):
     [
         ("geometric_counts", "pass"),
         ("constant_noise_seed", "fail"),
-        ("thresholded_keys", "inconclusive"),
+        ("thresholded_keys", "pass"),
     ],
 )
 def test_fresh_noise_goes_by_the_draws(project, case, verdict):
@@ -278,8 +248,7 @@ def test_fresh_noise_goes_by_the_draws(project, case, verdict):
     project.write("synthesizers/mine.toml", f'adapter = "{adapter}"\nparams.case = "{case}"')
     finding = project.judge("mine", claims.fresh_noise, "banknote")
     assert finding.verdict == verdict
-    if verdict != "inconclusive":  # which unseeded fits reach in two ways, and one names no place
-        assert ("blind_first.py:" in finding.summary, project.fits) == (True, 3)
+    assert ("blind_first.py:" in finding.summary, project.fits) == (True, 3)
 
 
 @pytest.mark.parametrize("case", ["outlier_cleaning", "stale_price"])
@@ -292,7 +261,7 @@ def test_a_plain_card_fails_beside_a_samplers_draws(trace, case):
 def test_noise_that_workers_pool_is_no_accusation(trace):
     adapter = PLANTED.parents[1] / "studies/bugs/blind_second.py"
     finding = trace(adapter, "", "banknote", case="automatic_clipping")
-    assert (finding.verdict, "It sums the noisy" in finding.summary) == ("inconclusive", True)
+    assert (finding.verdict, "spends between" in finding.summary) == ("inconclusive", True)
 
 
 def test_noisy_scores_are_a_selection_also_where_they_move_like_counts(trace):

@@ -15,7 +15,7 @@ from synthgate.claims.simulation.draws import simulated
 from synthgate.model.bench import Bench
 from synthgate.model.case import SIMULATED
 from synthgate.model.plan import PROFILES
-from synthgate.model.trace import Loss, Mechanism, Trace
+from synthgate.model.trace import Mechanism, Trace
 from synthgate.tables.dataset import load_dataset
 from synthgate.worker.exchange import to_frame
 
@@ -120,18 +120,22 @@ def test_a_trace_that_did_not_run_is_no_pass(trace, way):
 
 
 @pytest.mark.parametrize(
-    ("kind", "steps", "rows"), [("laplace", 0, 40_000), ("gaussian", 30, 2000)]
+    ("found", "rows"),
+    [
+        ({"is_plain": True}, 30_000),
+        ({"is_plain": False}, 1000),
+        ({"is_plain": True, "batches": "poisson"}, 40_000),
+    ],
 )
 @pytest.mark.parametrize("seconds", [0.001, 500])
-def test_the_clock_does_not_size_the_long_trace(kind, steps, rows, seconds):
-    losses = [Loss(size=0.01, count=1, steps=steps)]
-    mechanism = Mechanism(place="", kind=kind, count=1, scale=1, sensitivity=1, losses=losses)
-    trace = Trace(outcome="explained", mechanisms=[mechanism], runs=5, seconds=seconds)
+def test_the_clock_does_not_size_the_long_trace(found, rows, seconds):
+    mechanism = Mechanism(place="", kind="laplace", count=1, scale=1, sensitivity=1)
+    trace = Trace(outcome="explained", mechanisms=[mechanism], runs=5, seconds=seconds, **found)
 
     class Traced(Bench):
         def _serve(self, requests, crashes_count):
             return [simulated(request, trace=trace) for request in requests]
 
-    bench = Traced(replace(SIMULATED, table_rows=40_000), PROFILES["standard"])
+    bench = Traced(replace(SIMULATED, table_rows=40_000), PROFILES["quick"])
     claims.noise_trace(bench)
     assert [trial.rows for trial in bench.trials[:2]] == [300, rows]

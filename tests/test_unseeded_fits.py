@@ -44,7 +44,7 @@ def test_a_bypass_with_no_seed_fails(judge):
 def test_a_fit_with_no_seed_passes_only_if_it_can_be_replayed(judge, seeding, verdict):
     finding = judge(claims.noise_trace, "synthesize", f'params.seeding = "{seeding}"')
     assert finding.verdict == verdict, finding.summary
-    assert ("Seed it then from secrets" in finding.summary) == (verdict != "pass")
+    assert ("Seed it from secrets" in finding.summary) == (verdict != "pass")
 
 
 @pytest.mark.parametrize(

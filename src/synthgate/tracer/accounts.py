@@ -31,6 +31,9 @@ def measure(
     if not (moved := player.measurements(stacks)):
         return Result()
     found = {stack: uses.find_use(player, stack, replays.far) for stack in stacks}
+    for stack, use in found.items():
+        if player.recording.by_stack[stack][0].kind == "exponential" and not use.groups:
+            return fault("bypass", "bounded", stack)
     account, problems = Account(player.recording, found, estimates), []
 
     sampling = training.find_sampling(player, moved, probes[0])
@@ -92,7 +95,7 @@ def _measure_pairs(
         yield "sensitivity", measurements[0].stack
         return
     if _is_thorough(player, account):
-        account.pairs += finder.at_a_bend()
+        account.pairs += finder.of_replaced_rows() + finder.at_a_bend()
     # On identical rows a correct score may not move, and the other traces have measured it.
     if (player.table == player.table[0]).all():
         return
@@ -128,10 +131,9 @@ def _other_problems(
     for each in account.trainings:
         if each.problem:
             yield each.problem, each.steps[0][0].stack
+    if replays.exposed:
+        yield "exposed", replays.exposed
     if redrawn := replays.redrawn:
-        if redrawn.differs or redrawn.moved:
-            changed = [*redrawn.diverged, *redrawn.moved, *sorted(player.moved)]
-            yield "exposed", changed[0]
         recorded = player.recording.log.draws.usage
         for sampler in sorted(player.noise_samplers(player.moved - account.estimates.keys())):
             if (

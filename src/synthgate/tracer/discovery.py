@@ -33,6 +33,7 @@ class Replays(NamedTuple):
     far: Replay  # on wholly different rows
     longer: Replay
     redrawn: Replay | None  # with other noise, far out in its tails, under the same results
+    exposed: Stack | None  # where that changed anything
 
 
 def find_noise(player: Player, far_table: Array) -> Replays:
@@ -46,10 +47,10 @@ def find_noise(player: Player, far_table: Array) -> Replays:
             continue
         _find_samplers(player)
         redrawn = None if far.differs or _is_long_training(player) else _redraw(player)
-        is_exposed = redrawn and (redrawn.differs or redrawn.moved)
-        if not (rounds_left and is_exposed and _discover(player, far_table, is_extreme=True)):
+        exposed = _first_change(player, redrawn) if redrawn else None
+        if not (rounds_left and exposed and _discover(player, far_table, is_extreme=True)):
             break
-    return Replays(far, longer, redrawn)
+    return Replays(far, longer, redrawn, exposed)
 
 
 def rough_loss(measurements: Sequence[Measurement], far: Replay) -> float:
@@ -248,3 +249,12 @@ def _redraw(player: Player) -> Replay | None:
         return None
     options = replace(LENIENT, redrawn=samplers, frozen_only=set(player.moved), is_extreme=True)
     return player.replay(options=options)
+
+
+def _first_change(player: Player, redrawn: Replay) -> Stack | None:
+    """A value may move by rounding, where a constant was taken out of the noise."""
+    moved = (m for m in redrawn.checksums if rough_loss([m], redrawn) * len(redrawn.table) > 0.01)
+    changed = [*filter(None, redrawn.diverged), *(each.stack for each in moved)]
+    if changed:
+        return changed[0]
+    return min(player.moved) if redrawn.differs else None

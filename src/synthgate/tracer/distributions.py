@@ -20,7 +20,7 @@ from .player import Player
 from .recording import UNKNOWN, Measurement
 
 _DRAWS = 16_000  # for one estimate, whose standard error is then below 1%
-_FEWEST_RUNS, _FEWEST_RUNS_IF_WHOLE, _MOST_RUNS = 8, 40, 600
+_FEWEST_RUNS, _FEWEST_RUNS_IF_WHOLE, _MOST_RUNS = 8, 40, 600  # or what it takes to get half of _DRAWS in all
 _MOST_VALUES = 200_000  # from one run
 _MOST_TESTED = 20_000  # more would reject noise for its rounding
 _KS_LIMIT = 2.3  # times √n; the right family exceeds it once in 20,000 tests
@@ -105,6 +105,11 @@ class _Collector:
             for stack, measurements in by_stack.items()
         }
 
+    @property
+    def most_runs(self) -> int:
+        values = sum(sum(self.sizes(stack)) for stack in self._by_stack)
+        return max(_MOST_RUNS, _DRAWS // 2 // values)
+
     def sizes(self, stack: Stack) -> list[int]:
         return [math.ceil(each.size / self.strides[stack]) for each in self._by_stack[stack]]
 
@@ -151,50 +156,50 @@ class _Collector:
 def _estimate(collector: _Collector, stack: Stack, measurements: Sequence[Measurement]) -> Estimate:
     sizes = collector.sizes(stack)
     is_whole = not (collector.draws(stack, _FEWEST_RUNS) % 1).any()
-    fewest = _FEWEST_RUNS_IF_WHOLE if is_whole else _FEWEST_RUNS
-    drawn = collector.draws(stack, min(max(_DRAWS // sum(sizes), fewest), _MOST_RUNS))
-    level, groups = _groups(drawn, sizes)
-    if level != "stack":
-        drawn = collector.draws(
-            stack, min(max(_DRAWS * len(set(groups)) // sum(sizes), fewest), _MOST_RUNS)
-        )
+
+    def enough_for(scales: int) -> Array:
+        fewest = _FEWEST_RUNS_IF_WHOLE if is_whole else _FEWEST_RUNS
+        runs = min(max(scales * _DRAWS // sum(sizes), fewest), collector.most_runs)
+        return collector.draws(stack, runs)
+
+    level, groups = _groups(enough_for(1), sizes)
+    drawn = enough_for(len(set(groups.tolist())))
     is_noisy = np.ptp(drawn, axis=0) > 0
     if not is_noisy.any() or (level == "value" and collector.strides[stack] > 1):
         raise LookupError
     centres = _by_group(drawn.mean(axis=0), groups, is_noisy)
-    # Equal draws, as in a mirrored triangle, are evidence only once.
-    is_distinct = np.zeros_like(is_noisy)
-    is_distinct[np.unique(np.abs(drawn), axis=1, return_index=True)[1]] = True
-    used = is_distinct & is_noisy
     deviations = np.sqrt(_by_group(np.square(drawn - centres).mean(axis=0), groups, is_noisy))
+    # Equal draws, as in a mirrored triangle, are evidence only once.
+    distinct = np.sort(np.unique(np.abs(drawn), axis=1, return_index=True)[1])
+    used = distinct[is_noisy[distinct]]
     standard = (drawn - centres)[:, used] / deviations[used]
+    widths = np.broadcast_to(1 / deviations[used] if is_whole else 0.0, standard.shape)
+    family, fits = _best_family(standard, widths)
 
-    tested = slice(None, None, math.ceil(standard.size / _MOST_TESTED))
-    widths = np.broadcast_to(is_whole / deviations[used], standard.shape).ravel()[tested]
-    family, fits = _best_family(standard.ravel()[tested], widths)
     scales = np.where(is_noisy, deviations / family.deviation, 0)
-    if is_whole and family is LAPLACE:  # the two-sided geometric has a variance of 1 / 2sinh²(1/2b)
-        with np.errstate(divide="ignore"):
-            scales = 0.5 / np.arcsinh(0.5 / scales)
+    if fits and family is LAPLACE:
+        scales = np.where(is_noisy, _laplace_scales(drawn - centres, groups, is_whole), 0)
     for measurement, part in zip(measurements, _split(scales, sizes)):
         is_even = np.ptp(part) == 0 or part.size != measurement.size
         measurement.scale = float(part.min()) if is_even else part.reshape(measurement.shape)
         measurement.kind, measurement.is_whole = family.kind, is_whole
 
-    problem = ""
-    if (
-        _has_an_edge(standard)
-        if not fits
-        else _is_clipped(collector.extremes(stack), centres, scales, family)
-    ):
+    if not fits:
+        problem = "bounded" if _has_an_edge(standard) else "shape"
+    elif _is_clipped(collector.extremes(stack) - centres, scales, family.kind):
         problem = "bounded"
-    elif not fits:
-        problem = "shape"
-    elif not _is_independent(standard):
-        problem = "dependent"
-    per_group = standard.size / len(set(groups[used].tolist()))
-    error = (math.sqrt(0.5) if family is GAUSSIAN else math.sqrt(1.25)) / math.sqrt(per_group)
-    return Estimate(error, level, problem)
+    else:
+        problem = "" if _is_independent(standard) else "dependent"
+    per_scale = standard.size / len(set(groups[used].tolist()))
+    return Estimate(math.sqrt((0.5 if family is GAUSSIAN else 1) / per_scale), level, problem)
+
+
+def _laplace_scales(noise: Array, groups: Array, is_whole: bool) -> Array:
+    """Laplace noise has a mean size of b, and its whole-number form one of 1 / sinh(1 / b)."""
+    sizes = np.abs(np.round(noise) if is_whole else noise).mean(axis=0)
+    means = _by_group(sizes, groups, np.ptp(noise, axis=0) > 0)
+    with np.errstate(divide="ignore"):
+        return 1 / np.arcsinh(1 / means) if is_whole else means
 
 
 def _groups(drawn: Array, sizes: list[int]) -> tuple[str, Array]:
@@ -233,6 +238,8 @@ def _best_family(standard: Array, widths: Array) -> tuple[Family, bool]:
 
     `widths` are those of the steps between whole numbers, or else 0.
     """
+    tested = slice(None, None, math.ceil(standard.size / _MOST_TESTED))
+    standard, widths = standard.ravel()[tested], widths.ravel()[tested]
     half = np.maximum(widths, 1e-3) / 2
 
     def edges(family: Family, sign: int) -> list[Array]:
@@ -258,14 +265,13 @@ def _has_an_edge(standard: Array) -> bool:
     return any(each.sum() > max(_EDGE_SHARE * standard.size, 5 * _PILE) for each in near)
 
 
-def _is_clipped(extremes: Array, centres: Array, scales: Array, family: Family) -> bool:
-    """Tells whether extreme draws pile up where the family still has a tail that δ cannot cover."""
-    is_noisy = scales > 0
-    distances = np.round((extremes - centres)[:, is_noisy] / scales[is_noisy], 6)
-    if family.kind not in ("laplace", "gaussian"):
+def _is_clipped(extremes: Array, scales: Array, kind: str) -> bool:
+    """Tells whether extreme draws pile up where the noise has a tail that δ cannot cover."""
+    if kind not in ("laplace", "gaussian"):
         return False
+    distances = np.round(extremes[:, scales > 0] / scales[scales > 0], 6)
     for side in (distances, -distances):
-        chance, pile = tail(family.kind, side.max()), (side == side.max()).sum()
+        chance, pile = tail(kind, side.max()), (side == side.max()).sum()
         if chance > _RARE and pile >= max(_PILE, 20 * chance * side.size):
             return True
     return False

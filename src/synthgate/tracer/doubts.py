@@ -7,6 +7,7 @@ the evidence is complete.
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 from .draws import Sampler, Usage
@@ -15,19 +16,24 @@ from .player import LENIENT, Player
 _BEYOND_DELTA = 100  # times δ
 
 
-def of_other_draws(player: Player, *, before: float = math.inf) -> str:
+def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> str:
     """Looks for randomness that could be a protection of another kind.
 
-    Only what is first drawn up to the measurement whose index is `before` counts.
+    With the places of the draws that are `accounted`, the question is whether there is enough
+    noise. A draw after the last measurement can then only matter if it is as large as one.
     """
     usage, recording = player.recording.log.draws.usage, player.recording
-    known = player.noise_samplers(recording.by_stack)
+    known, moved = player.noise_samplers(recording.by_stack), player.measurements(player.moved)
     trains = recording.log.differentiates or len({m.step for m in recording.measurements}) > 2
-    suspects = [
-        sampler
-        for sampler, each in usage.items()
-        if sampler not in known and each.first_after <= before and _may_protect(each, trains)
-    ]
+    suspects = [s for s, each in usage.items() if s not in known and _may_protect(each, trains)]
+    if accounted is not None and moved:
+        sizes = {sum(each.size for each in moved), *(each.size for each in moved if each.size > 1)}
+        suspects = [
+            each
+            for each in suspects
+            if each.stack[0] not in accounted
+            and (usage[each].first_after <= moved[-1].index or usage[each].values in sizes)
+        ]
     for sampler in suspects:
         if sampler not in player.output_samplers and not _is_ignored(player, sampler):
             return (
@@ -65,4 +71,4 @@ def _may_protect(usage: Usage, trains: bool) -> bool:
 
 
 def _is_ignored(player: Player, sampler: Sampler) -> bool:
-    return sampler.stack in player.knowledge.ignored
+    return any({*sampler.stack} == {*stack} for stack in player.knowledge.ignored)

@@ -181,7 +181,7 @@ class Draws:
             scale=scales[0] if len(set(scales)) == 1 else np.reshape(scales, term.shape),
             values=term,
             samplers=tuple({sampler: 0 for n, _ in drawn for sampler in n.samplers}),
-            labels=np.reshape([n.labels + index for n, index in drawn], term.shape),
+            labels=np.reshape([n.labels + index for n, index in drawn], term.shape)[()],
         )
 
     def _note_seeding(self, sampler: Sampler, usage: Usage, seeding: Seeding) -> None:

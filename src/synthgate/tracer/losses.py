@@ -66,7 +66,7 @@ class Account:
             count=len(measurements),
             scale=_rounded(typical_scale(measurements)),
             sensitivity=_rounded(max(sensitivities)),
-            callers=list(dict.fromkeys(s[1] for s in stacks if len(s) > 1))[:_MOST_CALLERS],
+            callers=list(dict.fromkeys(filter(None, map(_caller, stacks))))[:_MOST_CALLERS],
             drawn_at=sorted({stack[0] for stack in samplers or stacks}),
         )
 
@@ -146,6 +146,10 @@ class Account:
             key = measurement.stack if estimate.level == "stack" else measurement
             errors[key] += weight * estimate.error
         return _rounded(math.hypot(*errors.values()) / (sum(weights.values()) or 1), 2)
+
+
+def _caller(stack: Stack) -> str:
+    return next((place for place in stack if place != stack[0]), "")
 
 
 def _spread(shifts: Collection[Shift], *, is_whole: bool) -> float:

@@ -43,6 +43,7 @@ def own_file(filename: str) -> str | None:
     return _split(filename)[1].as_posix()
 
 
+@cache
 def is_synthesizer_code(filename: str) -> bool:
     root, short = _split(filename)
     is_ours = root == _SYNTHGATE and short.parts[0] in ("tracer", "worker")

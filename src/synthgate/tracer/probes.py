@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -195,7 +195,7 @@ class Probes:
             result.threshold_delta = thresholds.threshold_delta(
                 player, self._thresholded, estimates
             )
-        result.doubt = result.doubt or self._doubt_of_size()
+        result.doubt = self._doubt_of_size({p for m in result.mechanisms for p in m.drawn_at})
         return result
 
     def _probes(self) -> list[Array]:
@@ -219,12 +219,9 @@ class Probes:
             other.record()
         return None if other.recording.output is None else other
 
-    def _doubt_of_size(self) -> str:
-        """What is first drawn after the last measurement cannot make up for too little noise."""
-        player = self._player
-        last = max((each.index for each in player.measurements(player.moved)), default=-1)
-        stacking = doubts.of_stacking(player, was_stacked=self._was_stacked)
-        return stacking or doubts.of_other_draws(player, before=last + 1)
+    def _doubt_of_size(self, accounted: Collection[str] = ()) -> str:
+        stacking = doubts.of_stacking(self._player, was_stacked=self._was_stacked)
+        return stacking or doubts.of_other_draws(self._player, accounted)
 
     def _bypass(self, player: Player, replay: Replay) -> Result:
         # Unseen noise with few values can come out the same once, and that is no ground to accuse.

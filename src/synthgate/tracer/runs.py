@@ -94,7 +94,7 @@ class Run:
     def drew_noise(self, draw: Draw, kind: str, centre: Any, scale: Any, drawn: Array) -> Array:
         """Takes noise of a known kind, drawn around `centre`. Returns the numbers to go on with."""
         centre, scale = np.asarray(centre), np.abs(np.asarray(scale, dtype=float))
-        usage = self.draws.end(draw, drawn.shape)
+        usage, stack = self.draws.end(draw, drawn.shape), draw.sampler.stack
         usage.kind, usage.is_zero = kind, not scale.any()
         if not drawn.size or self.is_output(drawn.shape):
             return drawn
@@ -112,7 +112,9 @@ class Run:
         if centre.size == 1 < drawn.size:
             self.draws.remember(noise._replace(centre=float(centre.flat[0])))
             return drawn
-        released, is_zero = self.measure(noise, np.broadcast_to(centre, drawn.shape), drawn)
+        value = np.broadcast_to(centre, drawn.shape)
+        # Its line counts twice, to keep it apart from a sum on that line.
+        released, is_zero = self.measure(noise, value, drawn, stack=(stack[0], *stack))
         if is_zero:  # it may be noise alone, which is added to something later
             self.draws.remember(noise._replace(values=np.array(released)))
         return released
@@ -141,9 +143,9 @@ class Run:
         noise = Noise(kind, scale, np.zeros(0), (), None)
         return self.measure(noise, np.asarray(scores), result, picks)[0]
 
-    def measure(self, noise: Noise, value: Array, noisy: Any, picks: int = 1) -> tuple[Any, bool]:
+    def measure(self, noise: Noise, value: Array, noisy: Any, picks: int = 1, stack: Stack = ()) -> tuple[Any, bool]:
         """Returns the result to go on with, and whether the value that led to it was zero."""
-        stack = current_stack()
+        stack = stack or current_stack()
         if not stack or stack in self.knowledge.ignored or self._opaque is not None:
             return noisy, False
         value = np.array(value, dtype=np.result_type(value.dtype, np.float32))
@@ -173,9 +175,9 @@ class Recorder(Run):
             noisy = np.minimum(noisy, 2 * value - noisy).astype(np.asarray(noisy).dtype)
         is_kept = is_pick or value.size <= _ALWAYS_KEPT or recording.size < _MAX_BYTES
         is_zero = not value.any()
-        for earlier in recording.measurements[-1:] if not (is_zero or is_pick) else ():
-            if earlier.kind not in PICKS and np.array_equal(value, earlier.released):
-                recording.stacked.add(stack)
+        earlier = (m for m in recording.measurements[-2:] if m.kind not in PICKS and not m.is_zero)
+        if any(np.array_equal(value, each.released) for each in earlier) and (value % 1).any():
+            recording.stacked.add(stack)
         measurement = Measurement(
             stack,
             noise.kind,

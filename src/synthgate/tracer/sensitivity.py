@@ -22,6 +22,7 @@ from .recording import PICKS, Measurement, Replay
 from .shifts import Shifts, shifts_between
 from .training import Sampling, aligned_until, is_aligned
 
+_REPLACED = 3  # rows
 _BENT = 1e-3  # of a noise's scale
 
 
@@ -47,6 +48,7 @@ class PairFinder:
     ) -> None:
         """`sampling` is one sample on which some of the measurements run. `probes` are rows."""
         self._player, self._sampling, self._probes = player, sampling, probes
+        self._measurements = measurements
         self._options = replace(LENIENT, stop_after=measurements[-1])
         self._sampled = [m for m in measurements if sampling and m in sampling.sample_of]
         rest = [m for m in measurements if not (sampling and m in sampling.sample_of)]
@@ -62,6 +64,16 @@ class PairFinder:
         for row in self._probes[1:]:
             with suppress(LookupError):  # a library may refuse a row that is out of bounds
                 pairs.append(self._of_row(row))
+        return pairs
+
+    def of_replaced_rows(self) -> list[Pair]:
+        """Replaces rows that could be added. Only that tips the table's median and its mode."""
+        pairs = []
+        for row in self._probes[:_REPLACED] if self._added else ():
+            changed = self._replay(tables.with_row(self._player.table, self._place, row))
+            with suppress(LookupError):
+                least = self._pair(self._added, None, changed, is_step=False).least
+                pairs.append(Pair(least, least))
         return pairs
 
     def at_a_bend(self) -> list[Pair]:
@@ -117,7 +129,7 @@ class PairFinder:
         try:
             low, high = _narrowed(0, len(other), move)
             # Of a replacement's two steps, one moves these values, and the other may not.
-            pair = self._pair([*self._added, *self._replaced], at(low), at(high), is_step=False)
+            pair = self._pair(self._measurements, at(low), at(high), is_step=False)
             return [Pair(pair.least, pair.least)]
         except LookupError:
             return []

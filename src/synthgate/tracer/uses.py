@@ -7,7 +7,7 @@ no later value moves, then what was changed is not used.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,7 +25,7 @@ Group = tuple[Measurement, ...]  # the scores of one selection
 SCORE_NOISE = ("gumbel", "exponential")  # it protects which score is highest, and not the scores
 _WORTH_PROBING = 0.25  # of the budget, by `rough_loss`
 _MOST_PICKS = 64
-_MOST_LABELS = 5000  # of one measurement
+_MOST_LABELS = 1000  # of one measurement
 _PARTNERS = 3
 
 
@@ -94,41 +94,36 @@ def shared_noise(player: Player, far: Replay) -> Result | None:
 
     One draw on two copies of a value, as in a symmetric matrix, is counted once.
     """
-    first_use: dict[int, tuple[Measurement, float]] = {}
+    first_use: dict[int, tuple[Measurement, Array]] = {}
     for each in player.measurements(player.moved):
-        after = far.value_of(each)
         if each.labels is None or (each.is_zero and each not in far.checksums):
             continue
-        if after is None or each.value is None:  # it was not kept, so only its first draw is known
-            labels, moves = np.ravel(each.labels)[:1], np.array([each.index])
-        else:
-            labels, moves = _labels_of(each), np.abs(after - each.value).ravel()[:_MOST_LABELS]
-        is_first = np.ones(each.size, dtype=bool)
-        for position, (label, move) in enumerate(zip(labels.tolist(), moves.tolist())):
-            if each.counted is not None and not each.counted.flat[position]:
+        is_counted = np.ones(each.size, bool) if each.counted is None else each.counted.flatten()
+        for position, label, values in _labelled_values(each, far):
+            if not is_counted[position]:
                 continue
-            if label not in first_use:
-                first_use[label] = each, move
-            elif not np.isclose(first_use[label][1], move, rtol=1e-5):
-                is_within = first_use[label][0] is each
-                return fault("bypass" if is_within else "reused", "shared", each.stack)
-            else:
-                is_first[position] = False
-        if not is_first.all():
-            each.counted = is_first.reshape(each.shape) & (
-                True if each.counted is None else each.counted
-            )
+            earlier, its_values = first_use.setdefault(label, (each, values))
+            if its_values is not values and not np.allclose(its_values, values, rtol=1e-5):
+                return fault("bypass" if earlier is each else "reused", "shared", each.stack)
+            is_counted[position] = its_values is values
+        each.counted = None if is_counted.all() else is_counted.reshape(each.shape)
     protective = player.noise_samplers(player.moved)
-    for earlier, later in sorted(player.recording.log.draws.repeats):
-        if earlier in protective and later in protective:
+    for earlier_sampler, later in sorted(player.recording.log.draws.repeats):
+        if earlier_sampler in protective and later in protective:
             return fault("reused", "reseeded", later.stack)
     return None
 
 
-def _labels_of(measurement: Measurement) -> Array:
-    if np.ndim(measurement.labels):
-        return measurement.labels.ravel()[:_MOST_LABELS]
-    return measurement.labels + np.arange(min(measurement.size, _MOST_LABELS))
+def _labelled_values(measurement: Measurement, far: Replay) -> Iterator[tuple[int, int, Array]]:
+    """Yields some values' positions, the labels of their noise, and what they are on two tables."""
+    labels, after = np.ravel(measurement.labels), far.value_of(measurement)
+    if np.ndim(measurement.labels) == 0:
+        labels = labels + np.arange(min(measurement.size, _MOST_LABELS))
+    if after is None or measurement.value is None:  # it was not kept, so it is like no other
+        yield 0, int(labels[0]), np.array([measurement.checksum])
+        return
+    both = np.column_stack([each.ravel()[:_MOST_LABELS] for each in (measurement.value, after)])
+    yield from zip(range(len(both)), labels.tolist(), both)
 
 
 def _is_number(measurement: Measurement) -> bool:
