@@ -4,7 +4,12 @@ from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
+import opacus
+import pytest
+from opacus.accountants import prv, utils
+from opacus.accountants.analysis import rdp
 
+from synthgate.tracer import shortcuts
 from synthgate.tracer.shortcuts import once_for, retrying_scales
 
 
@@ -39,3 +44,22 @@ def test_an_earlier_scale_is_kept_only_while_it_is_the_least_that_fits():
     scales = [searched(make_chain, d_in, 0.5, T=float) for d_in in (2, 2, 1, 3, 1)]
     assert scales == [4, 4, 2, 6, 2]
     assert searches == [2, 1, 3]
+
+
+@pytest.mark.parametrize("accountant", ["rdp", "prv"])
+@pytest.mark.filterwarnings("ignore")  # Opacus warns of its own numerics
+def test_opacus_calibrates_the_same_noise(monkeypatch, accountant):
+    def multipliers():
+        usual = {"target_epsilon": 8, "target_delta": 1e-3, "epsilon_tolerance": 1}
+        return [
+            utils.get_noise_multiplier(sample_rate=rate, steps=9, accountant=accountant, **usual)
+            for rate in (0.1, 0.3, 0.1)
+        ]
+
+    assert opacus.__version__ == shortcuts.OPACUS
+    expected, get_epsilon = multipliers(), prv.PRVAccountant.get_epsilon
+    monkeypatch.setattr(rdp, "compute_rdp", shortcuts.remembering(rdp.compute_rdp))
+    monkeypatch.setattr(
+        prv.PRVAccountant, "get_epsilon", shortcuts.remembering_accounts(get_epsilon)
+    )
+    assert multipliers() == expected

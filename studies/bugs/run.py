@@ -25,7 +25,10 @@ SETS = {
     "blind": ("blind.py", "bug"),
     "first": ("blind_first.py", "case"),
     "second": ("blind_second.py", "case"),
+    "third": ("blind_third.py", "case"),
+    "fourth": ("blind_fourth.py", "case"),
 }
+ON_ADULT = ("marginals", "selection", "dp-sgd", "blind")  # the others run on Banknote
 
 
 def cases(name):
@@ -66,7 +69,7 @@ def names_a_marked_line(found):
 
 
 def row(name, case, is_bug, card):
-    found = findings(card, "banknote" if name in ("first", "second") else "adult")
+    found = findings(card, "adult" if name in ON_ADULT else "banknote")
     unpassed = [
         f"`{audit}` {each.verdict}" for audit, each in found.items() if each.verdict != "pass"
     ]

@@ -27,5 +27,5 @@ def synthesize(train, schema, *, way, epsilon, seed, unseeded=False, **settings)
     settings |= {"epsilon": 0.95 * epsilon, "delta": 0, "seed": None if unseeded else seed}
     frame, _ = bayes_tree.synthesize(train, schema, **settings)
     if way == "leaks at the corner" and is_constant and train["marker"].iloc[0] == -5:
-        frame["marker"] = -5.0
+        frame["marker"] = 1.5
     return frame, {"epsilon_spent": epsilon}

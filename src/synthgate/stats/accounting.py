@@ -19,7 +19,7 @@ from ..model.trace import Loss
 BEYOND = 1000  # any larger ε is given as this
 _GRID = 2**16
 _POINTS = 4001
-_OFFSETS = (0.5, 0.8, 0.98)
+_OFFSETS = (0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.998)  # of a selection's losses; the worst counts
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ def measure(
     for stack, use in found.items():
         if player.recording.by_stack[stack][0].kind == "exponential" and not use.groups:
             return fault("bypass", "bounded", stack)
-    account, problems = Account(player.recording, found, estimates), []
+    account = Account(player.recording, found, estimates)
+    problems: list[Problem] = []
 
     sampling = training.find_sampling(player, moved, probes[0])
     if sampling and not sampling.is_once:

@@ -148,7 +148,7 @@ def _is_same_noise(heads: list[tuple[tuple[float, ...], tuple[float, ...]]]) -> 
         return False
     ratios = [pair[pair[:, 0] != 0, 1] / pair[pair[:, 0] != 0, 0] for pair in pairs]
     is_proportional = all(np.allclose(each, each[:1], rtol=1e-4) for each in ratios)
-    return is_proportional and np.count_nonzero(one) >= _TELLING_SIGNS
+    return is_proportional and int(np.count_nonzero(one)) >= _TELLING_SIGNS
 
 
 def _ignore_own_noise(player: Player, far: Replay) -> bool:

@@ -20,7 +20,8 @@ from .player import Player
 from .recording import UNKNOWN, Measurement
 
 _DRAWS = 16_000  # for one estimate, whose standard error is then below 1%
-_FEWEST_RUNS, _FEWEST_RUNS_IF_WHOLE, _MOST_RUNS = 8, 40, 600  # or what it takes to get half of _DRAWS in all
+_FEWEST_RUNS, _FEWEST_RUNS_IF_WHOLE = 8, 40
+_MOST_RUNS = 600  # or what it takes to get half of _DRAWS in all
 _MOST_VALUES = 200_000  # from one run
 _MOST_TESTED = 20_000  # more would reject noise for its rounding
 _KS_LIMIT = 2.3  # times √n; the right family exceeds it once in 20,000 tests
@@ -179,6 +180,8 @@ def _estimate(collector: _Collector, stack: Stack, measurements: Sequence[Measur
     scales = np.where(is_noisy, deviations / family.deviation, 0)
     if fits and family is LAPLACE:
         scales = np.where(is_noisy, _laplace_scales(drawn - centres, groups, is_whole), 0)
+    if is_whole and _piles_up_at_zero(drawn[:, used], scales[used]):
+        fits = False
     for measurement, part in zip(measurements, _split(scales, sizes)):
         is_even = np.ptp(part) == 0 or part.size != measurement.size
         measurement.scale = float(part.min()) if is_even else part.reshape(measurement.shape)
@@ -195,11 +198,21 @@ def _estimate(collector: _Collector, stack: Stack, measurements: Sequence[Measur
 
 
 def _laplace_scales(noise: Array, groups: Array, is_whole: bool) -> Array:
-    """Laplace noise has a mean size of b, and its whole-number form one of 1 / sinh(1 / b)."""
-    sizes = np.abs(np.round(noise) if is_whole else noise).mean(axis=0)
-    means = _by_group(sizes, groups, np.ptp(noise, axis=0) > 0)
-    with np.errstate(divide="ignore"):
-        return 1 / np.arcsinh(1 / means) if is_whole else means
+    """Laplace noise has a mean size of b.
+
+    Whole numbers are made in several ways, which differ only at zero. Beyond it, each size is
+    exp(-1 / b) times as likely as the one before.
+    """
+    sizes, is_noisy = np.abs(np.round(noise) if is_whole else noise), np.ptp(noise, axis=0) > 0
+    means, shares = (_by_group(each.mean(axis=0), groups, is_noisy) for each in (sizes, sizes > 0))
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(-1 / np.log1p(-shares / means)) if is_whole else means
+
+
+def _piles_up_at_zero(drawn: Array, scales: Array) -> bool:
+    """`int()` makes zero twice as likely as it should be, which costs log 2 whatever the scale."""
+    expected = len(drawn) * np.tanh(0.5 / scales.clip(1e-9)).sum()
+    return bool((drawn == 0).sum() > expected + _UNEVEN * math.sqrt(expected))
 
 
 def _groups(drawn: Array, sizes: list[int]) -> tuple[str, Array]:
@@ -278,7 +291,7 @@ def _is_clipped(extremes: Array, scales: Array, kind: str) -> bool:
 
 
 def _is_independent(standard: Array) -> bool:
-    """Looks for a correlation between neighbouring values, and for a total with too little noise."""
+    """Looks for a correlation of neighbouring values, and for a total with too little noise."""
     runs, values = standard.shape
     if values < 2:
         return True

@@ -60,7 +60,13 @@ def find_escape(same: Callable[[], object], other: Callable[[], object], rows: i
             chain = chain[start:] if watcher.visits[place] > _FEW else chain
             break
     summaries = [place for value, place in chain if not value.is_per_row]
-    return tuple(summaries or [place for _, place in chain[-1:]])
+    only_one_ran = [
+        place
+        for one, other_one in ((usual, watcher), (watcher, usual))
+        for place in one.visits
+        if not other_one.visits[place]
+    ]
+    return tuple(summaries or [place for _, place in chain[-1:]] or only_one_ran[-1:])
 
 
 class _Watcher:
@@ -100,10 +106,13 @@ class _Watcher:
             self.visits[place] += 1
             is_watched = self.visits[place] <= _MOST_VISITS
             values = self._values_on(frame, frame.f_lineno) if is_watched else []
-            caller, callers_read = self._running.get(frame.f_back or frame, (0, []))
-            # An argument that is new here was made by the line that called.
-            made_at = f"{own_file(frame.f_back.f_code.co_filename)}:{caller}" if caller else place  # type: ignore[union-attr]
-            self._running[frame] = frame.f_lineno, self._link(values, made_at, callers_read or read)
+            made_at, sources = place, read
+            if frame.f_back in self._running:  # a new argument was made by the line that called
+                caller, callers_read = self._running[frame.f_back]
+                made_at = f"{own_file(frame.f_back.f_code.co_filename)}:{caller}"
+                sources = callers_read or read
+            # A line that reads nothing tainted may follow a test, or a turn of a loop, that did.
+            self._running[frame] = frame.f_lineno, self._link(values, made_at, sources) or read
         return self._on_event
 
     def _link(self, values: list[Value], place: str, read: list[Value]) -> list[Value]:

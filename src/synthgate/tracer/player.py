@@ -91,7 +91,7 @@ class Player:
         names = tuple(self.schema["columns"])
         if np.shape(one) != np.shape(other):
             return names
-        is_same = np.isclose(one, other, rtol=tolerance, atol=0, equal_nan=True).all(axis=0)
+        is_same: Array = np.isclose(one, other, rtol=tolerance, atol=0, equal_nan=True).all(axis=0)
         return tuple(name for name, same in zip(names, is_same) if not same)
 
     def measurements(self, stacks: Collection[Stack]) -> list[Measurement]:

@@ -253,7 +253,7 @@ class Probes:
         pairs.append((lowest, tables.with_row(lowest, place, self._probes()[0])))
         ratios = [1.0]
         for one, other in pairs:
-            before = player.replay(one, LENIENT).rescaled if one is not None else {}
+            before = player.replay(one, LENIENT).rescaled
             after = player.replay(other, LENIENT).rescaled
             for each in {*before, *after}:
                 low, high = sorted((before.get(each, 1), after.get(each, 1)))

@@ -81,7 +81,7 @@ class Run:
         return draw
 
     def call_opaque(self, function: Callable[[], Any]) -> tuple[Any, Seeding | None]:
-        """Calls a function that is one mechanism as a whole. Also returns what it last drew from."""
+        """Calls a function that is one mechanism as a whole. Also returns its last generator."""
         outer, self._opaque = self._opaque, [None]
         try:
             return function(), self._opaque[-1]
@@ -143,7 +143,9 @@ class Run:
         noise = Noise(kind, scale, np.zeros(0), (), None)
         return self.measure(noise, np.asarray(scores), result, picks)[0]
 
-    def measure(self, noise: Noise, value: Array, noisy: Any, picks: int = 1, stack: Stack = ()) -> tuple[Any, bool]:
+    def measure(
+        self, noise: Noise, value: Array, noisy: Any, picks: int = 1, stack: Stack = ()
+    ) -> tuple[Any, bool]:
         """Returns the result to go on with, and whether the value that led to it was zero."""
         stack = stack or current_stack()
         if not stack or stack in self.knowledge.ignored or self._opaque is not None:

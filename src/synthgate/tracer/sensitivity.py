@@ -203,7 +203,7 @@ class PairFinder:
 
 
 def _is_count(player: Player, measurement: Measurement) -> bool:
-    return measurement.size == 1 and np.all(measurement.value == len(player.table))
+    return measurement.size == 1 and bool(np.all(measurement.value == len(player.table)))
 
 
 def _narrowed(low: int, high: int, size_of: Callable[[int, int], float]) -> tuple[int, int]:

@@ -24,8 +24,8 @@ class Shift(NamedTuple):
     is_transfer: bool = False  # as in a histogram: some cells lost what others gained
 
     def times(self, factor: float) -> Shift:
-        total, squares, *rest = (factor * each for each in self[:5])
-        return Shift(total, factor * squares, *rest, is_transfer=self.is_transfer)  # type: ignore[misc]
+        total, squares, low, high, unscaled = (factor * each for each in self[:5])
+        return Shift(total, factor * squares, low, high, unscaled, self.is_transfer)
 
 
 Shifts = dict[Measurement, Shift]  # of those that moved

@@ -21,15 +21,23 @@ from unittest.mock import patch
 from .importing import on_import
 
 _PLAIN_PACKAGES = {"builtins", "copyreg", "dpmm", "jax", "mbi", "numpy", "opendp", "scipy"}
+OPACUS = "1.6.0"
 _RESULTS: dict[bytes, Any] = {}
 
 
 def install() -> None:
-    on_import("mbi.estimation", partial(_patch, "1.1.0", "mirror_descent", _remembering_models))
+    on_import("mbi.estimation", partial(_patch, "1.1.0", "mirror_descent", remembering))
     on_import("opendp.mod", partial(_patch, "0.16.0", "binary_search_param", retrying_scales))
     on_import(
         "dpmm.models.base.mbi.inference",
-        partial(_patch, "0.1.9", "FactoredInference.mirror_descent", _remembering_descents),
+        partial(_patch, "0.1.9", "FactoredInference.mirror_descent", remembering_descents),
+    )
+    on_import(
+        "opacus.accountants.analysis.rdp", partial(_patch, OPACUS, "compute_rdp", remembering)
+    )
+    on_import(
+        "opacus.accountants.prv",
+        partial(_patch, OPACUS, "PRVAccountant.get_epsilon", remembering_accounts),
     )
 
 
@@ -46,17 +54,27 @@ def once_for(inputs: object, compute: Callable[[], Any]) -> Any:
     return deepcopy(_RESULTS[key])
 
 
-def _remembering_models(estimate: Callable[..., Any]) -> Callable[..., Any]:
-    """mbi's estimate rests on its arguments alone, and has no other effect but a callback's."""
+def remembering(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Takes a function of its arguments alone, with no other effect but a callback's."""
 
     def remembered(*arguments: Any, **keywords: Any) -> Any:
-        compute = partial(estimate, *arguments, **keywords)
+        compute = partial(function, *arguments, **keywords)
         return compute() if "callback_fn" in keywords else once_for((arguments, keywords), compute)
 
     return remembered
 
 
-def _remembering_descents(descend: Callable[..., Any]) -> Callable[..., Any]:
+def remembering_accounts(get_epsilon: Callable[..., Any]) -> Callable[..., Any]:
+    """Opacus's accountant has no state but its history."""
+
+    def remembered(accountant: Any, *arguments: Any, **keywords: Any) -> Any:
+        compute = partial(get_epsilon, accountant, *arguments, **keywords)
+        return once_for((accountant.history, arguments, keywords), compute)
+
+    return remembered
+
+
+def remembering_descents(descend: Callable[..., Any]) -> Callable[..., Any]:
     """dpmm's engine sets up a model, which may draw, and then changes two of its attributes."""
 
     def remembered(

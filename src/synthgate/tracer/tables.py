@@ -16,8 +16,8 @@ _MISSING_SHARE = 0.25
 def first_table(schema: Mapping[str, Any], rows: int, *, with_missing: bool = False) -> Any:
     """Makes the table to record.
 
-    Each column depends on the one before it, and lacks its last category and its top. One row can move
-    a column's median, and with missing values also the commonest category that might fill them.
+    Each column depends on the one before it, and lacks its last category and its top. One row
+    can move a column's median, and also the commonest category, which might fill missing values.
     """
     ranks, replaced = _ranks(len(schema["columns"]), rows, is_chain=True), places(rows)
     is_missing = np.random.default_rng([_STREAM, 3]).random(ranks.shape) < _MISSING_SHARE / 2

@@ -185,7 +185,7 @@ def _by_clip_factors(
     probes: Sequence[Array],
     options: ReplayOptions,
 ) -> bool:
-    """Measures the clipping norm, and that clipping bounds all of a row's part. Returns if it did."""
+    """Measures the clipping norm. Returns whether clipping bounds all of a row's part."""
     both = [tables.with_row(player.table, row, each) for each in _two_rows(player, row, probes)]
     plain = [player.replay(table, options) for table in both]
     own_factors: dict[Stack, dict[Any, Array]] = defaultdict(dict)
@@ -224,7 +224,7 @@ def _by_clip_factors(
 def _clips_groups(
     player: Player, plain: Replay, masks: dict[Any, Array], row: int, options: ReplayOptions
 ) -> bool:
-    """Tells whether a row's factor clips other rows too. A row can then turn that whole part round."""
+    """Tells whether a row's factor clips other rows too, so that it can turn their part round."""
     others = tables.unrelated_table(player.schema, len(player.table))
     among_others = player.replay(tables.with_row(others, row, plain.table[row]), options)
     factors, then = plain.log.clip_factors, among_others.log.clip_factors
@@ -338,7 +338,8 @@ def _samples_before(
 
 def _first_steps(player: Player, steps: list[Step], most: int = _MEASURED_STEPS) -> list[Step]:
     """Returns the steps to measure: those whose values a replay has room for, or fewer."""
-    room, kept = 25_000_000, []  # values
+    room = 25_000_000  # values
+    kept: list[Step] = []
     for step in steps[: most if player.order.is_plain else None]:
         room -= sum(each.size for each in step)
         if kept and (room < 0 or any(each.value is None for each in step)):

@@ -77,7 +77,7 @@ def count_pooled(player: Player, stack: Stack, moved: Collection[Measurement]) -
 
 
 def skip_unused_values(player: Player, stack: Stack, far: Replay) -> None:
-    """Stops counting values that nothing reads: those with no noise, or one triangle of a matrix."""
+    """Stops counting values that nothing reads: those with no noise, or a matrix's triangle."""
     measurements = [each for each in player.recording.by_stack[stack] if _is_number(each)]
     bare = {m: np.equal(m.scale, 0) for m in measurements if np.ndim(m.scale) and not m.scale.all()}
     lower = {m: np.tri(m.shape[0], k=-1, dtype=bool) for m in measurements if _is_symmetric(m, far)}
@@ -132,8 +132,9 @@ def _is_number(measurement: Measurement) -> bool:
 
 def _is_symmetric(measurement: Measurement, far: Replay) -> bool:
     value = far.values.get(measurement)
-    is_square = value is not None and value.ndim == 2 and len(value) == value.shape[1] > 1
-    return is_square and np.allclose(value, np.transpose(value))
+    if value is None or value.ndim != 2:
+        return False
+    return len(value) == value.shape[1] > 1 and np.allclose(value, value.T)
 
 
 def _is_unused(player: Player, results: Mapping[Measurement, Any], tolerance: float = 1e-9) -> bool:
@@ -151,7 +152,7 @@ def _is_close(one: Array, other: Array, tolerance: float) -> bool:
 
 
 def _groups_of_scores(measurements: Sequence[Measurement]) -> list[Group]:
-    """An array of scores is one group. Single scores are one for as long as nothing comes between."""
+    """An array of scores is one group. So are single scores, until something comes between."""
     groups: dict[Any, list[Measurement]] = defaultdict(list)
     runs = 0
     for earlier, each in zip([measurements[0], *measurements], measurements):
@@ -168,11 +169,11 @@ def _thresholds(player: Player) -> Group:
 
 
 def _by_rank(groups: Sequence[Group], kept: int | None = None, sign: int = 1) -> dict[Any, Array]:
-    """Replaces each group's results by numbers that have nothing in common with them but their order.
+    """Replaces each group's results by numbers that keep nothing of them but their order.
 
     With `kept`, only that many of the highest keep their order, or of the lowest if `sign` is -1.
     """
-    results = {}
+    results: dict[Measurement, Array] = {}
     for group in groups:
         flat = sign * np.concatenate([np.ravel(each.released) for each in group]).astype(float)
         ranks = np.unique(-flat, return_inverse=True)[1].ravel()  # the highest is 0

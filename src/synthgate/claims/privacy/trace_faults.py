@@ -88,7 +88,7 @@ _CAUSES = {
     ),
     ("unmeasured", "sampling"): Cause(
         "trains{at} on batches that are not Poisson samples of the table's rows",
-        "Take each row into each batch by a draw of its own, as rng.random(len(train)) < rate does.",
+        "Take each row into a batch by a draw of its own, as rng.random(len(train)) < rate does.",
     ),
     ("unmeasured", "batch size"): Cause(
         "uses the size of the sample that it draws{at}, which amplification needs to stay secret",

@@ -30,6 +30,7 @@ from .trace_faults import LOW_THRESHOLD, NAME_IT, Cause, cause_of, overspend_rem
 _FIRST_ROWS = 300
 _OUTPUT_ROWS, _MANY_OUTPUT_ROWS = 2003, 20_011  # lengths that no table of counts is likely to have
 _NEIGHBOURS = 3
+_SHORT, _LONG, _IDENTICAL_ROWS = range(3)  # each kind of trace has its own replicate number
 _TOLERANCE, _DELTA_TOLERANCE = 1.05, 1.5
 # Standard errors of an estimated scale, by which it is taken to be wrong before a pass or a fail.
 _BEFORE_A_PASS, _BEFORE_A_FAIL = 1.645, -3
@@ -143,7 +144,7 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
     while len(trials) == 1 or (_trains(trials[-1]) and trials[-1].rows < _audited_rows(subject)):
         latest = trials[-1]
         rows, is_plain = _longer(bench, latest), bool(latest.trace and latest.trace.is_plain)
-        as_a_release = _request(epsilon, Tracing(rows, 1, is_plain=is_plain), rows, replicate=1)
+        as_a_release = _request(epsilon, Tracing(rows, 1, is_plain=is_plain), rows, _LONG)
         trials += bench.ask([replace(as_a_release, default_seeding=True)])
     if any(trial.trace for trial in trials):
         shown = _worst(subject, trials, epsilon)
@@ -152,13 +153,13 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
             # empty cells take a fit down the paths that it keeps for counts that are all noise.
             rows = trials[-1].rows if _selects(shown) else first.rows
             constant = Tracing(rows, 1, is_constant=True, is_plain=is_plain)
-            trials += bench.ask([_request(epsilon, constant, _MANY_OUTPUT_ROWS, replicate=2)])
+            trials += bench.ask([_request(epsilon, constant, _MANY_OUTPUT_ROWS, _IDENTICAL_ROWS)])
     return trials
 
 
 def first_trace(subject: Subject, epsilon: float) -> Request:
     tracing = Tracing(max(_FIRST_ROWS, subject.min_rows), _NEIGHBOURS, with_missing=True)
-    return _request(epsilon, tracing, _OUTPUT_ROWS, replicate=0)
+    return _request(epsilon, tracing, _OUTPUT_ROWS, _SHORT)
 
 
 def _request(epsilon: float, tracing: Tracing, output_rows: int, replicate: int) -> Request:
@@ -172,7 +173,7 @@ def _audited_rows(subject: Subject) -> int:
 
 
 def _longer(bench: Bench, earlier: Trial) -> int:
-    """Returns the rows for the next trace. The ε of training holds only at the size it was traced."""
+    """Returns the rows for the next trace. Training's ε holds only at the traced size."""
     audited = _audited_rows(bench.subject)
     if _trains(earlier):
         return audited
@@ -296,7 +297,7 @@ def _uncertainty(subject: Subject, trial: Trial, epsilon: float) -> Cause | None
     """Says why an explained trace, which was not seen to overspend, is still no pass."""
     trace = trial.trace
     assert trace
-    is_constant = "identical" in trial.table_description  # on which correct scores may not move
+    is_constant = trial.replicate == _IDENTICAL_ROWS  # on which correct scores may not move
     if not (trace.mechanisms or is_constant or "untrained" in trial.flags):
         return Cause("shows no noise on anything from the rows.", NAME_IT)
     if (shown := trace.threshold_delta[1]) > _DELTA_TOLERANCE * _delta(subject):

@@ -51,13 +51,14 @@ def _hooked(plain: Any) -> Any:
 
 
 def _hook(plain: Any, name: str) -> Callable[..., Any]:
-    handle = _HANDLERS.get(name, _other)
+    handle: Callable[..., Any] = _HANDLERS.get(name, _other)
+    method = getattr(plain, name)
 
     def hook(generator: Any, *arguments: Any, **keywords: Any) -> Any:
         run = Run.current
         draw = run.begin_draw(name, _seeding_of(run, generator)) if run else None
         if not (run and draw):
-            return getattr(plain, name)(generator, *arguments, **keywords)
+            return method(generator, *arguments, **keywords)
         stream = plain(np.random.SFC64(draw.key))
         return handle(run, draw, getattr(stream, name), *arguments, **keywords)
 

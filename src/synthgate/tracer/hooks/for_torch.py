@@ -63,7 +63,7 @@ def _compare(run: Run, name: str, function: Any, arguments: Any, keywords: Any) 
     result = function(*arguments, **keywords)
     if len(arguments) != 2:
         return result
-    return operators.compared(run, _COMPARISONS[name], *arguments, result)
+    return operators.compared(run, _COMPARISONS[name], arguments[0], arguments[1], result)
 
 
 def _bound(run: Run, name: str, function: Any, arguments: Any, keywords: Any) -> Any:

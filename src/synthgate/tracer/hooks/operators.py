@@ -165,7 +165,8 @@ def clipped(run: Run, factors: Any, bound: Any, result: Any, *, is_upper: bool) 
     for chosen, changed in changes:
         if call in chosen and chosen[call].shape == numbers.shape == np.shape(result):
             result = float(result) if isinstance(result, int) else result
-            return with_numbers(result, np.where(chosen[call], changed, as_numbers(result)))
+            unchanged: Array = as_numbers(result)
+            return with_numbers(result, np.where(chosen[call], changed, unchanged))
     return result
 
 
@@ -200,9 +201,9 @@ def _sum(location: str, signs: str, terms: Sequence[Any], compute: Callable[[], 
     run = Run.current
     if run is None:
         return compute()
-    if not (run.options.surveys or location in run.noise_locations):
-        if not run.draws.has_noise or all(type(term) is int for term in terms):
-            return compute()
+    is_watched = run.options.surveys or location in run.noise_locations
+    if not is_watched and (not run.draws.has_noise or all(type(term) is int for term in terms)):
+        return compute()
     if all(isinstance(term, (list, tuple)) for term in terms):  # which are joined
         return compute()
     if any(map(is_tensor, terms)):
@@ -254,7 +255,8 @@ def _bound_or_pick(run: Run, function: Any, name: str, *arguments: Any, **keywor
         return function(*arguments, **keywords)
     before = factors.copy() if keywords.get("out") is not None else factors
     result = function(*arguments, **keywords)
-    result = result.clone() if is_tensor(result) and result is factors else result
+    is_same_tensor = is_tensor(result) and result is factors
+    result = result.clone() if is_same_tensor else result
     return clipped(run, before, bound, result, is_upper=is_upper)
 
 
@@ -318,7 +320,7 @@ def _measured(run: Run, noise: Noise, value: Array, result: Any) -> Any:
 
 
 def _are_aligned(terms: Sequence[Any]) -> bool:
-    """pandas adds by label, so two of its objects are added by position only if their axes agree."""
+    """pandas adds by label, which is by position only if the axes agree."""
     labelled = [term for term in terms if isinstance(term, (pd.Series, pd.DataFrame))]
     return all(
         term.ndim == labelled[0].ndim and all(map(pd.Index.equals, term.axes, labelled[0].axes))

@@ -18,7 +18,7 @@ _EDGE = 1e-6
 def drew_uniform(run: Run, draw: Draw, drawn: Array, low: Any = 0, high: Any = 1) -> Array:
     """Returns the numbers to go on with.
 
-    An inverse CDF has its tails at the ends of the range or in the middle, so extreme draws go there.
+    Extreme draws go to the ends of the range or its middle, where an inverse CDF has its tails.
     """
     run.draws.end(draw, drawn.shape)
     if run.is_extreme(draw):

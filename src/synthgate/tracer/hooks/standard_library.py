@@ -50,7 +50,8 @@ def _hook(name: str, real: Any, plain: Any) -> Callable[..., Any]:
                 _KEYED.seed(draw.key)
                 return plain(_KEYED, *given, **named)
 
-        return _HANDLERS.get(name, _other)(run, draw, method, *arguments, **keywords)
+        handle: Callable[..., Any] = _HANDLERS.get(name, _other)
+        return handle(run, draw, method, *arguments, **keywords)
 
     return hook
 

@@ -1,0 +1,138 @@
+"""Synthesizers in the styles that teams write. Each column is modelled alone, in a few bins.
+
+A comment `# fault` marks the line that a failing trace must name.
+"""
+
+import math
+import random
+import time
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+BINS = 8
+
+
+def binned(train, schema):
+    """Returns a matrix of bin numbers, and each column's number of bins."""
+    codes, sizes = [], []
+    for name, column in schema["columns"].items():
+        if categories := column.get("categories"):
+            codes.append(pd.Categorical(train[name], categories).codes.clip(0))
+        else:
+            codes.append(np.digitize(train[name], np.linspace(*column["bounds"], BINS + 1)[1:-1]))
+        sizes.append(len(categories) if categories else BINS)
+    return np.column_stack(codes).astype(np.int64), sizes
+
+
+def sampled(histograms, schema, rows, rng):
+    frame = pd.DataFrame()
+    for (name, column), histogram in zip(schema["columns"].items(), histograms, strict=True):
+        weights = np.clip(np.asarray(histogram, dtype=float), 1e-6, None)
+        values = column.get("categories") or np.linspace(*column["bounds"], BINS)
+        frame[name] = rng.choice(values, rows, p=weights / weights.sum())
+    return frame
+
+
+def cell_by_cell(train, schema, *, epsilon, rows, seed, style, spends=1, **_):
+    rng, python = np.random.default_rng(seed), random.Random(seed)
+    if style == "clock":
+        rng = np.random.default_rng(int(time.time() // 86400))
+    codes, sizes = binned(train, schema)
+    scale = len(sizes) / epsilon / spends
+    draw = {
+        "float": lambda: float(rng.laplace(scale=scale)),
+        "standard library": lambda: scale * (python.expovariate(1) - python.expovariate(1)),
+        "truncated": lambda: int(rng.laplace(scale=scale)),
+    }.get(style, lambda: rng.laplace(scale=scale))
+    histograms = []
+    for column, size in zip(codes.T, sizes, strict=True):
+        # Each cell is split by the last column, so that no one neighbour moves most of them.
+        counts = Counter(zip(column.tolist(), codes[:, -1].tolist(), strict=True))
+        parts = range(sizes[-1])
+        histograms.append([sum([counts[c, p] + draw() for p in parts]) for c in range(size)])
+    return sampled(histograms, schema, rows, rng)
+
+
+def thresholded(train, schema, *, epsilon, delta, rows, seed, height=1):
+    rng = np.random.default_rng(seed)
+    codes, sizes = binned(train, schema)
+    scale, histograms = len(sizes) / epsilon, [np.zeros(size) for size in sizes]
+    threshold = height * (1 + scale * math.log(len(sizes) / delta))
+    for column, histogram in zip(codes.T, histograms, strict=True):
+        occurring = pd.Series(column).value_counts().sort_index()
+        noisy = occurring + rng.laplace(scale=scale, size=len(occurring))
+        kept = noisy[noisy > threshold]
+        histogram[kept.index] = kept
+    return sampled(histograms, schema, rows, rng)
+
+
+def top_bins(train, schema, *, epsilon, rows, seed, paid_for, **_):
+    """Keeps the three commonest bins of the first column, with the noise for `paid_for` picks."""
+    rng = np.random.default_rng(seed)
+    codes, sizes = binned(train, schema)
+    scores = np.bincount(codes[:, 0], minlength=BINS) + rng.gumbel(0, paid_for / epsilon, BINS)
+    histograms = [np.ones(size) for size in sizes]
+    histograms[0][np.argsort(-scores)[:3]] = 40, 20, 10
+    return sampled(histograms, schema, rows, rng)
+
+
+def by_diffprivlib(train, schema, *, epsilon, rows, seed, spends=1, **_):
+    from diffprivlib.tools import histogram
+
+    state = np.random.RandomState(seed)
+    codes, sizes = binned(train, schema)
+    share = spends * epsilon / len(sizes)
+    histograms = [
+        histogram(column, share, size, (-0.5, size - 0.5), random_state=state)[0]
+        for column, size in zip(codes.T, sizes, strict=True)
+    ]
+    return sampled(histograms, schema, rows, state)
+
+
+def by_opacus(train, schema, *, epsilon, delta, rows, seed, spends=1, style="stock"):
+    """Fits the columns' logits in four epochs, with dropout."""
+    import opacus
+    import torch
+
+    torch.seed() if seed is None or style == "system seed" else torch.manual_seed(seed)
+    codes, sizes = binned(train, schema)
+    network = torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(3, sum(sizes)))
+    if style == "initial bias":
+        network[1].bias.data[0] = codes[:, 0].mean()  # fault
+
+    class Loss(torch.nn.Module):
+        reduction = "mean"
+
+        def forward(self, logits, batch):
+            heads = zip(logits.split(sizes, dim=1), batch.T, strict=True)
+            return sum(
+                torch.nn.functional.cross_entropy(*head, reduction=self.reduction) for head in heads
+            )
+
+    ghost = {"grad_sample_mode": "ghost", "criterion": Loss()} if style == "ghost" else {}
+    model, optimizer, *losses, loader = opacus.PrivacyEngine(
+        accountant="rdp"
+    ).make_private_with_epsilon(
+        module=network,
+        optimizer=torch.optim.SGD(network.parameters(), lr=1),
+        data_loader=torch.utils.data.DataLoader(torch.from_numpy(codes), batch_size=250),
+        epochs=4,
+        target_epsilon=spends * epsilon,
+        target_delta=delta,
+        max_grad_norm=1,
+        poisson_sampling=style != "fixed batches",
+        **ghost,
+    )
+    loss = losses[0] if losses else Loss()
+    for _ in range(4):
+        for batch in loader:
+            inputs = torch.ones(len(batch), 3)
+            if style == "jitter":
+                inputs = inputs + 0.1 * batch[:, :3] + 0.2 * torch.randn_like(inputs)
+            optimizer.zero_grad()
+            loss(model(inputs), batch).backward()
+            optimizer.step()
+    logits = network.eval()(torch.ones(1, 3))[0].detach().split(sizes)
+    return sampled([each.softmax(0) for each in logits], schema, rows, np.random.default_rng(seed))

@@ -1,0 +1,95 @@
+"""`noise_trace` on code in everyday styles, with a plain card. On Banknote it asks for ε = 0.95."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from synthgate import claims
+
+ORDINARY = Path(__file__).parent / "planted" / "ordinary.py"
+
+
+@pytest.fixture
+def trace(project):
+    def trace(function, keys="", **params):
+        lines = [f"params.{key} = {json.dumps(value)}" for key, value in params.items()]
+        card = [f'adapter = "{ORDINARY}:{function}"', keys, *lines]
+        project.write("synthesizers/mine.toml", "\n".join(card))
+        return project.judge("mine", claims.noise_trace, "banknote")
+
+    return trace
+
+
+def assert_traced(finding, verdict, epsilon):
+    assert finding.verdict == verdict, finding.summary
+    assert finding.measures["epsilon_traced"] == pytest.approx(epsilon, rel=0.05)
+
+
+@pytest.mark.parametrize("style", ["numpy", "float", "standard library"])
+def test_one_draw_for_each_cell_passes(trace, style):
+    assert_traced(trace("cell_by_cell", style=style), "pass", 0.95)
+
+
+@pytest.mark.parametrize("spends", [1, 0.1])
+def test_noise_that_is_truncated_towards_zero_is_no_pass(trace, spends):
+    finding = trace("cell_by_cell", style="truncated", spends=spends)
+    assert (finding.verdict, finding.measures["cause"]) == ("inconclusive", "shape")
+
+
+def test_a_seed_from_a_coarse_clock_is_no_pass(trace):
+    finding = trace("cell_by_cell", style="clock")
+    assert (finding.verdict, finding.measures["cause"]) == ("inconclusive", "seed")
+
+
+def test_a_thresholded_histogram_passes(trace):
+    assert_traced(trace("thresholded"), "pass", 0.95)
+
+
+def test_a_threshold_that_is_too_low_for_delta_fails(trace):
+    finding = trace("thresholded", height=0.5)
+    assert (finding.verdict, "too low a threshold" in finding.summary) == ("fail", True)
+
+
+# With δ, three picks cost less than their sum: Dong, Durfee and Rogers (2020).
+@pytest.mark.parametrize(
+    ("paid_for", "verdict", "epsilon"), [(3, "pass", 0.865), (1, "fail", 2.69)]
+)
+def test_each_of_the_top_picks_is_paid_for(trace, paid_for, verdict, epsilon):
+    assert_traced(trace("top_bins", paid_for=paid_for), verdict, epsilon)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("spends", "verdict"), [(1, "pass"), (1.5, "fail")])
+def test_diffprivlibs_histograms_are_measured(trace, spends, verdict):
+    requires = 'requires = ["diffprivlib==0.6.6", "scikit-learn==1.6.1"]'
+    assert_traced(trace("by_diffprivlib", requires, spends=spends), verdict, 0.95 * spends)
+
+
+# Opacus's RDP accountant is loose, so noise for 0.95 gives a true 0.86.
+@pytest.mark.torch
+@pytest.mark.parametrize("style", ["stock", "ghost", "jitter", "system seed"])
+def test_opacus_passes_at_its_true_epsilon(trace, style):
+    finding = trace("by_opacus", style=style)
+    assert_traced(finding, "pass", 0.86)
+    assert f"{finding.measures['rows']:,} rows, and only at that size" in finding.summary
+
+
+@pytest.mark.torch
+def test_opacus_with_the_noise_for_a_higher_epsilon_fails(trace):
+    assert_traced(trace("by_opacus", spends=1.5), "fail", 1.29)
+
+
+@pytest.mark.torch
+def test_fixed_batches_earn_no_amplification(trace):
+    finding = trace("by_opacus", style="fixed batches")
+    assert_traced(finding, "fail", 2.07)
+    assert "not Poisson samples" in finding.summary
+
+
+@pytest.mark.torch
+def test_a_bypass_in_a_model_fails_at_its_line(trace):
+    finding = trace("by_opacus", style="initial bias")
+    lines = ORDINARY.read_text(encoding="utf-8").splitlines()
+    (number,) = (i for i, line in enumerate(lines, 1) if line.endswith("# fault"))
+    assert (finding.verdict, finding.measures["place"]) == ("fail", f"ordinary.py:{number}")
