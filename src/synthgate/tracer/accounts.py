@@ -28,6 +28,7 @@ def measure(
     stacks = set(player.moved) - (
         replays.longer.moved - by_rows if player.order.replaces else set()
     )
+    stacks = {stack for stack in stacks if not uses.is_only_candidate(player, stack)}
     if not (moved := player.measurements(stacks)):
         return Result()
     found = {stack: uses.find_use(player, stack, replays.far) for stack in stacks}
@@ -54,15 +55,16 @@ def measure(
         tried = probes if _is_thorough(player, account) else probes[:1]
         finder = PairFinder(player, rest, sampling if account.shared_rates else None, tried)
         problems += _measure_pairs(player, account, finder, rest, replays)
-    _look_for_pooling(player, account, stacks, probes[0])
+    _look_for_savings(player, account, stacks, probes[0])
     problems += _other_problems(player, account, replays, sampling)
 
     result = fault("unmeasured", *problems[0]) if problems else Result()
     result.mechanisms, result.neighbours = account.summed_up()
-    for mechanism in result.mechanisms if sampling else ():
-        mechanism.drawn_at += sorted(
-            {each.stack[0] for each in sampling.samplers} if sampling else ()
-        )
+    sampled_at = sorted({each.stack[0] for each in sampling.samplers}) if sampling else []
+    for mechanism in result.mechanisms:
+        mechanism.drawn_at += sampled_at
+    if discarding := [stack for stack, use in found.items() if use.has_unused_values]:
+        result.doubt = f"It discards some of the noisy values at {min(discarding)[0]}."
     result.batches = account.trainings[0].batches if account.trainings else ""
     result.is_plain = not player.knowledge.noise_terms and all(
         t.is_steady for t in account.trainings
@@ -100,24 +102,34 @@ def _measure_pairs(
     # On identical rows a correct score may not move, and the other traces have measured it.
     if (player.table == player.table[0]).all():
         return
-    while (waiting := unmoved()) and (pairs := finder.towards(replays.far.table, waiting)):
-        account.pairs += pairs
+    while waiting := unmoved():
+        other = player.moved_by[waiting[0].stack]
+        account.pairs += finder.towards(other, [m for m in waiting if m.stack == waiting[0].stack])
         if unmoved() == waiting:
             break
     yield from (("sensitivity", each.stack) for each in unmoved()[:1])
 
 
-def _look_for_pooling(player: Player, account: Account, stacks: set[Stack], probe: Array) -> None:
-    """Only a neighbour's replay shows which of a line's values one row moves."""
+def _look_for_savings(player: Player, account: Account, stacks: set[Stack], probe: Array) -> None:
+    """Looks for results that are pooled or discarded, and so may cost less than they are charged.
+
+    Only a neighbour's replay shows which of a line's values one row moves.
+    """
     by_stack = player.recording.by_stack
-    several = [s for s in stacks if len(by_stack[s]) > 1 or len(by_stack[s][0].shape) > 1]
-    if not (several := [s for s in several if by_stack[s][0].kind == "gaussian"]):
+    matrices = {stack for stack in stacks if len(by_stack[stack][0].shape) > 1}
+    gaussian = {stack for stack in stacks if by_stack[stack][0].kind == "gaussian"}
+    may_pool = {stack for stack in gaussian if len(by_stack[stack]) > 1 or stack in matrices}
+    clipped = {m.stack for each in account.trainings if not each.problem for m in each.steps[0]}
+    may_discard = {stack for stack in matrices - clipped if not account.uses[stack].groups}
+    may_discard = may_discard if _is_thorough(player, account) else set()
+    if not (tried := player.measurements(may_pool | may_discard)):
         return
-    last = max((by_stack[stack][-1] for stack in several), key=lambda each: each.index)
     changed = tables.with_row(player.table, tables.places(len(player.table))[0], probe)
-    near = player.replay(changed, replace(LENIENT, stop_after=last))
-    for stack in several:
+    near = player.replay(changed, replace(LENIENT, stop_after=tried[-1]))
+    for stack in may_pool:
         account.uses[stack].pooled = uses.count_pooled(player, stack, near.checksums)
+    for stack in may_discard:
+        account.uses[stack].has_unused_values = uses.has_unused_values(player, stack, near)
 
 
 def _other_problems(

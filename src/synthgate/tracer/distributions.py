@@ -74,7 +74,7 @@ def estimate_noise(player: Player) -> dict[Stack, Estimate]:
     by_stack = {
         stack: measurements
         for stack, measurements in player.recording.by_stack.items()
-        if stack in player.moved and measurements[0].kind == UNKNOWN
+        if stack in player.moved_by and measurements[0].kind == UNKNOWN
     }
     collector, estimates = _Collector(player, by_stack), {}
     # The runs that reach a late measurement also serve the earlier ones.

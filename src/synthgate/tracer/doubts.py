@@ -20,7 +20,7 @@ def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> 
     """Looks for randomness that could be a protection of another kind.
 
     With the places of the draws that are `accounted`, the question is whether there is enough
-    noise. A draw after the last measurement can then only matter if it is as large as one.
+    noise. A draw can then only matter if it moves a measured value, or is as large as one.
     """
     usage, recording = player.recording.log.draws.usage, player.recording
     known, moved = player.noise_samplers(recording.by_stack), player.measurements(player.moved)
@@ -28,12 +28,12 @@ def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> 
     suspects = [s for s, each in usage.items() if s not in known and _may_protect(each, trains)]
     if accounted is not None and moved:
         sizes = {sum(each.size for each in moved), *(each.size for each in moved if each.size > 1)}
-        suspects = [
-            each
-            for each in suspects
-            if each.stack[0] not in accounted
-            and (usage[each].first_after <= moved[-1].index or usage[each].values in sizes)
-        ]
+        suspects = [each for each in suspects if each.stack[0] not in accounted]
+        earlier = [each for each in suspects if usage[each].first_after <= moved[-1].index]
+        options = replace(LENIENT, redrawn=earlier, stop_after=moved[-1])
+        if earlier and not ((replay := player.replay(options=options)).moved or replay.diverged):
+            earlier = []
+        suspects = [each for each in suspects if each in earlier or usage[each].values in sizes]
     for sampler in suspects:
         if sampler not in player.output_samplers and not _is_ignored(player, sampler):
             return (

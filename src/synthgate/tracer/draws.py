@@ -139,8 +139,11 @@ class Draws:
                     self._by_value[value] = noise, index
 
     def forget(self, noise: Noise, released: Array, *, is_alone: bool) -> None:
-        """Noise that was added to a zero is a released value from then on, and no longer noise."""
-        if is_alone and np.ndim(noise.labels) == 0:
+        """Noise that was added to a zero is a released value from then on, and no longer noise.
+
+        A used pair of values is dropped too, since some later pair would be its multiple by chance.
+        """
+        if (is_alone or noise.values.size == 2) and np.ndim(noise.labels) == 0:
             self._recent.pop(noise.labels, None)
         for value in released.ravel().tolist() if released.size <= _MAX_INDEXED_AT_ONCE else ():
             self._by_value.pop(value, None)

@@ -49,15 +49,19 @@ class Player:
         self.setup, self.schema, self.order = setup, setup.schema, setup.order
         self.table, self.knowledge, self._options = table, knowledge or Knowledge(), options
         self.recording = Recording(Log(Draws()))
-        self.moved: set[Stack] = set()  # by any other table
+        self.moved_by: dict[Stack, Array] = {}  # the first other table that moved each
         self._output_samplers: set[Sampler] | None = None
         # Where counts may be as many as the output's rows, a shape says nothing.
         rows = setup.arguments["rows"]
         self._output_rows = -1 if options.arguments or rows == len(table) else rows
 
+    @property
+    def moved(self) -> set[Stack]:
+        return set(self.moved_by)
+
     def record(self, *, uses_seeds: bool = False) -> None:
         recording = self.recording = Recording(Log(Draws(uses_seeds=uses_seeds)))
-        self.moved = set()
+        self.moved_by = {}
         run = Recorder(recording, *self._settings(self.table, self._options))
         recording.output, recording.info = self._play(run, self.table, {})
 
@@ -84,7 +88,7 @@ class Player:
         if not options.arguments:
             self._compare_seeds(replay)
         if table is not None and not (options.distortion or options.overridden):
-            self.moved |= replay.moved
+            self.moved_by = dict.fromkeys(replay.moved, table) | self.moved_by
         return replay
 
     def changed_columns(self, one: Array, other: Array, tolerance: float = 1e-9) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ from .recording import Replay, ReplayOptions
 from .result import Order, Result, fault
 
 _CONFIRMING_REPLAYS = 3
+_ACCOUNTS = 4
 _FEW_ROWS_OUT = (2, 13, 101)  # tried in turn, until the adapter gives that many
 _RATIOS = 0.45, 0.3  # of two tables that have the same cells
 
@@ -78,13 +79,11 @@ class Probes:
             self.ignores_other_rows,
             self.ignores_odd_tables,
             self.fills_in_nothing,
-            self.has_known_noise,
-            self.shares_no_noise,
         ):
             if result := probe():
                 break
         else:
-            result = self.measure_mechanisms()
+            result = self.account_for_all()
         if self._replays and result.uses_row_count is None:
             result.uses_row_count = self._replays.longer.differs
         return result
@@ -174,9 +173,19 @@ class Probes:
                 return self._bypass(other, replay)
         return None
 
+    def account_for_all(self) -> Result:
+        """A neighbour may move a value that no table had moved. That is then measured too."""
+        for _ in range(_ACCOUNTS):
+            known = self._player.moved
+            result = self.has_known_noise() or self.shares_no_noise() or self.measure_mechanisms()
+            if result.outcome != "explained" or not (new := self._player.moved - known):
+                return result
+        missed = fault("unmeasured", "sensitivity", min(new), result.doubt)
+        return replace(missed, mechanisms=result.mechanisms, neighbours=result.neighbours)
+
     def has_known_noise(self) -> Result | None:
         player = self._player
-        self._estimates = estimate_noise(player)
+        self._estimates |= estimate_noise(player)
         for stack in player.moved:
             uses.skip_unused_values(player, stack, self.replays.far)
         for stack, estimate in self._estimates.items():
@@ -195,7 +204,8 @@ class Probes:
             result.threshold_delta = thresholds.threshold_delta(
                 player, self._thresholded, estimates
             )
-        result.doubt = self._doubt_of_size({p for m in result.mechanisms for p in m.drawn_at})
+        accounted = {place for each in result.mechanisms for place in each.drawn_at}
+        result.doubt = result.doubt or self._doubt_of_size(accounted)
         return result
 
     def _probes(self) -> list[Array]:

@@ -27,6 +27,7 @@ _WORTH_PROBING = 0.25  # of the budget, by `rough_loss`
 _MOST_PICKS = 64
 _MOST_LABELS = 1000  # of one measurement
 _PARTNERS = 3
+_SPOT_CHECKS = 8
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Use:
     groups: list[Group] = field(default_factory=list)  # within which only the order matters
     picks: int = 0  # how many of the highest matter, if that was found
     pooled: int = 1  # results of which only the sum may matter, each from other rows
+    has_unused_values: bool = False  # that a row moves, and that are charged all the same
 
 
 def find_use(player: Player, stack: Stack, far: Replay) -> Use:
@@ -53,6 +55,18 @@ def find_use(player: Player, stack: Stack, far: Replay) -> Use:
         if thresholds and _is_unused(player, _by_rank([(*measurements, *thresholds)])):
             return Use([tuple(measurements)])  # as in the sparse vector technique
     return Use()
+
+
+def is_only_candidate(player: Player, stack: Stack) -> bool:
+    """A noisy score with no rival is picked whatever it is, and so costs nothing."""
+    measurements = player.recording.by_stack[stack]
+    if not all(m.kind in SCORE_NOISE and m.size == 1 and _is_number(m) for m in measurements):
+        return False
+    pushes = (
+        {m: m.released + (-1) ** (i + turn) * 1e6 for i, m in enumerate(measurements)}
+        for turn in (0, 1)
+    )
+    return all(_is_unused(player, each) for each in pushes)
 
 
 def count_pooled(player: Player, stack: Stack, moved: Collection[Measurement]) -> int:
@@ -74,6 +88,22 @@ def count_pooled(player: Player, stack: Stack, moved: Collection[Measurement]) -
         if _is_unused(player, results, 1e-4) and not _is_unused(player, {own: own.released + push}):
             return count
     return 1
+
+
+def has_unused_values(player: Player, stack: Stack, near: Replay) -> bool:
+    """Spot-checks the values of a matrix that one row moves. A mask may discard some of them."""
+    measurements = [each for each in player.recording.by_stack[stack] if _is_number(each)]
+    own = next((m for m in measurements if m in near.values and len(m.shape) > 1), None)
+    if own is None or own.counted is not None:
+        return False
+    moves = np.square(near.values[own] - own.value).cumsum()
+    shares = (np.arange(_SPOT_CHECKS) + 0.5) / _SPOT_CHECKS
+    for position in np.unique(np.searchsorted(moves, shares * moves[-1])):
+        is_checked = np.arange(own.size).reshape(own.shape) == position
+        push = 1000 * np.mean(own.scale) * is_checked
+        if _is_unused(player, {m: m.released + push for m in measurements if m.shape == own.shape}):
+            return True
+    return False
 
 
 def skip_unused_values(player: Player, stack: Stack, far: Replay) -> None:
@@ -164,7 +194,7 @@ def _groups_of_scores(measurements: Sequence[Measurement]) -> list[Group]:
 
 def _thresholds(player: Player) -> Group:
     """Returns the single noisy values that the rows do not move."""
-    unmoved = (m for m in player.recording.measurements if m.stack not in player.moved)
+    unmoved = (m for m in player.recording.measurements if m.stack not in player.moved_by)
     return tuple(m for m in unmoved if m.size == 1 and not m.is_zero and _is_number(m))
 
 
