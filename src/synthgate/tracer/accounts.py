@@ -12,7 +12,7 @@ from .distributions import Estimate
 from .losses import Account
 from .places import Stack
 from .player import LENIENT, Player
-from .recording import Measurement
+from .recording import PICKS, Measurement
 from .result import Result, fault
 from .sensitivity import PairFinder
 
@@ -23,17 +23,17 @@ def measure(
     player: Player, replays: Replays, estimates: Mapping[Stack, Estimate], probes: Sequence[Array]
 ) -> Result:
     """Returns the mechanisms, and their losses on each pair of tables. `probes` are rows to add."""
-    by_rows = replays.far.moved
-    # Where neighbours replace a row, the number of rows is public.
-    stacks = set(player.moved) - (
-        replays.longer.moved - by_rows if player.order.replaces else set()
-    )
+    by_rows, by_stack = player.moved_by_rows, player.recording.by_stack
+    by_length = player.moved - by_rows
+    # The number of rows is public where neighbours replace a row, or where a pick rests on it.
+    picks = {stack for stack in by_length if by_stack[stack][0].kind in PICKS}
+    stacks = player.moved - (by_length if player.order.replaces else picks)
     stacks = {stack for stack in stacks if not uses.is_only_candidate(player, stack)}
     if not (moved := player.measurements(stacks)):
         return Result()
     found = {stack: uses.find_use(player, stack, replays.far) for stack in stacks}
     for stack, use in found.items():
-        if player.recording.by_stack[stack][0].kind == "exponential" and not use.groups:
+        if by_stack[stack][0].kind == "exponential" and not use.groups:
             return fault("bypass", "bounded", stack)
     account = Account(player.recording, found, estimates)
     problems: list[Problem] = []
@@ -54,7 +54,7 @@ def measure(
     if rest := [each for each in moved if each.stack not in in_steps]:
         tried = probes if _is_thorough(player, account) else probes[:1]
         finder = PairFinder(player, rest, sampling if account.shared_rates else None, tried)
-        problems += _measure_pairs(player, account, finder, rest, replays)
+        problems += _measure_pairs(player, account, finder, rest)
     _look_for_savings(player, account, stacks, probes[0])
     problems += _other_problems(player, account, replays, sampling)
 
@@ -71,7 +71,7 @@ def measure(
     )
     measured = in_steps | {each.stack for pair in account.pairs for each in pair.most}
     # A value that only the length moves, and not with each row, is no count of them.
-    result.uses_row_count = replays.longer.differs or bool(stacks - by_rows - measured)
+    result.uses_row_count = replays.longer.differs or bool(picks or stacks - by_rows - measured)
     return result
 
 
@@ -85,13 +85,12 @@ def _measure_pairs(
     account: Account,
     finder: PairFinder,
     measurements: Sequence[Measurement],
-    replays: Replays,
 ) -> Iterator[Problem]:
     def unmoved() -> list[Measurement]:
         measured = {each.stack for pair in account.pairs for each in pair.most}
         return [m for m in measurements if m.stack in by_rows and m.stack not in measured]
 
-    by_rows = player.moved - (replays.longer.moved - replays.far.moved)
+    by_rows = player.moved_by_rows
     try:
         account.pairs += finder.of_extreme_rows()
     except LookupError:

@@ -92,9 +92,10 @@ class _Watcher:
         if event == "exception" or not (run := Run.current):
             return self._on_event
         with run.paused():
+            has_begun = frame in self._running
             line, read = self._running.pop(frame, (frame.f_lineno, []))
             place = f"{own_file(frame.f_code.co_filename)}:{line}"
-            if self.visits[place] <= _MOST_VISITS:
+            if has_begun and self.visits[place] <= _MOST_VISITS:
                 self._link(self._values_on(frame, line), place, read)
             if event == "return":
                 if self.visits[place] <= _MOST_VISITS:
@@ -106,13 +107,13 @@ class _Watcher:
             self.visits[place] += 1
             is_watched = self.visits[place] <= _MOST_VISITS
             values = self._values_on(frame, frame.f_lineno) if is_watched else []
-            made_at, sources = place, read
-            if frame.f_back in self._running:  # a new argument was made by the line that called
+            if not has_begun and frame.f_back in self._running:  # the caller made its arguments
                 caller, callers_read = self._running[frame.f_back]
                 made_at = f"{own_file(frame.f_back.f_code.co_filename)}:{caller}"
-                sources = callers_read or read
+                arguments = self._parts(dict(frame.f_locals)) if is_watched else ()
+                self._link(list(arguments), made_at, callers_read)
             # A line that reads nothing tainted may follow a test, or a turn of a loop, that did.
-            self._running[frame] = frame.f_lineno, self._link(values, made_at, sources) or read
+            self._running[frame] = frame.f_lineno, self._link(values, place, read) or read
         return self._on_event
 
     def _link(self, values: list[Value], place: str, read: list[Value]) -> list[Value]:

@@ -49,7 +49,7 @@ class Player:
         self.setup, self.schema, self.order = setup, setup.schema, setup.order
         self.table, self.knowledge, self._options = table, knowledge or Knowledge(), options
         self.recording = Recording(Log(Draws()))
-        self.moved_by: dict[Stack, Array] = {}  # the first other table that moved each
+        self.moved_by: dict[Stack, Array] = {}  # a table that moved each, as long as ours if any is
         self._output_samplers: set[Sampler] | None = None
         # Where counts may be as many as the output's rows, a shape says nothing.
         rows = setup.arguments["rows"]
@@ -58,6 +58,11 @@ class Player:
     @property
     def moved(self) -> set[Stack]:
         return set(self.moved_by)
+
+    @property
+    def moved_by_rows(self) -> set[Stack]:
+        """The stacks that move with what the rows hold, and not only with their number."""
+        return {stack for stack, table in self.moved_by.items() if len(table) == len(self.table)}
 
     def record(self, *, uses_seeds: bool = False) -> None:
         recording = self.recording = Recording(Log(Draws(uses_seeds=uses_seeds)))
@@ -88,7 +93,8 @@ class Player:
         if not options.arguments:
             self._compare_seeds(replay)
         if table is not None and not (options.distortion or options.overridden):
-            self.moved_by = dict.fromkeys(replay.moved, table) | self.moved_by
+            known = self.moved_by_rows if len(table) == len(self.table) else self.moved
+            self.moved_by |= dict.fromkeys(replay.moved - known, table)
         return replay
 
     def changed_columns(self, one: Array, other: Array, tolerance: float = 1e-9) -> tuple[str, ...]:

@@ -5,8 +5,10 @@ It works as pytest does on `assert`: on the syntax tree, with the same line numb
     a + b - c        __synthgate__.add(location, "+-", a, b, c)
     a += b           a = __synthgate__.add_in_place(location, "+", a, b)
     a[i] += b        __synthgate__.Target(location, a)[i] += b
-    a < b            __synthgate__.compare("lt", a, b)
+    a < b            __synthgate__.compare(location, "lt", a, b)
     np.minimum       __synthgate__.watched(location, np.minimum, "minimum")
+
+A sum or comparison runs as it was written while its location is in `__synthgate__.idle`.
 """
 
 from __future__ import annotations
@@ -14,6 +16,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection
+from copy import deepcopy
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from types import CodeType
@@ -71,8 +74,8 @@ class _Rewriter(ast.NodeTransformer):
             terms[:1], signs = [first.left, first.right], _SIGNS[type(first.op)] + signs
         if not _may_add_noise(terms):
             return self.generic_visit(node)
-        visited = [self.visit(term) for term in terms]
-        return _call(node, "add", self._location(node), ast.Constant(signs), *visited)
+        plain, visited = deepcopy(node), [self.visit(term) for term in terms]
+        return self._unless_idle(plain, "add", ast.Constant(signs), *visited)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         self.generic_visit(node)
@@ -87,11 +90,11 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        self.generic_visit(node)
         if len(node.ops) != 1 or type(node.ops[0]) not in _COMPARISONS:
-            return node
-        name = ast.Constant(_COMPARISONS[type(node.ops[0])])
-        return _call(node, "compare", name, node.left, node.comparators[0])
+            return self.generic_visit(node)
+        plain, name = deepcopy(node), ast.Constant(_COMPARISONS[type(node.ops[0])])
+        sides = self.visit(node.left), self.visit(node.comparators[0])
+        return self._unless_idle(plain, "compare", name, *sides)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
@@ -99,6 +102,12 @@ class _Rewriter(ast.NodeTransformer):
         if getattr(node.func, "id", "") == "map":
             node.args[:1] = map(self._watched, node.args[:1])
         return node
+
+    def _unless_idle(self, plain: ast.expr, hook: str, *arguments: ast.expr) -> ast.expr:
+        idle = ast.Attribute(ast.Name(HOOKS, ast.Load()), "idle", ast.Load())
+        is_idle = ast.Compare(self._location(plain), [ast.In()], [idle])
+        hooked = _call(plain, hook, self._location(plain), *arguments)
+        return ast.copy_location(ast.IfExp(is_idle, plain, hooked), plain)
 
     def _watched(self, function: ast.expr) -> ast.expr:
         name = getattr(function, "attr", None) or getattr(function, "id", None)

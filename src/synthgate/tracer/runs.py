@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from .recording import (
 )
 
 _MAX_BYTES = 300 << 20
+_IDLE_AFTER = 1000  # visits
 _ALWAYS_KEPT = 64  # values, as in a count of the rows
 # In scales. Noise goes this far less than once in 100,000 draws.
 _FAR_OUT = {"laplace": 12, "gaussian": 4.5}
@@ -39,6 +40,7 @@ class Stopped(BaseException):
 
 class Run:
     current: Run | None = None
+    idle: ClassVar[set[str]] = set()  # locations that run unhooked
 
     def __init__(
         self, log: Log, knowledge: Knowledge, options: ReplayOptions, rows: int, output_rows: int
@@ -58,6 +60,22 @@ class Run:
         self.count = self.round = 0
         self._output_rows = output_rows
         self._opaque: list[Seeding | None] | None = None  # within `call_opaque`
+        self._quiet_visits: Counter[str] = Counter()
+        self._wake()
+
+    def visit(self, location: str, terms: Iterable[Any]) -> None:
+        """Unhooks a long loop over single numbers, until the next draw or measurement.
+
+        An accountant's search makes millions of sums, and a hook would slow each thirtyfold.
+        """
+        if all(isinstance(term, (int, float)) for term in terms):
+            self._quiet_visits[location] += 1
+            if self._quiet_visits[location] > _IDLE_AFTER:
+                self.idle.add(location)
+
+    def _wake(self) -> None:
+        self._quiet_visits.clear()
+        self.idle.clear()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -72,6 +90,7 @@ class Run:
         """Returns None for a draw that is no part of the fit."""
         if not (stack := current_stack()):
             return None
+        self._wake()
         sampler = Sampler(stack, method)
         redraw = self.options.redraw if sampler in self.options.redrawn else 0
         draw = self.draws.begin(sampler, seeding, redraw, self.count)
@@ -151,6 +170,7 @@ class Run:
         if not stack or stack in self.knowledge.ignored or self._opaque is not None:
             return noisy, False
         value = np.array(value, dtype=np.result_type(value.dtype, np.float32))
+        self._wake()
         self.count += 1
         self.single_scores = self.single_scores + bool(value.any()) if value.size == 1 else 0
         self.coins.clear()

@@ -113,7 +113,7 @@ def measure_other_steps(
     steps = _grouped(sorted(sum(repeated, ()), key=lambda m: m.index), lambda each: each.step)
     if not steps:
         return None
-    appearances = {}
+    appearances, samples_rows = {}, _samples_rows(player, steps[-1][-1])
     for row in tables.places(len(player.table))[::8][:_ROWS_FOLLOWED]:
         changed = tables.with_row(player.table, row, probes[0])
         replay = player.replay(changed, replace(LENIENT, stop_after=steps[-1][-1]))
@@ -124,11 +124,11 @@ def measure_other_steps(
     is_batched = len(appearances[row]) < len(steps)
     training = Training(appearances[row], "shuffled" if is_batched else "whole")
     if not (measured := _first_steps(player, training.steps, 4)):
-        return Training(steps, "random", problem="sampling") if _samples_rows(player) else None
+        return Training(steps, "random", problem="sampling") if samples_rows else None
     options = replace(LENIENT, stop_after=measured[-1][-1])
     is_clipped = _by_clip_factors(player, training, measured, row, probes, options)
     if not is_clipped:
-        if not (player.recording.log.differentiates or _samples_rows(player)):
+        if not (player.recording.log.differentiates or samples_rows):
             return None
         _by_rows(player, training, measured, row, probes, (options, None))
     if is_batched and (rate := _rate_of_random_batches(player, len(steps))):
@@ -143,9 +143,12 @@ def _repeats(measurements: Sequence[Measurement]) -> bool:
     return is_additive and len({tuple(m.shape for m in step) for step in steps}) < len(steps)
 
 
-def _samples_rows(player: Player) -> bool:
-    usage = player.recording.log.draws.usage.values()
-    return any((each.picks_rows or each.tosses_coins) and each.calls > 1 for each in usage)
+def _samples_rows(player: Player, last: Measurement) -> bool:
+    """Tells whether rows are drawn again and again before the last step."""
+    return any(
+        (each.picks_rows or each.tosses_coins) and each.calls > 1 and each.first_after <= last.index
+        for each in player.recording.log.draws.usage.values()
+    )
 
 
 def _rate_of_random_batches(player: Player, steps: int) -> tuple[float, int] | None:

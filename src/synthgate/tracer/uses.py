@@ -27,6 +27,7 @@ _WORTH_PROBING = 0.25  # of the budget, by `rough_loss`
 _MOST_PICKS = 64
 _MOST_LABELS = 1000  # of one measurement
 _PARTNERS = 3
+_FAR = 1e6
 _SPOT_CHECKS = 8
 
 
@@ -43,8 +44,11 @@ class Use:
 def find_use(player: Player, stack: Stack, far: Replay) -> Use:
     measurements = player.recording.by_stack[stack]
     first, budget = measurements[0], player.setup.arguments["epsilon"]
-    if first.kind in PICKS or not all(map(_is_number, measurements)):
+    if first.kind in PICKS:
         return Use()
+    is_series = len(measurements) > 1 and all(each.size == 1 for each in measurements)
+    if not all(map(_is_number, measurements)):  # each is the answer to a comparison
+        return Use([tuple(measurements)] if is_series else [])
     is_costly = rough_loss(measurements, far) > _WORTH_PROBING * budget
     is_training = measurements[-1].step > first.step + 1 and first.kind == "gaussian"
     if first.kind in SCORE_NOISE or (is_costly and not is_training):
@@ -54,6 +58,8 @@ def find_use(player: Player, stack: Stack, far: Replay) -> Use:
             return Use(groups, _count_picks(player, groups))
         if thresholds and _is_unused(player, _by_rank([(*measurements, *thresholds)])):
             return Use([tuple(measurements)])  # as in the sparse vector technique
+    if is_series and first.kind not in SCORE_NOISE and _is_only_compared(player, measurements):
+        return Use([tuple(measurements)])  # as in PrivTree
     return Use()
 
 
@@ -63,7 +69,7 @@ def is_only_candidate(player: Player, stack: Stack) -> bool:
     if not all(m.kind in SCORE_NOISE and m.size == 1 and _is_number(m) for m in measurements):
         return False
     pushes = (
-        {m: m.released + (-1) ** (i + turn) * 1e6 for i, m in enumerate(measurements)}
+        {m: m.released + (-1) ** (i + turn) * _FAR for i, m in enumerate(measurements)}
         for turn in (0, 1)
     )
     return all(_is_unused(player, each) for each in pushes)
@@ -179,6 +185,24 @@ def _is_unused(player: Player, results: Mapping[Measurement, Any], tolerance: fl
 
 def _is_close(one: Array, other: Array, tolerance: float) -> bool:
     return bool(np.abs(one - other).max() <= tolerance * np.abs(one).max())
+
+
+def _is_only_compared(player: Player, measurements: Sequence[Measurement]) -> bool:
+    """Tells whether all that matters of these results is on which side of one limit they lie."""
+    ranked = sorted(measurements, key=lambda each: -np.sum(each.released))
+
+    def are_unused(highest: int, lowest: int) -> bool:
+        raised = {each: each.released + _FAR for each in ranked[:highest]}
+        lowered = {each: each.released - _FAR for each in ranked[len(ranked) - lowest :]}
+        return _is_unused(player, raised | lowered)
+
+    if not are_unused(1, 0):
+        return False
+    above, too_many = 1, len(ranked) + 1
+    while too_many - above > 1:
+        middle = (above + too_many) // 2
+        above, too_many = (middle, too_many) if are_unused(middle, 0) else (above, middle)
+    return are_unused(above, len(ranked) - above)
 
 
 def _groups_of_scores(measurements: Sequence[Measurement]) -> list[Group]:

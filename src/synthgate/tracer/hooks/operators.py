@@ -30,6 +30,8 @@ _SURVEYED_VISITS, _SURVEYED_AT_A_LOCATION, _SURVEYED_VALUES = 256, 4000, 8
 _SMALLEST_BOUND = 0.01  # below this, a lower bound guards a division or a logarithm
 _MAX_CLIPPED, _MAX_CLIP_CALLS = 200_000, 200_000
 
+idle = Run.idle
+
 
 def install() -> None:
     setattr(builtins, rewriting.HOOKS, sys.modules[__name__])
@@ -43,11 +45,17 @@ def add(location: str, signs: str, *terms: Any) -> Any:
             total = total + term if sign == "+" else total - term
         return total
 
+    if Run.current:
+        Run.current.visit(location, terms)
     return _sum(location, signs, terms, compute)
 
 
 def add_in_place(location: str, sign: str, total: Any, term: Any) -> Any:
     operation = operator.iadd if sign == "+" else operator.isub
+    if location in idle:
+        return operation(total, term)
+    if Run.current:
+        Run.current.visit(location, (total, term))
     return _sum(location, sign, (total, term), partial(operation, total, term))
 
 
@@ -108,8 +116,10 @@ def weighted_sum(
     return _measured(run, noise, sum(others[1:], others[0]), compute())
 
 
-def compare(name: str, left: Any, right: Any) -> Any:
+def compare(location: str, name: str, left: Any, right: Any) -> Any:
     result, run = getattr(operator, name)(left, right), Run.current
+    if run:
+        run.visit(location, (left, right))
     if run is None or (type(left) is int and type(right) is int):
         return result
     return result if is_tensor(result) else compared(run, name, left, right, result)
