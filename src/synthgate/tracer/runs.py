@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, ClassVar
@@ -63,15 +63,14 @@ class Run:
         self._quiet_visits: Counter[str] = Counter()
         self._wake()
 
-    def visit(self, location: str, terms: Iterable[Any]) -> None:
-        """Unhooks a long loop over single numbers, until the next draw or measurement.
+    def visit(self, location: str) -> None:
+        """Unhooks a long loop that meets no noise, until the next draw or measurement.
 
         An accountant's search makes millions of sums, and a hook would slow each thirtyfold.
         """
-        if all(isinstance(term, (int, float)) for term in terms):
-            self._quiet_visits[location] += 1
-            if self._quiet_visits[location] > _IDLE_AFTER:
-                self.idle.add(location)
+        self._quiet_visits[location] += 1
+        if self._quiet_visits[location] > _IDLE_AFTER:
+            self.idle.add(location)
 
     def _wake(self) -> None:
         self._quiet_visits.clear()

@@ -45,17 +45,11 @@ def add(location: str, signs: str, *terms: Any) -> Any:
             total = total + term if sign == "+" else total - term
         return total
 
-    if Run.current:
-        Run.current.visit(location, terms)
     return _sum(location, signs, terms, compute)
 
 
 def add_in_place(location: str, sign: str, total: Any, term: Any) -> Any:
     operation = operator.iadd if sign == "+" else operator.isub
-    if location in idle:
-        return operation(total, term)
-    if Run.current:
-        Run.current.visit(location, (total, term))
     return _sum(location, sign, (total, term), partial(operation, total, term))
 
 
@@ -119,7 +113,7 @@ def weighted_sum(
 def compare(location: str, name: str, left: Any, right: Any) -> Any:
     result, run = getattr(operator, name)(left, right), Run.current
     if run:
-        run.visit(location, (left, right))
+        run.visit(location)
     if run is None or (type(left) is int and type(right) is int):
         return result
     return result if is_tensor(result) else compared(run, name, left, right, result)
@@ -209,8 +203,9 @@ def seed_from_system(generator: Any) -> int:
 
 def _sum(location: str, signs: str, terms: Sequence[Any], compute: Callable[[], Any]) -> Any:
     run = Run.current
-    if run is None:
+    if run is None or location in idle:
         return compute()
+    run.visit(location)
     is_watched = run.options.surveys or location in run.noise_locations
     if not is_watched and (not run.draws.has_noise or all(type(term) is int for term in terms)):
         return compute()
