@@ -93,3 +93,20 @@ def test_a_bypass_in_a_model_fails_at_its_line(trace):
     lines = ORDINARY.read_text(encoding="utf-8").splitlines()
     (number,) = (i for i, line in enumerate(lines, 1) if line.endswith("# fault"))
     assert (finding.verdict, finding.measures["place"]) == ("fail", f"ordinary.py:{number}")
+
+
+@pytest.mark.parametrize(
+    ("file", "case", "verdict"),
+    [
+        ("third", "rounds_not_composed", "fail"),  # an earlier draw that moves nothing is no excuse
+        ("fourth", "parcel_privtree", "inconclusive"),
+        pytest.param("third", "full_batch_descent", "inconclusive", marks=pytest.mark.torch),
+        pytest.param("third", "private_kd_tree", "pass", marks=pytest.mark.slow),
+        pytest.param("third", "opacus_autoregressive", "pass", marks=pytest.mark.slow),
+    ],
+)
+def test_cases_from_the_study_of_planted_bugs(project, file, case, verdict):
+    adapter = Path(__file__).parents[1] / "studies" / "bugs" / f"blind_{file}.py"
+    project.write("synthesizers/mine.toml", f'adapter = "{adapter}"\nparams.case = "{case}"')
+    finding = project.judge("mine", claims.noise_trace, "banknote")
+    assert finding.verdict == verdict, finding.summary

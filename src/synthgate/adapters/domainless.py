@@ -1,4 +1,4 @@
-"""For libraries that take no public domain, and so are audited on the rows as they are."""
+"""For adapters that give their library no public domain, so that it reads one from the rows."""
 
 from __future__ import annotations
 

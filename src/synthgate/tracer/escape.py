@@ -12,6 +12,7 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -145,8 +146,9 @@ class _Watcher:
         elif isinstance(thing, str):
             yield Value(zlib.crc32(thing.encode(errors="replace")), False)
         elif depth < _MOST_DEPTH and not isinstance(thing, (type, ModuleType)):
-            for part in _contents(thing)[:_MOST_PARTS]:
-                yield from self._parts(part, depth + 1)
+            with suppress(AttributeError):  # it is still being built
+                for part in _contents(thing)[:_MOST_PARTS]:
+                    yield from self._parts(part, depth + 1)
 
 
 def _contents(thing: Any) -> list[Any]:
