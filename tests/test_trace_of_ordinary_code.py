@@ -12,11 +12,11 @@ ORDINARY = Path(__file__).parent / "planted" / "ordinary.py"
 
 @pytest.fixture
 def trace(project):
-    def trace(function, keys="", **params):
+    def trace(function, keys="", dataset="banknote", **params):
         lines = [f"params.{key} = {json.dumps(value)}" for key, value in params.items()]
         card = [f'adapter = "{ORDINARY}:{function}"', keys, *lines]
         project.write("synthesizers/mine.toml", "\n".join(card))
-        return project.judge("mine", claims.noise_trace, "banknote")
+        return project.judge("mine", claims.noise_trace, dataset)
 
     return trace
 
@@ -40,6 +40,33 @@ def test_noise_that_is_truncated_towards_zero_is_no_pass(trace, spends):
 def test_a_seed_from_a_coarse_clock_is_no_pass(trace):
     finding = trace("cell_by_cell", style="clock")
     assert (finding.verdict, finding.measures["cause"]) == ("inconclusive", "seed")
+
+
+@pytest.mark.parametrize("way", ["first rows", "latest of each key", "closed bins", "two decimals"])
+def test_a_fault_that_one_appended_extreme_row_would_miss_fails(trace, way):
+    finding = trace("histograms", way=way)
+    assert finding.verdict == "fail", finding.summary
+
+
+def test_filling_missing_values_from_the_row_above_fails(trace, project):
+    table = project.clinic.assign(ward=project.clinic["ward"].mask(project.clinic["noise"] > 1))
+    table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+    assert trace("histograms", dataset="clinic", way="filled forwards").verdict == "fail"
+
+
+@pytest.mark.parametrize("way", ["value counts", "prefix sums", "random sign"])
+def test_correct_noise_that_cannot_be_frozen_is_no_accusation(trace, way):
+    finding = trace("histograms", way=way)
+    assert finding.verdict == "inconclusive", finding.summary
+
+
+def test_no_scale_shows_a_bound_that_was_read_from_private_rows(trace, project):
+    figures = []
+    for highest in (97, 9731):
+        project.clinic.loc[0, "marker"] = highest
+        project.clinic.to_csv(project.root / "fixtures" / "clinic.csv", index=False)
+        figures.append(trace("clipped_sum", dataset="clinic").measures["mechanisms"])
+    assert figures[0] == figures[1] != []
 
 
 def test_a_thresholded_histogram_passes(trace):

@@ -7,6 +7,7 @@ import math
 import random
 import time
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,62 @@ def cell_by_cell(train, schema, *, epsilon, rows, seed, style, spends=1, **_):
         parts = range(sizes[-1])
         histograms.append([sum([counts[c, p] + draw() for p in parts]) for c in range(size)])
     return sampled(histograms, schema, rows, rng)
+
+
+def _by_value_counts(train, schema, rng, scale):
+    codes, sizes = binned(train, schema)
+    tallies = [
+        pd.Series(pd.Categorical(column, range(size))).value_counts()
+        for column, size in zip(codes.T, sizes, strict=True)
+    ]
+    return [(each + rng.laplace(0, scale, len(each))).sort_index() for each in tallies]
+
+
+def _counted(train, schema):
+    codes, sizes = binned(train, schema)
+    return [np.bincount(c, minlength=size) for c, size in zip(codes.T, sizes, strict=True)]
+
+
+def _with_both_ends(train, schema):
+    histograms = _counted(train, schema)
+    for index, (name, column) in enumerate(list(schema["columns"].items())[:-1]):
+        edges = np.linspace(*column["bounds"], BINS + 1)
+        histograms[index] = np.array([train[name].between(*ends).sum() for ends in pairwise(edges)])
+    return histograms
+
+
+def histograms(train, schema, *, epsilon, rows, seed, way, **_):
+    """Laplace histograms with one twist, in how they are counted or how the noise is added."""
+    rng, scale = np.random.default_rng(seed), len(schema["columns"]) / epsilon
+    if way == "value counts":
+        return sampled(_by_value_counts(train, schema, rng, scale), schema, rows, rng)
+    if way == "first rows":
+        train = train.head(1000)
+    if way == "latest of each key":
+        train = train.drop_duplicates(train.columns[0], keep="last")
+    if way == "filled forwards":
+        train = train.ffill()
+    noisy = []
+    for counts in (_with_both_ends if way == "closed bins" else _counted)(train, schema):
+        noise = rng.laplace(0, scale, len(counts))
+        if way == "prefix sums":
+            noisy.append(np.diff(counts.cumsum() + noise.cumsum(), prepend=0))
+        elif way == "two decimals":
+            noisy.append(counts / math.pi + noise.round(2))
+        elif way == "random sign":
+            size = rng.exponential(scale, len(counts))
+            noisy.append(np.where(noise > 0, counts + size, counts - size))
+        else:
+            noisy.append(counts + noise)
+    return sampled(noisy, schema, rows, rng)
+
+
+def clipped_sum(train, schema, *, epsilon, rows, seed, **_):
+    rng, (name, column) = np.random.default_rng(seed), next(iter(schema["columns"].items()))
+    reach = max(map(abs, column["bounds"]))
+    total = train[name].clip(-reach, reach).sum() + rng.laplace(0, reach / epsilon)
+    frame = sampled([np.ones(size) for size in binned(train, schema)[1]], schema, rows, rng)
+    return frame.assign(**{name: np.clip(total / 1000, *column["bounds"])})
 
 
 def thresholded(train, schema, *, epsilon, delta, rows, seed, height=1):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from ..cards.models import SynthesizerCard
@@ -11,8 +12,9 @@ from ..model.plan import Profile
 from ..model.policy import DEFAULT_POLICY, Policy, delta_for
 from ..model.records import JsonObject
 from ..model.subject import Planned, Predecessor, Subject
-from ..model.table import Table
+from ..model.table import Schema, Table
 from ..model.trial import Trial, spending
+from ..tables.dataset import Dataset
 from ..tables.finishing import changes_rows, finish, rows_to_ask
 from ..tables.splits import Splits
 from ..tables.subgroups import subgroup_columns
@@ -104,7 +106,7 @@ class LiveBench(Bench):
         point, sample, splits = request.point, request.sample, self.splits
         train: Rows
         if traced := request.tracing:
-            schema = splits.dataset.table.schema
+            schema = _traced_schema(splits.dataset)
             if traced.is_constant:
                 values = constant_table(schema, traced.rows)
             else:
@@ -169,6 +171,16 @@ class LiveBench(Bench):
             spent = spending(trial.info, trial.epsilon, job.arguments["delta"])
             trial = trial.changed(**spent.given())
         return trial if is_made_up else for_reviewers(trial, job.measures, self.splits)
+
+
+def _traced_schema(dataset: Dataset) -> Schema:
+    """Replaces bounds that were read from private rows, which a scale or sensitivity would show."""
+    schema = deepcopy(dataset.table.schema)
+    for name, column in schema["columns"].items():
+        declared = dataset.card.columns.get(name)
+        if "bounds" in column and not (dataset.card.is_public or (declared and declared.span)):
+            column["bounds"] = [0, 1000]
+    return schema
 
 
 def _row_delta(card: SynthesizerCard, splits: Splits, policy: Policy) -> float:

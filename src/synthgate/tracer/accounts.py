@@ -34,6 +34,9 @@ def measure(
     found = {stack: uses.find_use(player, stack, replays.far) for stack in stacks}
     for stack, use in found.items():
         if by_stack[stack][0].kind == "exponential" and not use.groups:
+            # One draw that is both added and subtracted may be given a random sign afterwards.
+            if any(each.counted is not None for each in by_stack[stack]):
+                return fault("unmeasured", "exposed", stack)
             return fault("bypass", "bounded", stack)
     account = Account(player.recording, found, estimates)
     problems: list[Problem] = []
@@ -52,7 +55,9 @@ def measure(
         in_steps |= {m.stack for step in steps.steps for m in step}
 
     if rest := [each for each in moved if each.stack not in in_steps]:
-        tried = probes if _is_thorough(player, account) else probes[:1]
+        tried = list(probes if _is_thorough(player, account) else probes[:1])
+        if player.order.is_first and not (account.trainings or player.has_fixed_cells):
+            tried += tables.varied_rows(player.schema)
         finder = PairFinder(player, rest, sampling if account.shared_rates else None, tried)
         problems += _measure_pairs(player, account, finder, rest)
     _look_for_savings(player, account, stacks, probes[0])
@@ -96,6 +101,8 @@ def _measure_pairs(
     except LookupError:
         yield "sensitivity", measurements[0].stack
         return
+    if not player.has_fixed_cells:
+        account.pairs += finder.of_inserted_rows()
     if _is_thorough(player, account):
         account.pairs += finder.of_replaced_rows() + finder.at_a_bend()
     # On identical rows a correct score may not move, and the other traces have measured it.

@@ -156,7 +156,8 @@ class _Collector:
 
 def _estimate(collector: _Collector, stack: Stack, measurements: Sequence[Measurement]) -> Estimate:
     sizes = collector.sizes(stack)
-    is_whole = not (collector.draws(stack, _FEWEST_RUNS) % 1).any()
+    grain = _grain_of(collector.draws(stack, _FEWEST_RUNS))
+    is_whole = grain == 1
 
     def enough_for(scales: int) -> Array:
         fewest = _FEWEST_RUNS_IF_WHOLE if is_whole else _FEWEST_RUNS
@@ -185,7 +186,7 @@ def _estimate(collector: _Collector, stack: Stack, measurements: Sequence[Measur
     for measurement, part in zip(measurements, _split(scales, sizes)):
         is_even = np.ptp(part) == 0 or part.size != measurement.size
         measurement.scale = float(part.min()) if is_even else part.reshape(measurement.shape)
-        measurement.kind, measurement.is_whole = family.kind, is_whole
+        measurement.kind, measurement.grain = family.kind, grain
 
     if not fits:
         problem = "bounded" if _has_an_edge(standard) else "shape"
@@ -195,6 +196,14 @@ def _estimate(collector: _Collector, stack: Stack, measurements: Sequence[Measur
         problem = "" if _is_independent(standard) else "dependent"
     per_scale = standard.size / len(set(groups[used].tolist()))
     return Estimate(math.sqrt((0.5 if family is GAUSSIAN else 1) / per_scale), level, problem)
+
+
+def _grain_of(drawn: Array) -> float:
+    """Returns 1 for whole numbers, 0.01 for two decimals and so on, or 0 for unrounded ones."""
+    for decimals in range(5):
+        if np.allclose(drawn, drawn.round(decimals), rtol=1e-12, atol=0):
+            return 0.1**decimals
+    return 0
 
 
 def _laplace_scales(noise: Array, groups: Array, is_whole: bool) -> Array:

@@ -10,8 +10,12 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
+
+from .arrays import Array
 from .draws import Sampler, Usage
 from .player import LENIENT, Player
+from .recording import Replay
 
 _BEYOND_DELTA = 100  # times δ
 
@@ -28,6 +32,7 @@ def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> 
     suspects = [s for s, each in usage.items() if s not in known and _may_protect(each, trains)]
     if accounted is not None and moved:
         sizes = {sum(each.size for each in moved), *(each.size for each in moved if each.size > 1)}
+        sizes |= {sum(each.size for each in recording.by_stack[stack]) for stack in player.moved}
         suspects = [each for each in suspects if each.stack[0] not in accounted]
         earlier = [each for each in suspects if usage[each].first_after <= moved[-1].index]
         options = replace(LENIENT, redrawn=earlier, stop_after=moved[-1])
@@ -47,6 +52,23 @@ def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> 
     return ""
 
 
+def of_bypass(player: Player, replay: Replay) -> str:
+    """Freezing fits only noise that is added once, to values whose order the rows do not decide."""
+    for stack in sorted(replay.moved):
+        measurements = player.recording.by_stack[stack]
+        both = [each.value for each in measurements], list(map(replay.value_of, measurements))
+        if all(map(_is_sorted, both)):
+            return (
+                f"The values at {stack[0]} are sorted by size, as value_counts() gives them. That "
+                "is correct if their order is dropped: sort them by key before the noise."
+            )
+    if samplers := player.noise_samplers(player.moved):
+        options = replace(LENIENT, redrawn=samplers, frozen_only=player.moved, is_extreme=True)
+        if player.replay(options=options).columns:
+            return "It uses its noise in more than one sum, which can be correct."
+    return of_other_draws(player)
+
+
 def of_stacking(player: Player, *, was_stacked: bool) -> str:
     is_stacked = was_stacked or player.recording.stacked & player.moved
     return "It adds noise to noise, and together they may be enough." if is_stacked else ""
@@ -60,6 +82,16 @@ def of_scale(ratio: float, epsilon: float, delta: float) -> str:
         if math.exp(-distance) > _BEYOND_DELTA * max(delta, 1e-9):
             return ""
     return "A scale that follows the rows is correct with smooth sensitivity."
+
+
+def _is_sorted(values: list[Array | None]) -> bool:
+    """Tells whether each array falls, or single values do but where a new table of them begins."""
+    arrays = [np.ravel(each) for each in values if each is not None]
+    if all(each.size == 1 for each in arrays):
+        steps = np.diff(np.concatenate([[], *arrays]))
+        return bool((steps < 0).sum() > 2 * (steps > 0).sum() + 2)
+    steps = np.concatenate([np.diff(each) for each in arrays])
+    return bool((steps < 0).any() and not (steps > 0).any())
 
 
 def _may_protect(usage: Usage, trains: bool) -> bool:

@@ -108,6 +108,8 @@ class Account:
             return [_as_equal_parts(number, "selection", spreads * use.picks)]
         if is_least and (use.groups or first.kind in SCORE_NOISE):  # at least one pick is made
             return [_as_equal_parts(number, "selection", [each / 2 for each in spreads])]
+        if is_least and self.estimates.get(stack, Estimate()).problem == "dependent":
+            return []  # as in the matrix mechanism, which costs less than its values one by one
         relief = use.pooled if is_least else 1
         if first.kind == "gaussian":
             squares = sum(each.squares for each in shifts.values())

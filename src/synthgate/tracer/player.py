@@ -50,6 +50,7 @@ class Player:
         self.table, self.knowledge, self._options = table, knowledge or Knowledge(), options
         self.recording = Recording(Log(Draws()))
         self.moved_by: dict[Stack, Array] = {}  # a table that moved each, as long as ours if any is
+        self.has_fixed_cells = False  # other tables must have the same cells, in the same order
         self._output_samplers: set[Sampler] | None = None
         # Where counts may be as many as the output's rows, a shape says nothing.
         rows = setup.arguments["rows"]

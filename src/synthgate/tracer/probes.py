@@ -126,9 +126,9 @@ class Probes:
             return None
         if shown := thresholds.shown_cells(player, stacks, self._other_tables()):
             stack = next(each for each in far.diverged if each in stacks)
-            result = fault("bypass", "count", stack, doubts.of_other_draws(player))
+            result = fault("bypass", "count", stack, doubts.of_bypass(player, far))
             return replace(result, columns=list(shown[1].columns))
-        self._thresholded, self._replays = stacks, None
+        self._thresholded, self._replays, player.has_fixed_cells = stacks, None, True
         player.table, self._far_table = (
             tables.ranked_table(self._schema, self._rows, ratio) for ratio in _RATIOS
         )
@@ -243,9 +243,9 @@ class Probes:
                 partial(player.replay, t) for t in (None, replay.table)
             ]
             places = find_escape(runs[0], runs[1], len(player.table))
-            result = fault("bypass", "output", places, doubts.of_other_draws(player))
+            result = fault("bypass", "output", places, doubts.of_bypass(player, replay))
             return replace(result, columns=list(replay.columns))
-        doubt = "" if divergence.cause == "seed" else doubts.of_other_draws(player)
+        doubt = "" if divergence.cause == "seed" else doubts.of_bypass(player, replay)
         if divergence.cause == "scale":
             arguments = player.setup.arguments
             ratio = self._ratio_of_scales(player)

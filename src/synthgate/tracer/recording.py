@@ -32,7 +32,7 @@ class Measurement:
     labels: Any = None  # as in `Noise`
     noise_head: tuple[float, ...] = ()  # the first values of hand-made noise
     is_zero: bool = False
-    is_whole: bool = False  # its noise has no fractions
+    grain: float = 0  # its noise is rounded to multiples of this
     counted: Array | None = None  # which of its values cost anything, if not all do
     picks: int = 1  # for a choice of several without replacement
     index: int = 0  # in the recording

@@ -29,6 +29,7 @@ from .recording import (
 
 _MAX_BYTES = 300 << 20
 _IDLE_AFTER = 1000  # visits
+_MOST_LOWERED = 5000  # measurements
 _ALWAYS_KEPT = 64  # values, as in a count of the rows
 # In scales. Noise goes this far less than once in 100,000 draws.
 _FAR_OUT = {"laplace": 12, "gaussian": 4.5}
@@ -192,7 +193,9 @@ class Recorder(Run):
     ) -> tuple[Any, bool]:
         recording, is_pick = self._recording, noise.kind in PICKS
         self._step, self.has_stepped = self._step + self.has_stepped, False
-        if self.options.lowers_noise and not is_pick and np.asarray(noisy).dtype.kind != "b":
+        # A loop that draws again until its result is positive must end.
+        is_lowered = self.options.lowers_noise and self.count < _MOST_LOWERED
+        if is_lowered and not is_pick and np.asarray(noisy).dtype.kind != "b":
             noisy = np.minimum(noisy, 2 * value - noisy).astype(np.asarray(noisy).dtype)
         is_kept = is_pick or value.size <= _ALWAYS_KEPT or recording.size < _MAX_BYTES
         is_zero = not value.any()
@@ -211,7 +214,7 @@ class Recorder(Run):
             labels=noise.labels,
             noise_head=_head(noise),
             is_zero=is_zero,
-            is_whole=noise.is_whole,
+            grain=float(noise.is_whole),
             picks=picks,
             index=len(recording.measurements),
             step=self._step,

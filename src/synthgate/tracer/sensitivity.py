@@ -66,6 +66,19 @@ class PairFinder:
                 pairs.append(self._of_row(row))
         return pairs
 
+    def of_inserted_rows(self) -> list[Pair]:
+        """Adds a row near the start. That shows code in which a row's place affects other rows."""
+        player, pairs = self._player, []
+        bases = [player.table]
+        if player.order.is_first and np.isnan(player.table).any():
+            bases.append(tables.mostly_missing(player.schema, len(player.table)))
+        for base in bases if self._added else ():
+            before = None if base is player.table else self._replay(base)
+            after = self._replay(np.insert(base, 1, self._probes[0], axis=0))
+            with suppress(LookupError):
+                pairs.append(self._pair(self._added, before, after, is_step=True))
+        return pairs
+
     def of_replaced_rows(self) -> list[Pair]:
         """Replaces rows that could be added. Only that tips the table's median and its mode."""
         pairs = []

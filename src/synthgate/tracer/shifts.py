@@ -65,8 +65,9 @@ def shift_of(measurement: Measurement, before: Array, after: Array) -> Shift:
         if measurement.counted is not None:
             change = change * measurement.counted
         move = np.where(change == 0, 0, change / measurement.scale).clip(-HUGE, HUGE).astype(float)
-    if measurement.is_whole:  # such noise leaves a value's fraction as it is
-        move = np.where(np.abs(change - np.round(change)) > 1e-6, HUGE, move)
+    if measurement.grain:  # rounded noise leaves a value's further digits as they are
+        grains = change / measurement.grain
+        move = np.where(np.abs(grains - np.round(grains)) > 1e-4, HUGE, move)
     exact = change.astype(float).ravel()
     is_of_counts = min(before.min(), after.min()) >= 0 and not (exact % 1).any()
     # In randomised response the odds only swap places, so it loses just their ratio.

@@ -109,6 +109,19 @@ def extreme_rows(schema: Mapping[str, Any]) -> list[Any]:
     return [_row(schema, [1]), with_missing, _row(schema, [0.25, 0.75, 0, 1, 0.5])]
 
 
+def varied_rows(schema: Mapping[str, Any]) -> list[Any]:
+    """Makes rows at mixed corners, for sums with signs, and on likely edges of bins."""
+    corners = [[0, 1], [1, 1, 0, 0], [1, 0, 0, 1], [0] + [1] * len(schema["columns"])]
+    return [_row(schema, list(each)) for each in (*corners, [1 / 2], [1 / 3], [1 / 5])]
+
+
+def mostly_missing(schema: Mapping[str, Any], rows: int) -> Any:
+    """Makes one whole row and then rows that lack all they may, for code that fills those in."""
+    table = lowest_rows(schema, rows)
+    table[1:, _may_lack(schema)] = np.nan
+    return table
+
+
 def out_of_bounds(schema: Mapping[str, Any]) -> Any:
     """Makes a row whose numbers lie far above their bounds."""
     row = _row(schema, [1])
