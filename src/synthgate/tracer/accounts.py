@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from . import tables, training, uses
+from . import doubts, tables, training, uses
 from .arrays import Array
 from .discovery import Replays
 from .distributions import Estimate
@@ -34,10 +34,7 @@ def measure(
     found = {stack: uses.find_use(player, stack, replays.far) for stack in stacks}
     for stack, use in found.items():
         if by_stack[stack][0].kind == "exponential" and not use.groups:
-            # One draw that is both added and subtracted may be given a random sign afterwards.
-            if any(each.counted is not None for each in by_stack[stack]):
-                return fault("unmeasured", "exposed", stack)
-            return fault("bypass", "bounded", stack)
+            return fault("bypass", "bounded", stack, doubts.of_bounded_noise(player, stack))
     account = Account(player.recording, found, estimates)
     problems: list[Problem] = []
 

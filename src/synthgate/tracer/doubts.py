@@ -14,10 +14,12 @@ import numpy as np
 
 from .arrays import Array
 from .draws import Sampler, Usage
+from .places import Stack
 from .player import LENIENT, Player
 from .recording import Replay
 
 _BEYOND_DELTA = 100  # times δ
+_USED_TWICE = "It uses its noise in more than one sum, which can be correct."
 
 
 def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> str:
@@ -64,9 +66,18 @@ def of_bypass(player: Player, replay: Replay) -> str:
             )
     if samplers := player.noise_samplers(player.moved):
         options = replace(LENIENT, redrawn=samplers, frozen_only=player.moved, is_extreme=True)
-        if player.replay(options=options).columns:
-            return "It uses its noise in more than one sum, which can be correct."
+        redrawn = player.replay(replay.table, options).output
+        has_outputs = redrawn is not None and replay.output is not None
+        if has_outputs and not replay.diverged and player.changed_columns(redrawn, replay.output):
+            return _USED_TWICE
     return of_other_draws(player)
+
+
+def of_bounded_noise(player: Player, stack: Stack) -> str:
+    """One draw that is both added and subtracted may be given a random sign afterwards."""
+    heads = [each.noise_head for each in player.measurements(player.moved)]
+    own = player.recording.by_stack[stack][0].noise_head
+    return _USED_TWICE if any(own) and tuple(-each for each in own) in heads else ""
 
 
 def of_stacking(player: Player, *, was_stacked: bool) -> str:

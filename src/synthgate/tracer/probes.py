@@ -190,7 +190,8 @@ class Probes:
             uses.skip_unused_values(player, stack, self.replays.far)
         for stack, estimate in self._estimates.items():
             if estimate.problem == "bounded":
-                return fault("bypass", "bounded", stack, self._doubt_of_size())
+                doubt = doubts.of_bounded_noise(player, stack) or self._doubt_of_size()
+                return fault("bypass", "bounded", stack, doubt)
         return None
 
     def shares_no_noise(self) -> Result | None:

@@ -111,8 +111,13 @@ def extreme_rows(schema: Mapping[str, Any]) -> list[Any]:
 
 def varied_rows(schema: Mapping[str, Any]) -> list[Any]:
     """Makes rows at mixed corners, for sums with signs, and on likely edges of bins."""
-    corners = [[0, 1], [1, 1, 0, 0], [1, 0, 0, 1], [0] + [1] * len(schema["columns"])]
-    return [_row(schema, list(each)) for each in (*corners, [1 / 2], [1 / 3], [1 / 5])]
+    corners: list[list[float]] = [
+        [0, 1],
+        [1, 1, 0, 0],
+        [1, 0, 0, 1],
+        [0] + [1] * len(schema["columns"]),
+    ]
+    return [_row(schema, each) for each in [*corners, [1 / 2], [1 / 3], [1 / 5]]]
 
 
 def mostly_missing(schema: Mapping[str, Any], rows: int) -> Any:
