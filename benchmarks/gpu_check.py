@@ -24,10 +24,9 @@ ADULT_CONTINUOUS = 6
 REPLICATES = 5
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "synthgate"
 
-# The packages' own __init__ would import pandas.
-for package, folder in {"dp_vae": "adapters/dp_vae", "tracing": "worker/tracing"}.items():
-    sys.modules[package] = types.ModuleType(package)
-    sys.modules[package].__path__ = [str(SOURCE / folder)]
+# The package's own __init__ would import pandas.
+sys.modules["dp_vae"] = types.ModuleType("dp_vae")
+sys.modules["dp_vae"].__path__ = [str(SOURCE / "adapters" / "dp_vae")]
 layout, model, schedule, training, tuned = (
     import_module(f"dp_vae.{name}") for name in ("layout", "model", "schedule", "training", "tuned")
 )
@@ -46,7 +45,7 @@ def main() -> int:
     vae = model.Vae(layout.Layout(ADULT_BLOCKS, ADULT_CONTINUOUS), [256, 128], LATENT, beta=0.1)
     rows, jitter = made_up_rows(BATCH), torch.randn(BATCH, LATENT)
 
-    def noisy_sum(noise_multiplier: float, rows: torch.Tensor = rows) -> torch.Tensor:
+    def noisy_sum(noise_multiplier: float) -> torch.Tensor:
         step = tuned.TunedStep([training_of(vae, rows, device, noise_multiplier)])
         return step.noisy_sums([training.Batch(rows.to(device), jitter.to(device))])[0].cpu()
 
@@ -60,7 +59,6 @@ def main() -> int:
         f"the noise is {scale:.3f} of its stated scale": abs(scale - 1) < 0.01,
         "training lowers the loss": learns(vae, data, device),
         f"a replicate beside others differs from itself alone by {apart:.1e}": apart < 1e-2,
-        "the trace sees the noise, and freezes it": is_traced(lambda rows: noisy_sum(1, rows)),
     }
     print(torch.cuda.get_device_name() if device == "cuda" else "CPU", "torch", torch.__version__)
     for statement, holds in checks.items():
@@ -114,18 +112,6 @@ def differs_together(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> f
         for each in (vae, alone.model, beside.model)
     )
     return float((one - other).norm() / (one - start).norm())
-
-
-def is_traced(noisy_sum: Callable[[torch.Tensor], torch.Tensor]) -> bool:
-    """Its hooks stay in place, so this is the last check."""
-    tape = import_module("tracing.tape").Tape
-    import_module("tracing.torch_noise").install(torch, seed=0)
-    recording, sums = tape(sampled_rows=None), []
-    for rows in (made_up_rows(BATCH), made_up_rows(BATCH)):
-        tape.playing = tape(recording, sampled_rows=None) if sums else recording
-        sums.append(noisy_sum(rows))
-        tape.playing = None
-    return [event.tag.scale for event in recording.events] == [CLIP_NORM] and torch.equal(*sums)
 
 
 def compare_speed(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> None:

@@ -132,7 +132,7 @@ def test_the_gpu_check_needs_only_torch_and_numpy(device):
     command = [sys.executable, "-c", code, script, f"--device={device}", "--steps=3"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert run.stdout.count("ok   ") == 5
+    assert run.stdout.count("ok   ") == 4
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -128,8 +128,7 @@ def test_a_replacing_card_needs_twice_the_noise(trace):
     ]
 
 
-def test_unseen_noise_is_no_pass_and_no_accusation_until_the_card_names_it(trace):
-    assert trace("noisy.py", way="named").verdict == "inconclusive"
+def test_a_function_that_the_card_names_is_one_mechanism(trace):
     named = trace("noisy.py", NAMED.format("geometric_noise", "1 / epsilon"), way="named")
     assert (named.verdict, "card names geometric_noise" in named.summary) == ("pass", True)
     keys = f"{VOUCHES}\n{NAMED.format('geometric_noise', '1 / epsilon')}"

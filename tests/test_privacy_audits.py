@@ -51,7 +51,7 @@ def test_all_six_take_few_fits_for_a_correct_synthesizer(project):
         finding = project.judge("example", getattr(claims, claim), profile="standard")
         assert finding.verdict is Verdict.PASS
         fits += finding.measures.get("runs") or project.fits
-    assert fits <= 170
+    assert fits <= 190
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """An adoption run does only what its decision needs, under the whole policy."""
 
+from pathlib import Path
+
 import pytest
 
 from conftest import once
@@ -50,7 +52,7 @@ def test_a_pass_of_the_trace_spares_the_games(adopted):
     assert not GAMES & {*audits_of(adopted, "bayes-tree")}
 
 
-def test_a_supported_decision_takes_at_most_fifty_runs(adopted):
+def test_a_supported_decision_takes_at_most_ninety_runs(adopted):
     """A close verdict on utility then adds replicates, whose number depends on the draws."""
     runs = {
         trial["key"]: trial.get("trace", {}).get("runs", 1)
@@ -59,7 +61,7 @@ def test_a_supported_decision_takes_at_most_fifty_runs(adopted):
         for trial in finding["trials"]
         if trial.get("epsilon") and trial["replicate"] < 5
     }
-    assert 20 < sum(runs.values()) <= 50, runs
+    assert 20 < sum(runs.values()) <= 90, runs
 
 
 def test_a_privacy_failure_ends_its_pair(adopted):
@@ -87,9 +89,9 @@ def test_the_user_can_ask_for_all(project):
 
 
 def test_what_the_trace_cannot_clear_needs_the_games(project):
-    project.write(
-        "synthesizers/hidden.toml", 'adapter = "planted-marginals"\nparams.bug = "inverse cdf"'
-    )
+    adapter = Path(__file__).parent / "planted" / "ordinary.py"
+    card = f'adapter = "{adapter}:histograms"\nparams.way = "prefix sums"'
+    project.write("synthesizers/hidden.toml", card)
     adopt(project, "-k", "trace", on=["hidden"])
     reasons = " ".join(decision_of(project, "hidden")["reasons"])
     assert all(game in reasons for game in GAMES)

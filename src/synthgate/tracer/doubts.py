@@ -66,9 +66,11 @@ def of_bypass(player: Player, replay: Replay) -> str:
             )
     if samplers := player.noise_samplers(player.moved):
         options = replace(LENIENT, redrawn=samplers, frozen_only=player.moved, is_extreme=True)
-        redrawn = player.replay(replay.table, options).output
-        has_outputs = redrawn is not None and replay.output is not None
-        if has_outputs and not replay.diverged and player.changed_columns(redrawn, replay.output):
+        table, output = (
+            (None, player.recording.output) if replay.diverged else (replay.table, replay.output)
+        )
+        redrawn = player.replay(table, options).output
+        if redrawn is not None and player.changed_columns(redrawn, output):
             return _USED_TWICE
     return of_other_draws(player)
 

@@ -55,6 +55,9 @@ def find_escape(same: Callable[[], object], other: Callable[[], object], rows: i
         origin = watcher.origins.pop(value)
         chain.insert(0, (value, origin.place))
         inputs = origin.inputs
+    # What goes into a whole table of rows, such as a row that is being encoded, has not escaped.
+    sums = [i for i in range(1, len(chain)) if chain[i - 1][0].is_per_row > chain[i][0].is_per_row]
+    chain = chain[max(sums, default=0) :]
     for start, (value, place) in enumerate(chain):
         if value.is_weight:
             # A model that is trained on the rows is at fault where its weights first change.

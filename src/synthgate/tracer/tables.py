@@ -115,7 +115,7 @@ def varied_rows(schema: Mapping[str, Any]) -> list[Any]:
         [0, 1],
         [1, 1, 0, 0],
         [1, 0, 0, 1],
-        [0] + [1] * len(schema["columns"]),
+        [0.0] + [1.0] * len(schema["columns"]),
     ]
     return [_row(schema, each) for each in [*corners, [1 / 2], [1 / 3], [1 / 5]]]
 
