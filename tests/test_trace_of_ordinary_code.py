@@ -48,6 +48,22 @@ def test_a_fault_that_one_appended_extreme_row_would_miss_fails(trace, way):
     assert finding.verdict == "fail", finding.summary
 
 
+@pytest.mark.parametrize(
+    ("way", "verdict"), [("split", "inconclusive"), ("capped, with twice the noise", "pass")]
+)
+def test_in_a_sample_of_a_fixed_size_an_added_row_replaces_another(trace, way, verdict):
+    finding = trace("histograms", way=way)
+    assert finding.verdict == verdict, finding.summary
+
+
+@pytest.mark.parametrize(
+    ("way", "verdict"), [("plain", "pass"), ("jitter", "pass"), ("best checkpoint", "fail")]
+)
+def test_dp_sgd_in_numpy_with_a_function_called_clip(trace, way, verdict):
+    finding = trace("by_descent", way=way)
+    assert finding.verdict == verdict, finding.summary
+
+
 def test_filling_missing_values_from_the_row_above_fails(trace, project):
     table = project.clinic.assign(ward=project.clinic["ward"].mask(project.clinic["noise"] > 1))
     table.to_csv(project.root / "fixtures" / "clinic.csv", index=False)

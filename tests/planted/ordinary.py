@@ -83,6 +83,10 @@ def histograms(train, schema, *, epsilon, rows, seed, way, **_):
     rng, scale = np.random.default_rng(seed), len(schema["columns"]) / epsilon
     if way == "value counts":
         return sampled(_by_value_counts(train, schema, rng, scale), schema, rows, rng)
+    if way == "split":
+        train = train.iloc[rng.permutation(len(train))[: int(0.8 * len(train))]]
+    if way == "capped, with twice the noise":
+        train, scale = train.sample(min(len(train), 200), random_state=rng), 2 * scale
     if way == "first rows":
         train = train.head(1000)
     if way == "latest of each key":
@@ -133,6 +137,29 @@ def top_bins(train, schema, *, epsilon, rows, seed, paid_for, **_):
     histograms = [np.ones(size) for size in sizes]
     histograms[0][np.argsort(-scores)[:3]] = 40, 20, 10
     return sampled(histograms, schema, rows, rng)
+
+
+def clip(gradients, norm):
+    lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
+    return gradients * np.minimum(1, norm / (lengths + 1e-9))
+
+
+def by_descent(train, schema, *, rows, seed, way, **_):
+    """Finds the mean bin by DP-SGD in numpy. Its noise is enough for ε = 0.95."""
+    rng = np.random.default_rng(seed)
+    codes, sizes = binned(train, schema)
+    points, centre, tried = codes / BINS, np.zeros(len(sizes)), []
+    for _ in range(24):
+        batch = points[rng.random(len(points)) < 1 / 6]
+        if way == "jitter":
+            batch = batch + rng.normal(0, 0.1, batch.shape)
+        total = clip(9 * (centre - batch), 1.0).sum(axis=0) + rng.normal(0, 3.9, len(sizes))
+        centre = centre - total / 2000
+        tried.append(centre)
+    if way == "best checkpoint":
+        centre = min(tried, key=lambda each: np.square(points - each).mean())
+    nearness = [np.exp(-abs(np.arange(n) - BINS * c)) for n, c in zip(sizes, centre, strict=True)]
+    return sampled(nearness, schema, rows, rng)
 
 
 def by_diffprivlib(train, schema, *, epsilon, rows, seed, spends=1, **_):

@@ -165,7 +165,7 @@ def _ignore_own_noise(player: Player, far: Replay) -> bool:
     ]
     if not costly:
         return False
-    last = [stack for stack in by_stack if stack in far.moved][-1:]
+    last = list(by_stack)[-1:]
     earlier = [
         stack for stack in costly if [stack] != last and by_stack[stack][0].kind not in PICKS
     ]

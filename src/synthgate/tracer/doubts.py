@@ -30,7 +30,7 @@ def of_other_draws(player: Player, accounted: Collection[str] | None = None) -> 
     """
     usage, recording = player.recording.log.draws.usage, player.recording
     known, moved = player.noise_samplers(recording.by_stack), player.measurements(player.moved)
-    trains = recording.log.differentiates or len({m.step for m in recording.measurements}) > 2
+    trains = recording.trains
     suspects = [s for s, each in usage.items() if s not in known and _may_protect(each, trains)]
     if accounted is not None and moved:
         sizes = {sum(each.size for each in moved), *(each.size for each in moved if each.size > 1)}

@@ -138,12 +138,12 @@ class Draws:
                 if value % 1:
                     self._by_value[value] = noise, index
 
-    def forget(self, noise: Noise, released: Array, *, is_alone: bool) -> None:
-        """Noise that was added to a zero is a released value from then on, and no longer noise.
+    def forget(self, noise: Noise, released: Array, *, is_spent: bool) -> None:
+        """Noise `is_spent` if its sum could be taken for it again: a sum with zero, or jitter.
 
         A used pair of values is dropped too, since some later pair would be its multiple by chance.
         """
-        if (is_alone or noise.values.size == 2) and np.ndim(noise.labels) == 0:
+        if (is_spent or noise.values.size == 2) and np.ndim(noise.labels) == 0:
             self._recent.pop(noise.labels, None)
         for value in released.ravel().tolist() if released.size <= _MAX_INDEXED_AT_ONCE else ():
             self._by_value.pop(value, None)

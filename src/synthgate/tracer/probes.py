@@ -223,6 +223,10 @@ class Probes:
             yield tables.one_row_apart(self._schema, self._rows)
             yield tables.few_values(self._schema, self._rows)
             yield tables.echo(self._schema, self._player.recording.output, self._rows)
+            if self._player.recording.trains:
+                # At a corner the loss may rise, which shows a choice or a stop by the real loss.
+                yield tables.lowest_rows(self._schema, self._rows)
+                yield np.tile(tables.extreme_rows(self._schema)[0], (self._rows, 1))
 
     def _recorded_anew(self, table: Array, options: ReplayOptions) -> Player | None:
         other = Player(self._player.setup, table, self._player.knowledge, options)

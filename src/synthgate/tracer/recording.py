@@ -91,6 +91,10 @@ class Recording:
     output: Array | None = None
     info: Any = None
 
+    @property
+    def trains(self) -> bool:
+        return self.log.differentiates or len({each.step for each in self.measurements}) > 2
+
 
 @dataclass(frozen=True)
 class Knowledge:

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -57,6 +57,19 @@ class PairFinder:
         added = set(self._added)
         self._replaced = [each for each in rest if each not in added]
         self._place = tables.places(len(player.table))[0]
+
+    @cached_property
+    def _may_swap(self) -> bool:
+        """In a sample of a fixed size, an added row pushes another out: a whole replacement."""
+        player = self._player
+        if not self._replaced or player.order.replaces:
+            return False
+        longer = self._replay(np.vstack([player.table, self._probes[0]]))
+        if _first_pick_of_rows(player, longer) > self._replaced[-1].index:
+            return False
+        alike = self._replay(tables.lowest_rows(player.schema, len(player.table)))
+        values = (alike.value_of(each) for each in self._replaced)
+        return not any(each is not None and np.any(each == len(player.table)) for each in values)
 
     def of_extreme_rows(self) -> list[Pair]:
         """Returns a pair for each probe. Raises LookupError if the first cannot be measured."""
@@ -143,7 +156,7 @@ class PairFinder:
             low, high = _narrowed(0, len(other), move)
             # Of a replacement's two steps, one moves these values, and the other may not.
             pair = self._pair(self._measurements, at(low), at(high), is_step=False)
-            return [Pair(pair.least, pair.least)]
+            return [pair if self._may_swap else Pair(pair.least, pair.least)]
         except LookupError:
             return []
 
@@ -190,7 +203,7 @@ class PairFinder:
                 unscaled = shift.unscaled / (math.sqrt(2) if measurement.kind == "gaussian" else 2)
                 half = half._replace(squares=shift.squares / 2, unscaled=unscaled)
             pair.least[measurement] = half
-            pair.most[measurement] = half if shift.is_transfer else shift
+            pair.most[measurement] = half if shift.is_transfer and not self._may_swap else shift
         return pair
 
     def _that_take_a_row(self, measurements: list[Measurement]) -> list[Measurement]:
@@ -198,6 +211,7 @@ class PairFinder:
         player = self._player
         longer = self._replay(np.vstack([player.table, self._probes[0]]))
         until = aligned_until(player.recording.log.draws.order, longer.log.draws.order)
+        until = min(until, _first_pick_of_rows(player, longer))
         lost = {each.stack for each in measurements if each not in longer.reached}
         lost |= {stack for stack, cause in longer.diverged.items() if cause != "scale"}
         shuffled = {each.stack for each in measurements if each.index >= until}
@@ -213,6 +227,17 @@ class PairFinder:
         if key not in self._replays:
             self._replays[key] = self._player.replay(table, self._options)
         return self._replays[key]
+
+
+def _first_pick_of_rows(player: Player, longer: Replay) -> float:
+    """Returns how many measurements come before a pick among the rows. Another row changes it."""
+    then = longer.log.draws.usage
+    firsts = [
+        usage.first_after
+        for sampler, usage in player.recording.log.draws.usage.items()
+        if usage.picks_rows and sampler in then and then[sampler].picks_rows
+    ]
+    return min(firsts, default=math.inf)
 
 
 def _is_count(player: Player, measurement: Measurement) -> bool:

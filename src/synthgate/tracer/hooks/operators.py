@@ -16,7 +16,7 @@ import pandas as pd
 from .. import rewriting
 from ..arrays import Array, as_numbers, checksum, is_tensor, with_numbers
 from ..draws import Noise
-from ..places import current_stack
+from ..places import current_stack, is_synthesizer_code
 from ..recording import UNKNOWN, Site, Term
 from ..runs import Run
 
@@ -177,7 +177,8 @@ def clipped(run: Run, factors: Any, bound: Any, result: Any, *, is_upper: bool) 
 def watched(location: str, function: Any, name: str) -> Any:
     """Wraps a function that may add, clip, pick, seed or read the clock."""
     run = Run.current
-    if run is None:
+    code = getattr(function, "__code__", None)
+    if run is None or (code and is_synthesizer_code(code.co_filename)):  # it only has the name
         return function
     owner = getattr(function, "__self__", None)
     if name in _ADDING:
@@ -319,7 +320,7 @@ def _measured(run: Run, noise: Noise, value: Array, result: Any) -> Any:
         )
     value = value + noise.centre if noise.centre else value
     released, is_zero = run.measure(noise, np.broadcast_to(value, noisy.shape), noisy)
-    run.draws.forget(noise, np.asarray(released), is_alone=is_zero)
+    run.draws.forget(noise, np.asarray(released), is_spent=is_zero or released is noisy)
     with run.paused():
         return result if released is noisy else with_numbers(result, released)
 
