@@ -142,8 +142,12 @@ def test_a_bypass_in_a_model_fails_at_its_line(trace):
     ("file", "case", "verdict"),
     [
         ("third", "rounds_not_composed", "fail"),  # an earlier draw that moves nothing is no excuse
+        ("first", "gumbel_quantiles", "inconclusive"),  # a selection in each row of a matrix
+        ("first", "cube_norm_moments", "inconclusive"),  # near Gaussian, but with one radius
+        ("second", "decimal_threshold", "inconclusive"),
         ("fourth", "parcel_privtree", "inconclusive"),
         pytest.param("third", "full_batch_descent", "inconclusive", marks=pytest.mark.torch),
+        pytest.param("third", "opacus_vae", "pass", marks=pytest.mark.slow),  # with output noise
         pytest.param("third", "private_kd_tree", "pass", marks=pytest.mark.slow),
         pytest.param("third", "opacus_autoregressive", "pass", marks=pytest.mark.slow),
     ],

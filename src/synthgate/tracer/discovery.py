@@ -165,9 +165,13 @@ def _ignore_own_noise(player: Player, far: Replay) -> bool:
     ]
     if not costly:
         return False
-    last = list(by_stack)[-1:]
+    # The last noise that the rows reach is their protection, unless it is jitter on each row.
+    last = [stack for stack in by_stack if stack in far.moved][-1:]
     earlier = [
-        stack for stack in costly if [stack] != last and by_stack[stack][0].kind not in PICKS
+        stack
+        for stack in costly
+        if by_stack[stack][0].kind not in PICKS
+        and ([stack] != last or _is_by_row(by_stack[stack], len(player.table)))
     ]
     ignored = {stack for stack in earlier[:_MOST_TRIES] if _only_feeds_later_noise(player, stack)}
     if not ignored and (far.differs or not player.recording.log.differentiates):
@@ -183,6 +187,13 @@ def _is_costly(measurements: Sequence[Measurement], far: Replay, budget: float) 
     if measurements[0].kind == "choice":  # one for each output row, perhaps
         return len(measurements) > _FEW_VALUES**2
     return rough_loss(measurements, far) > budget
+
+
+def _is_by_row(measurements: Sequence[Measurement], rows: int) -> bool:
+    """Tells whether the values are the table's rows, or batches of them of varying length."""
+    lengths = {each.shape[:1] for each in measurements}
+    is_one_width = len({each.shape[1:] for each in measurements}) == 1
+    return is_one_width and (len(lengths) > 2 or lengths == {(rows,)})
 
 
 def _samplers_at(player: Player, stack: Stack) -> set[Sampler]:

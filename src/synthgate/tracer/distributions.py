@@ -300,13 +300,16 @@ def _is_clipped(extremes: Array, scales: Array, kind: str) -> bool:
 
 
 def _is_independent(standard: Array) -> bool:
-    """Looks for a correlation of neighbouring values, and for a total with too little noise."""
+    """Looks for neighbours with related values or sizes, and for a total with too little noise."""
     runs, values = standard.shape
     if values < 2:
         return True
-    correlation = (standard[:, 1:] * standard[:, :-1]).mean()
-    is_correlated = abs(correlation) > 0.01 + _UNEVEN / math.sqrt(runs * (values - 1))
-    return not (is_correlated or standard.sum(axis=1).var() < 1e-3 * values)
+    sizes = np.abs(standard)
+    limit = 0.01 + _UNEVEN / math.sqrt(runs * (values - 1))
+    for each in (standard, (sizes - sizes.mean(axis=0)) / sizes.std()):
+        if abs((each[:, 1:] * each[:, :-1]).mean()) > limit:
+            return False
+    return bool(standard.sum(axis=1).var() >= 1e-3 * values)
 
 
 def _split(flat: Array, sizes: list[int]) -> list[Array]:

@@ -92,12 +92,12 @@ class Account:
     def _losses(self, stack: Stack, shifts: Shifts, number: int, is_least: bool) -> list[Loss]:
         use, first = self.uses.get(stack, Use()), self.recording.by_stack[stack][0]
         if first.kind in PICKS:
-            picks = [
+            each_pick = [
                 _spread([shift], is_whole=True)
                 for m, shift in shifts.items()
                 for _ in range(m.picks)
             ]
-            return [_as_equal_parts(number, "selection", picks)]
+            return [_as_equal_parts(number, "selection", each_pick)]
         spreads = [
             _spread(
                 [shifts[m] for m in group if m in shifts], is_whole=all(m in shifts for m in group)
@@ -105,7 +105,9 @@ class Account:
             for group in use.groups
         ]
         if self._kind_of(stack) == "selection" and use.picks:
-            return [_as_equal_parts(number, "selection", spreads * use.picks)]
+            # A matrix may hold a selection in each row, and then fewer picks may matter.
+            picks = 1 if is_least and len(first.shape) > 1 else use.picks
+            return [_as_equal_parts(number, "selection", spreads * picks)]
         if is_least and (use.groups or first.kind in SCORE_NOISE):  # at least one pick is made
             return [_as_equal_parts(number, "selection", [each / 2 for each in spreads])]
         if is_least and self.estimates.get(stack, Estimate()).problem == "dependent":

@@ -137,6 +137,8 @@ class Probes:
         high = [
             thresholds.overridden(player, stacks, t, 1000) for t in (player.table, self._far_table)
         ]
+        if any(each.output is None for each in high):
+            return fault("unmeasured", "sensitivity", min(stacks))
         if player.changed_columns(high[0].output, high[1].output):
             runs = [
                 partial(thresholds.overridden, player, stacks, each.table, 1000) for each in high

@@ -102,12 +102,14 @@ def has_unused_values(player: Player, stack: Stack, near: Replay) -> bool:
     own = next((m for m in measurements if m in near.values and len(m.shape) > 1), None)
     if own is None or own.counted is not None:
         return False
+    alike = [each for each in measurements if each.shape == own.shape]
     moves = np.square(near.values[own] - own.value).cumsum()
     shares = (np.arange(_SPOT_CHECKS) + 0.5) / _SPOT_CHECKS
     for position in np.unique(np.searchsorted(moves, shares * moves[-1])):
         is_checked = np.arange(own.size).reshape(own.shape) == position
         push = 1000 * np.mean(own.scale) * is_checked
-        if _is_unused(player, {m: m.released + push for m in measurements if m.shape == own.shape}):
+        pushed = ({m: m.released + sign * push for m in alike} for sign in (1, -1))
+        if all(_is_unused(player, each) for each in pushed):
             return True
     return False
 
