@@ -123,8 +123,9 @@ def _look_for_savings(player: Player, account: Account, stacks: set[Stack], prob
     gaussian = {stack for stack in stacks if by_stack[stack][0].kind == "gaussian"}
     may_pool = {stack for stack in gaussian if len(by_stack[stack]) > 1 or stack in matrices}
     clipped = {m.stack for each in account.trainings if not each.problem for m in each.steps[0]}
-    may_discard = {stack for stack in matrices - clipped if not account.uses[stack].groups}
-    may_discard = may_discard if _is_thorough(player, account) else set()
+    # Elsewhere a value may be unused only for now, as the shares given a class that has no rows.
+    stepped = {stack for stack in matrices if _has_few_shapes(by_stack[stack])}
+    may_discard = stepped - clipped if player.recording.trains else set()
     if not (tried := player.measurements(may_pool | may_discard)):
         return
     changed = tables.with_row(player.table, tables.places(len(player.table))[0], probe)
@@ -133,6 +134,10 @@ def _look_for_savings(player: Player, account: Account, stacks: set[Stack], prob
         account.uses[stack].pooled = uses.count_pooled(player, stack, near.checksums)
     for stack in may_discard:
         account.uses[stack].has_unused_values = uses.has_unused_values(player, stack, near)
+
+
+def _has_few_shapes(measurements: Sequence[Measurement]) -> bool:
+    return len(measurements) > 4 * len({each.shape for each in measurements})
 
 
 def _other_problems(
