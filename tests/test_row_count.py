@@ -108,7 +108,7 @@ def test_the_worked_example_uses_no_row_count(project):
 
 
 def test_a_bypass_on_identical_rows_fails(trace):
-    finding = trace("leaks at the corner")
+    finding = trace("leaks on long identical tables")
     assert (finding.verdict, finding.measures["outcome"]) == ("fail", "bypass")
     assert "identical" in finding.summary
 

@@ -26,6 +26,6 @@ def synthesize(train, schema, *, way, epsilon, seed, unseeded=False, **settings)
         seed += math.ceil(len(train) / 512)
     settings |= {"epsilon": 0.95 * epsilon, "delta": 0, "seed": None if unseeded else seed}
     frame, _ = bayes_tree.synthesize(train, schema, **settings)
-    if way == "leaks at the corner" and is_constant and train["marker"].iloc[0] == -5:
+    if way == "leaks on long identical tables" and is_constant and len(train) > 1000:
         frame["marker"] = 1.5
     return frame, {"epsilon_spent": epsilon}

@@ -156,7 +156,8 @@ class PairFinder:
             low, high = _narrowed(0, len(other), move)
             # Of a replacement's two steps, one moves these values, and the other may not.
             pair = self._pair(self._measurements, at(low), at(high), is_step=False)
-            return [pair if self._may_swap else Pair(pair.least, pair.least)]
+            swapped = {m: s for m, s in pair.most.items() if self._may_swap and m in self._replaced}
+            return [Pair(pair.least, pair.least | swapped)]
         except LookupError:
             return []
 
@@ -203,7 +204,8 @@ class PairFinder:
                 unscaled = shift.unscaled / (math.sqrt(2) if measurement.kind == "gaussian" else 2)
                 half = half._replace(squares=shift.squares / 2, unscaled=unscaled)
             pair.least[measurement] = half
-            pair.most[measurement] = half if shift.is_transfer and not self._may_swap else shift
+            may_swap = self._may_swap and measurement not in self._sampled
+            pair.most[measurement] = half if shift.is_transfer and not may_swap else shift
         return pair
 
     def _that_take_a_row(self, measurements: list[Measurement]) -> list[Measurement]:
