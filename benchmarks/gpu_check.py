@@ -60,6 +60,8 @@ def main() -> int:
         "training lowers the loss": learns(vae, data, device),
         f"a replicate beside others differs from itself alone by {apart:.1e}": apart < 1e-2,
     }
+    if device == "cuda":
+        checks["no step waits for the GPU"] = never_waits(vae, data)
     print(torch.cuda.get_device_name() if device == "cuda" else "CPU", "torch", torch.__version__)
     for statement, holds in checks.items():
         print("ok   " if holds else "WRONG", statement)
@@ -112,6 +114,19 @@ def differs_together(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> f
         for each in (vae, alone.model, beside.model)
     )
     return float((one - other).norm() / (one - start).norm())
+
+
+def never_waits(vae: torch.nn.Module, rows: torch.Tensor) -> bool:
+    trainings = [training_of(vae, rows[: 10 * BATCH], "cuda") for _ in range(2)]
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        tuned.train(trainings)
+    except RuntimeError as error:
+        print(error)
+        return False
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    return True
 
 
 def compare_speed(vae: torch.nn.Module, rows: torch.Tensor, device: str) -> None:

@@ -33,6 +33,8 @@ def workspace() -> Iterator[Path]:
         yield root
 
 
-def session(root: Path, jobs: int | None = None) -> contextlib.closing[Session]:
-    options = Options(jobs, device="cpu")
+def session(
+    root: Path, jobs: int | None = None, device: str = "cpu"
+) -> contextlib.closing[Session]:
+    options = Options(jobs, device=device)
     return contextlib.closing(Session(Workspace.open(root), options, ProgressDisplay(sys.stderr)))

@@ -247,6 +247,13 @@ def test_gpus_are_resources_and_rows_can_travel_over_tls(
     assert project.sessions[-1].compute.site.describe().endswith("over TLS")
 
 
+def test_a_group_of_replicates_is_charged_as_one_fit(project, planted_gpus, start):
+    project.plant("mine", "together_on_planted_gpu", "gpu = true\ntogether = true")
+    start().add_workers("with", options=["--resources=GPU=1", "--nthreads=5"])
+    finding = project.judge("mine", **ONE_POINT)
+    assert max(trial.info["in_call"] for trial in finding.trials if trial.role == "private") > 1
+
+
 def test_a_traced_fit_needs_no_worker_with_a_gpu(project, planted_gpus, start):
     project.write("synthesizers/mine.py", ON_EITHER_DEVICE)
     project.write("synthesizers/mine.toml", 'adapter = "mine.py"\ngpu = true')

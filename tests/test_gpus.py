@@ -1,9 +1,14 @@
 """Sharing GPUs out and recording their use, on a planted driver. No GPU computes here."""
 
+import contextlib
+import threading
+from concurrent.futures import CancelledError
+
 import pytest
 
 from conftest import most_at_once
 from synthgate import Verdict, claims
+from synthgate.engine.gpus import lease
 
 pytestmark = pytest.mark.usefixtures("planted_gpus")
 ONE_POINT = {"claim": claims.viable_at_ratio, "ratio": 10}
@@ -57,6 +62,25 @@ def test_that_holds_across_processes(project, monkeypatch):
     project.pytest("-n", "2", "-k", "budget", on=["a", "b"])
     trials = [trial for finding in project.findings().values() for trial in finding["trials"]]
     assert most_at_once([trial for trial in trials if "trace" not in trial]) == {7: 1}
+
+
+@pytest.mark.parametrize(("other_job", "shares_a_gpu"), [("first", True), ("second", False)])
+def test_jobs_that_each_call_their_gpu_0_wait_only_if_it_is_the_same_one(
+    project, tmp_path, monkeypatch, other_job, shares_a_gpu
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    project.plant("mine", "on_planted_gpu", "gpu = true")
+    given_up = threading.Event()
+    given_up.set()
+
+    def lease_in(job):
+        monkeypatch.setenv("PLANTED_JOB", job)
+        gpus = project.session().environment("mine").gpus
+        return lease(gpus, 1, tmp_path, given_up, is_warm=lambda _: False)
+
+    must_wait = pytest.raises(CancelledError) if shares_a_gpu else contextlib.nullcontext()
+    with lease_in("first"), must_wait, lease_in(other_job) as gpu:
+        assert gpu == "0"
 
 
 def test_a_fault_of_the_gpu_is_named_and_tried_again(project):

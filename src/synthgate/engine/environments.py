@@ -23,6 +23,7 @@ from ..cards.models import SynthesizerCard, package_of
 from ..cards.workspace import Synthesizer
 from ..errors import InputError
 from ..folders import cache_folder
+from ..worker.cuda import Gpu
 from .building import built_python, variables_without_secrets
 from .packages import Installed, Package
 
@@ -52,7 +53,7 @@ class Environment:
     sources: tuple[Path, ...]
     source_digest: str
     device: str
-    gpus: dict[str, str]  # the model of each that it may use, by its selector
+    gpus: dict[str, Gpu]  # those that it may use, by their selectors
 
     @cached_property
     def on_cpu(self) -> Environment:
@@ -120,7 +121,7 @@ class _Probed(TypedDict):
     packages: dict[str, Package]
     sources: list[str]
     imported: list[str]  # the top-level modules that those sources name
-    gpus: dict[str, str]
+    gpus: dict[str, Gpu]
     gpu_problem: str
 
 

@@ -14,7 +14,7 @@ from .workers import Cancellation, FitOutput, Replicate
 # Fits the replicates that its argument lists. It asks for them once it has a GPU to run on.
 FitAll = Callable[[Callable[[], list[Replicate]]], list[FitOutput]]
 
-_MOST = 8  # replicates in one call
+MOST_TOGETHER = 8  # replicates in one call
 _QUIET_SECONDS = 0.2  # with no newcomer, after which a group starts
 _POLL_SECONDS = 0.1
 
@@ -54,7 +54,7 @@ class Gathering:
         with self._lock:
             group = self._open.setdefault(setting, _Group())
             group.replicates.append(replicate)
-            if len(group.replicates) == _MOST:
+            if len(group.replicates) == MOST_TOGETHER:
                 del self._open[setting]
             return group, len(group.replicates) - 1
 

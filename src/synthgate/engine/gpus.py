@@ -6,13 +6,16 @@ import socket
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..cards.models import SynthesizerCard
+from ..worker.cuda import Gpu
+from .gathering import MOST_TOGETHER
 from .store import key_of
 from .workers import Cancellation
 
@@ -20,13 +23,17 @@ _POLL_SECONDS = 0.05
 _PARTS = 1024  # shares of a power of two add up exactly, here and in Dask's resources
 
 
-def share_of_gpu(fits_per_gpu: int) -> float:
-    return _PARTS // fits_per_gpu / _PARTS
+def share_of_gpu(card: SynthesizerCard) -> float:
+    """Returns what a cluster charges for one replicate. A full group counts as one fit.
+
+    Smaller groups then overbook the GPU, and wait on its node for a lease.
+    """
+    return _PARTS // card.fits_per_gpu / _PARTS / (MOST_TOGETHER if card.together else 1)
 
 
 @contextmanager
 def lease(
-    gpus: Collection[str],
+    gpus: Mapping[str, Gpu],
     fits_per_gpu: int,
     cache: Path,
     cancelled: Cancellation,
@@ -45,9 +52,9 @@ def lease(
     while True:
         with FileLock(folder / "all.lock"):
             taken = _parts_taken(folder)
-            gpu = min(gpus, key=lambda each: (taken[_mark(each)], not is_warm(each)))
-            if taken[_mark(gpu)] + parts <= _PARTS:
-                held = FileLock(folder / f"{_mark(gpu)}-{parts}-{uuid.uuid4().hex}.lease")
+            gpu = min(gpus, key=lambda each: (taken[gpus[each]["uuid"]], not is_warm(each)))
+            if taken[device := gpus[gpu]["uuid"]] + parts <= _PARTS:
+                held = FileLock(folder / f"{device}-{parts}-{uuid.uuid4().hex}.lease")
                 held.acquire()
                 break
         if cancelled.is_set():
@@ -59,10 +66,6 @@ def lease(
         held.release()
 
 
-def _mark(gpu: str) -> str:
-    return key_of({"gpu": gpu})[:8]
-
-
 def _parts_taken(folder: Path) -> Counter[str]:
     taken: Counter[str] = Counter()
     for path in folder.glob("*.lease"):
@@ -70,6 +73,6 @@ def _parts_taken(folder: Path) -> Counter[str]:
             with FileLock(path, timeout=0), suppress(FileNotFoundError):
                 path.unlink()
         except Timeout:
-            mark, parts, _ = path.name.split("-")
-            taken[mark] += int(parts)
+            device, parts, _ = path.name.split("-")
+            taken[device] += int(parts)
     return taken

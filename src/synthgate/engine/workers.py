@@ -125,7 +125,7 @@ class Worker:
             "schema": replicates[0].train.schema,
             "seeds": [each.seed for each in replicates],
             "arguments": arguments,
-            "gpu": self._environment.gpus[self.gpu] if self.gpu else None,
+            "gpu": self._environment.gpus[self.gpu]["model"] if self.gpu else None,
         }
         self._send(request)
         for_all = replace(limits, seconds=limits.seconds * len(replicates))

@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import ctypes
 import os
+from typing import TypedDict
 
-_NAME_BYTES = 256
+_NAME_BYTES, _UUID_BYTES = 256, 16
 
 
-def visible_gpus() -> dict[str, str]:
-    """Returns each GPU's model, by the value of CUDA_VISIBLE_DEVICES that selects it."""
+class Gpu(TypedDict):
+    model: str
+    uuid: str  # the same in every job, whereas a batch system numbers each job's GPUs from 0
+
+
+def visible_gpus() -> dict[str, Gpu]:
+    """Returns each GPU, by the value of CUDA_VISIBLE_DEVICES that selects it."""
     driver, count = _driver(), ctypes.c_int(0)
     if not driver or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return {}
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     gpus = {}
     for index in range(count.value):
-        name = ctypes.create_string_buffer(_NAME_BYTES)
+        name, uuid = (ctypes.create_string_buffer(size) for size in (_NAME_BYTES, _UUID_BYTES))
         driver.cuDeviceGetName(name, _NAME_BYTES, _handle(driver, index))
+        driver.cuDeviceGetUuid_v2(uuid, _handle(driver, index))  # v2 tells MIG instances apart
         selector = listed[index].strip() if listed[0] else str(index)
-        gpus[selector] = name.value.decode(errors="replace")
+        gpus[selector] = Gpu(model=name.value.decode(errors="replace"), uuid=uuid.raw.hex())
     return gpus
 
 

@@ -32,7 +32,9 @@ class Training:
         device, latent = self.data.device, self.model.latent
         chosen = poisson_sample(len(self.data), self.schedule.sample_rate, self.cpu_generator)
         jitter = torch.randn(latent, len(chosen), device=device, generator=self.device_generator)
-        return Batch(self.data.index_select(0, chosen.to(device)), jitter.T)
+        if self.data.is_cuda:
+            chosen = chosen.pin_memory()  # a copy from other memory waits for all queued kernels
+        return Batch(self.data.index_select(0, chosen.to(device, non_blocking=True)), jitter.T)
 
 
 def own_generators(device: str) -> tuple[Generator, Generator]:

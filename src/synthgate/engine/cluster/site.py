@@ -73,7 +73,7 @@ class ClusterSite:
         cancelled: Cancellation,
     ) -> FitOutput:
         with_gpu = environment.device == "cuda"
-        share = share_of_gpu(environment.synthesizer.card.fits_per_gpu)
+        share = share_of_gpu(environment.synthesizer.card)
         order = self._recipes[environment], self._pack(train), arguments
         fit = self._connection.submit("fit", *order, resources={GPU: share} if with_gpu else None)
         output: FitOutput = self._connection.answer(fit, cancelled, with_gpu=with_gpu)
