@@ -143,6 +143,31 @@ def test_an_inconclusive_finding_says_how_many_more_would_decide():
     ]
 
 
+def alternating_around_the_limit(limit, futility=None):
+    bench = PlantedBench(lambda _: 0.5)
+    bench.profile = replace(bench.profile, max_replicates=limit)
+    if futility is not None:
+        bench.profile = replace(bench.profile, futility=futility)
+    bench.aucs = lambda asked: {
+        (point, i): (0.704, 0.696)[i % 2] if point.epsilon == 10 else 0.9 for point, i in asked
+    }
+    return run_claim(claims.viable_at_ratio, bench, {})
+
+
+def test_a_figure_on_its_limit_stops_early_and_asks_for_no_more_replicates():
+    finding = alternating_around_the_limit(80)
+    assert finding.verdict is Verdict.INCONCLUSIVE
+    assert finding.checks[0].replicates <= 30
+    assert "limit of 0.500: it is 0.500 (interval 0.490 to 0.510, " in finding.notes[-1]
+    assert not any("max_replicates" in line for each in finding.remedies for line in each.lines)
+
+
+def test_a_higher_limit_goes_further_and_a_recorded_plan_keeps_its_own_rule():
+    runs = [alternating_around_the_limit(limit).checks[0].replicates for limit in (25, 80, 500)]
+    assert runs[0] < runs[1] < runs[2]
+    assert alternating_around_the_limit(80, futility=0).checks[0].replicates > runs[1]
+
+
 def test_a_claim_that_is_about_to_fail_needs_only_its_nearest_part():
     for seed in range(20):
         bench = PlantedBench(lambda _: 0, seed)

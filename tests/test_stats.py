@@ -49,6 +49,18 @@ def test_no_look_before_the_first_deciding_one_could_decide(count, data):
         assert (signs.lower_bound(best_case, 0.05) == 1) == (later == look)
 
 
+@pytest.mark.parametrize(("hits", "count", "share"), [(3, 5, 0.5), (14, 20, 0.5), (9, 10, 0.8)])
+def test_the_chance_of_deciding_is_that_of_simulated_runs(hits, count, share):
+    rng = np.random.default_rng(0)
+    rates = rng.beta(hits + 1, count - hits + 1, (40_000, 1))
+    later = hits + (rng.random((len(rates), 80 - count)) < rates).cumsum(axis=1)
+    needed = signs.critical_counts(0.05, share)
+    looks = [look for look in signs.LOOKS if count < look <= 80]
+    decided = np.any([later[:, look - count - 1] >= needed[look] for look in looks], axis=0)
+    chance = signs.chance_of_deciding(hits, count, 0.05, share, 80)
+    assert chance == pytest.approx(decided.mean(), abs=0.01)
+
+
 def test_closer_calls_need_more_replicates():
     clear, close, tied = (signs.replicates_to_decide(hits, 20, 0.05) for hits in (16, 13, 10))
     assert 20 < clear < close

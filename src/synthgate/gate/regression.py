@@ -320,8 +320,8 @@ class _Gate:
         more, why, remedies = describe.more_replicates(undecided)
         measures["more_replicates"] = more
         notes.append(why)
-        if more is None:
-            text = "More runs would not settle it. Mend or undo the change, or widen that margin."
+        if more is None or not remedies:
+            text = "Mend or undo the change, or widen that margin."
             return [Remedy(text=text)]
         if old.subject:
             return remedies

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 SMALLEST_RUNG = 50
 FIRST_SCOUT = 1000  # replicates from here on steer searches, and never count towards a verdict
+_FUTILITY = 0.1
 _RUNG_STEPS = (10, 15, 20, 30, 50, 70)
 _PAPER_ROWS = (
     *(30, 50, 75, 100, 125, 150, 200, 300, 500),
@@ -27,6 +28,8 @@ class Profile:
     game_stages: int
     paper_rows: tuple[int, ...] = ()
     paper_seeds: tuple[int, ...] = ()
+    # A check gets no more replicates once their chance of deciding it is below this.
+    futility: float = 0
 
 
 _QUICK = Profile(
@@ -38,6 +41,7 @@ _QUICK = Profile(
     scouts=3,
     contract_tables=4,
     game_stages=2,
+    futility=_FUTILITY,
 )
 _STANDARD = Profile(
     "standard",
@@ -48,6 +52,7 @@ _STANDARD = Profile(
     scouts=3,
     contract_tables=4,
     game_stages=3,
+    futility=_FUTILITY,
 )
 _PAPER = Profile(
     "paper",
@@ -58,6 +63,7 @@ _PAPER = Profile(
     scouts=5,
     contract_tables=28,
     game_stages=4,
+    futility=_FUTILITY,
     paper_rows=_PAPER_ROWS,
     paper_seeds=(42, 123, 456),
 )

@@ -137,6 +137,10 @@ class Reading:
         """The total that would probably decide it the way that it leans; inf if none would."""
         return signs.replicates_to_decide(*self.sides[self.leaning]) or math.inf
 
+    def chance_of_deciding(self, limit: int) -> float:
+        """Returns the chance that replicates up to `limit` decide it, either way."""
+        return sum(signs.chance_of_deciding(*side, limit) for side in self.sides.values())
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -153,7 +157,7 @@ class Assessment:
 def decide(
     source: Source, check: Check | Group, levels: Levels | None = None, limit: int | None = None
 ) -> Assessment:
-    """Adds replicates, a whole batch at a time, until the check is decided or cannot be."""
+    """Adds replicates, a whole batch at a time, until the check is decided or is unlikely to be."""
     profile = source.bench.profile
     levels = levels or Levels(*(ALPHA * share for share in source.bench.level_shares))
     wanted = dict.fromkeys(_points(check), profile.min_replicates)
@@ -190,7 +194,11 @@ def _assess_check(source: Source, check: Check, levels: Levels, limit: int) -> A
         values = [value - other for value, other in zip(values, others, strict=False)]
     reading = Reading(check, levels, values, source)
     wanted = {}
-    if reading.verdict is Verdict.INCONCLUSIVE:
+    # Stopping without a verdict can only lower both error rates.
+    if (
+        reading.verdict is Verdict.INCONCLUSIVE
+        and reading.chance_of_deciding(limit) >= source.bench.profile.futility
+    ):
         looks = [signs.first_deciding_look(*side) for side in reading.sides.values()]
         if reachable := [look for look in looks if look and look <= limit]:
             wanted = dict.fromkeys(check.points, min(reachable))

@@ -12,8 +12,8 @@ import numpy as np
 from ..measures.classifiers import auc_of
 from ..model.bench import Bench
 from ..model.charts import Curve, CurvePoint, Interval, Series, Span, Strip, Strips
-from ..model.finding import CheckResult, Finding, Remedy, Verdict
-from ..model.plan import Point
+from ..model.finding import CheckResult, Finding, Remedy, Verdict, spell
+from ..model.plan import PROFILES, Point
 from ..model.records import JsonObject
 from ..model.subject import Subject
 from ..model.trial import Trial
@@ -22,6 +22,7 @@ from .checks import Check, Reading
 from .signals import Signals
 
 _MAX_LISTED = 4
+MOST_ADVISED = PROFILES["paper"].max_replicates  # no remedy asks for more replicates
 IS = {Verdict.PASS: "is", Verdict.FAIL: "is not", Verdict.INCONCLUSIVE: "may or may not be"}
 
 
@@ -37,9 +38,10 @@ def at_epsilon(subject: Subject, epsilon: float | None) -> str:
     return "at the policy's ε" if epsilon == subject.planned.epsilon else f"at ε={epsilon:g}"
 
 
-def estimate(reading: Reading, digits: int = 2) -> str:
+def estimate(reading: Reading, more_digits: int = 0) -> str:
     """Words a reading, such as "0.83 (interval 0.79 to 0.90, 5 replicates)"."""
-    value, low, high = (f"{x:z.{digits}f}" for x in (reading.estimate, *reading.interval))
+    figures = reading.estimate, *reading.interval
+    value, low, high = (spell(each, reading.check.unit, more_digits) for each in figures)
     has_low, has_high = map(math.isfinite, reading.interval)
     if has_low and has_high:
         interval = f"interval {low} to {high}, "
@@ -53,15 +55,25 @@ def estimate(reading: Reading, digits: int = 2) -> str:
 
 
 def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str, list[Remedy]]:
-    """Returns how many more replicates would probably decide these, why, and how to get them."""
+    """Returns how many more replicates would probably decide these, why, and how to get them.
+
+    There is no remedy for a figure that sits on its limit.
+    """
     hardest = max(undecided, key=lambda reading: reading.replicates_needed)
     hits, count, *_ = hardest.sides[Verdict.PASS]
+    needed = hardest.replicates_needed
+    more = None if math.isinf(needed) else int(needed) - count
+    if needed > MOST_ADVISED:
+        check = hardest.check
+        why = (
+            f"{check.statement[:1].upper()}{check.statement[1:]} sits on its limit of "
+            f"{spell(check.threshold, check.unit, 1)}: it is {estimate(hardest, 1)}, and {hits} "
+            "runs meet the limit. More replicates would probably not decide it."
+        )
+        return more, why, []
     why = f"{hits} of {count} runs meet the limit: too few either way to rule out chance."
-    if math.isinf(hardest.replicates_needed):
-        return None, f"{why} Even {signs.LOOKS[-1]} replicates would probably not decide it.", []
-    more = int(hardest.replicates_needed) - len(hardest.values)
     text = f"Run more replicates: about {more} more would probably decide it."
-    return more, why, [raising_replicates(text, int(hardest.replicates_needed))]
+    return more, why, [raising_replicates(text, int(needed))]
 
 
 def raising_replicates(text: str, total: int) -> Remedy:

@@ -73,6 +73,26 @@ def first_deciding_look(hits: int, count: int, level: float, share: float = 0.5)
 
 
 @cache
+def chance_of_deciding(hits: int, count: int, level: float, share: float, limit: int) -> float:
+    """Returns the chance that some later look up to `limit` rejects, given the hits so far.
+
+    This is the predictive probability that trials use to stop for futility, with a uniform prior
+    on the chance of a hit (Spiegelhalter, Freedman and Blackburn, 1986).
+    """
+    needed = critical_counts(level, share)
+    undecided = np.zeros(max(limit, count) + 1)  # by number of hits
+    undecided[hits] = 1
+    chance = 0.0
+    for seen in range(count, limit):
+        rising = undecided * (np.arange(len(undecided)) + 1) / (seen + 2)
+        undecided += np.roll(rising, 1) - rising
+        if enough := needed.get(seen + 1):
+            chance += undecided[enough:].sum()
+            undecided[enough:] = 0
+    return chance
+
+
+@cache
 def replicates_to_decide(hits: int, count: int, level: float, share: float = 0.5) -> int | None:
     """Returns the look that would probably reject if hits kept their rate; None if none would."""
     rate = hits / count

@@ -15,7 +15,7 @@ from ...model.finding import CheckResult, Finding, Remedy, Verdict
 from ...model.plan import Point
 from ...model.policy import FOR_USE
 from ...model.trial import Trial
-from ...stats import ALPHA, means, signs
+from ...stats import ALPHA, means
 from ...stats import describing as describe
 from ...stats.arguments import require_above, require_enough_rows, require_share, training_size
 from ...stats.scores import require_fitted
@@ -143,9 +143,9 @@ def inference_validity(
 def _remedies(bench: Bench, verdict: Verdict) -> list[Remedy]:
     if verdict is Verdict.PASS:
         return []
-    if verdict is Verdict.INCONCLUSIVE and bench.profile.max_replicates < signs.LOOKS[-1]:
+    if verdict is Verdict.INCONCLUSIVE and bench.profile.max_replicates < describe.MOST_ADVISED:
         text = f"Run more replicates: this audit makes {_RUNS_PER_REPLICATE} runs for each."
-        total = min(2 * bench.profile.max_replicates, signs.LOOKS[-1])
+        total = min(2 * bench.profile.max_replicates, describe.MOST_ADVISED)
         return [describe.raising_replicates(text, total)]
     planned = bench.subject.planned.utility.keys()
     uses = [use for use, audits in FOR_USE.items() if planned >= set(audits)]
