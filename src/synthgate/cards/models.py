@@ -298,6 +298,7 @@ class Selected(Keys):
     synthesizer: Text
     dataset: Text
     audits: Annotated[list[str], Field(min_length=1)] | None = None
+    gpu_audits: list[str] = []  # selected too, but only by -m gpu
     uses: Annotated[list[Use], Field(min_length=1)] | None = None
     profile: ProfileName | None = None
     max_replicates: ReplicateLimit | None = None

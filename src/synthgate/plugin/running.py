@@ -23,7 +23,7 @@ from ..model.evidence import LeftOut
 from ..model.finding import Finding, Heading, Verdict
 from ..printing import wrapped
 from ..session.options import Options
-from ..session.plan import AuditSource, heading_of, plan_for
+from ..session.plan import GPU, AuditSource, heading_of, plan_for
 from ..session.progress import ProgressDisplay
 from ..session.record import Collected
 from ..session.schedule import Schedule
@@ -49,12 +49,14 @@ class Auditor:
         self._cases: list[pytest.Function] = []  # every audit's, before any is deselected
         self._current_pair: tuple[str, str] | None = None
         option = config.getoption
+        self.markers = selected_markers(option("markexpr"))
         self._selection = Selection(
             workspace,
             option("audit_synthesizer") or [],
             option("audit_dataset") or [],
             option("audit_profile"),
             has_baseline=bool(option("audit_baseline")),
+            asks_for_gpu=GPU in self.markers,
         )
         for pair in self._selection.pairs:
             workspace.synthesizer(pair.synthesizer)
@@ -71,7 +73,6 @@ class Auditor:
             config.add_cleanup(terminal.close)
         config.add_cleanup(self.session.close)
         self.collected: set[str] = set()
-        self.markers = selected_markers(option("markexpr"))
         how = pytest_options(config, workspace.root)
         self.plan = plan_for(self.session, self._selection.pairs, self.markers, how)
         if config.option.setuponly and (self.plan.must_clear or options.baseline):

@@ -39,8 +39,9 @@ class Selection:
         profile: str | None = None,
         *,
         has_baseline: bool = False,
+        asks_for_gpu: bool = False,
     ) -> None:
-        self._has_baseline = has_baseline
+        self._has_baseline, self._asks_for_gpu = has_baseline, asks_for_gpu
         self._workspace = workspace
         self._profile = profile
         self._entries = workspace.settings.select
@@ -67,6 +68,7 @@ class Selection:
             for entry in self._entries
             if entry.audits is None
             or audit in entry.audits
+            or (self._asks_for_gpu and audit in entry.gpu_audits)
             or (entry.synthesizer, entry.dataset) in needing
             or (audit == GATE and self._is_gated(entry.synthesizer))
         }
@@ -91,7 +93,9 @@ class Selection:
                 "[[tool.synthgate.select]] to pyproject.toml."
             )
         known = self.known_audits().union(collected)
-        for audit in (audit for entry in self._entries for audit in entry.audits or ()):
+        for audit in (
+            a for entry in self._entries for a in [*(entry.audits or ()), *entry.gpu_audits]
+        ):
             if audit not in known:
                 raise InputError(
                     f"pyproject.toml selects the audit {audit!r}, and audits/ has no "
