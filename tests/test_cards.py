@@ -86,6 +86,7 @@ def test_naming_one_side_takes_the_other_from_the_default_selection(project):
     assert selection.pairs_for("contract") == {
         Pair("bayes-tree", "clinic"): "standard",
         Pair("privbayes", "clinic"): "standard",
+        Pair("dp-vae-medium", "clinic"): "standard",
         Pair("dp-vae", "clinic"): "standard",
     }
 
@@ -93,4 +94,5 @@ def test_naming_one_side_takes_the_other_from_the_default_selection(project):
 @pytest.mark.parametrize(("option", "profile"), [(None, "quick"), ("paper", "paper")])
 def test_the_option_overrides_an_entrys_profile(project, option, profile):
     selection = Selection(Workspace.open(project.root), [], [], option)
-    assert selection.pairs_for("viable_at_ratio") == {Pair("dp-vae", "adult-reduced"): profile}
+    pair = Pair("dp-vae", "adult-reduced")
+    assert selection.pairs_for("model_size_invariance") == {pair: profile}

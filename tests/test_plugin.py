@@ -18,21 +18,19 @@ def collected(run):
 
 
 def test_the_first_run_decides_then_finds_a_bug_and_gpu_adds_a_decision(project):
-    papers = [
-        "test_utility_recovery[dp-vae-adult-reduced]",
-        "test_viable_at_ratio[dp-vae-adult-reduced]",
-        "test_model_size_invariance[dp-vae-adult-reduced]",
-    ]
+    papers = ["utility_recovery", "viable_at_ratio", "model_size_invariance"]
     required = [*ALWAYS, "useful_for_prediction", "columns_preserved", "relationships_preserved"]
     assert collected(project.pytest("--collect-only", "-q")) == [
         *(f"test_{audit}[bayes-tree-adult]" for audit in required),
         "test_noise_trace[privbayes-banknote]",
-        *papers,
+        "test_utility_recovery[dp-vae-medium-adult-reduced]",
+        "test_viable_at_ratio[dp-vae-medium-adult-reduced]",
+        "test_model_size_invariance[dp-vae-adult-reduced]",
     ]
     on_gpu = collected(project.pytest("--collect-only", "-q", "-m", "gpu"))
     # A pass of the trace then spares the games.
     required = [*ALWAYS, "no_domain_leak", "empirical_epsilon", "useful_for_prediction"]
-    assert set(on_gpu) == {*papers, *(f"test_{audit}[dp-vae-adult-reduced]" for audit in required)}
+    assert set(on_gpu) == {f"test_{audit}[dp-vae-adult-reduced]" for audit in papers + required}
     assert not (project.root / "reports" / "evidence.json").exists()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from ..cards.models import Selected, Waiver
@@ -93,9 +93,8 @@ class Selection:
                 "[[tool.synthgate.select]] to pyproject.toml."
             )
         known = self.known_audits().union(collected)
-        for audit in (
-            a for entry in self._entries for a in [*(entry.audits or ()), *entry.gpu_audits]
-        ):
+        listed = ([*(entry.audits or ()), *entry.gpu_audits] for entry in self._entries)
+        for audit in chain.from_iterable(listed):
             if audit not in known:
                 raise InputError(
                     f"pyproject.toml selects the audit {audit!r}, and audits/ has no "
