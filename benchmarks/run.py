@@ -15,6 +15,7 @@ BENCHMARKS = {
     "fidelity": "fidelity.measure",
     "boundary": "boundary.measure",
     "table3": "table3.measure",
+    "decision": "decision.measure",
     "slots": "releases.slots",
     "covertype": "releases.covertype",
     "first-run": "releases.first_run",

@@ -10,6 +10,7 @@ import pytest
 
 from synthgate import claims
 from synthgate.measures.classifiers import XGBOOST
+from synthgate.model.bench import Request, Sample
 from synthgate.model.plan import Point
 from synthgate.session.selection import Pair
 
@@ -182,6 +183,20 @@ def test_reusing_compilations_leaves_the_output_identical(project, fit):
         project.write("synthesizers/mine.toml", f"{card}\nparams.reuses = {reuses}")
         tables.add(fit("mine", 1, rows=1000)[0]["table"])
     assert len(tables) == 1
+
+
+@pytest.mark.slow
+def test_cheap_compiling_gives_the_same_rows_but_for_rounding(project, fit):
+    shutil.copy(Path(__file__).parent / "planted" / "same_noise.py", project.root / "synthesizers")
+    card = 'adapter = "same_noise.py"\nrequires = ["smartnoise-synth==1.0.8", "packaging"]'
+    project.write("synthesizers/mine.toml", f"{card}\nparams.reuses = true")
+    session = project.session()
+    bench = session.bench(Pair("mine", "clinic"), "quick")
+    samples = None, Sample("rows", None, 1000)
+    trials = bench.ask([Request(Point(1, 1000), 0, sample=sample) for sample in samples])
+    usual, cheap = (session.compute.runner.store.read_table(trial.key) for trial in trials)
+    assert trials[0].key != trials[1].key
+    assert np.isclose(usual, cheap, equal_nan=True).all(axis=1).mean() > 0.99
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ from ..privacy.budget import fit_delta_of
 from ..privacy.statement import release_delta
 from ..tracer.tables import constant_table, first_table
 from ..worker import SPECIAL
+from . import compiler_flags
 from .disclosing import for_reviewers
 from .environments import Environment
 from .runner import Runner
@@ -181,6 +182,8 @@ class LiveBench(Bench):
             arguments[SPECIAL] = {"trace": _trace_order(card, request.tracing)}
             if splits.key:  # or its key in the store would be a plain hash of labels and bounds
                 arguments[SPECIAL]["salt"] = splits.key.fingerprint("traces")
+        if sample and (flags := compiler_flags.cheap_flags(environment)):
+            arguments.setdefault(SPECIAL, {})[compiler_flags.KEY] = flags
         repeat = request.replicate if request.default_seeding else None
         finished = point.rows if is_finished else None
         return Job(

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..model.records import JsonObject
 from ..model.table import Table
 from ..worker import SPECIAL
+from .compiler_flags import flags_of
 from .environments import Environment
 from .gathering import Gathering
 from .gpus import lease
@@ -62,13 +63,15 @@ class WorkerPool:
         cancelled: Cancellation,
         replicates: Callable[[], list[Replicate]],
     ) -> list[FitOutput]:
+        flags = flags_of(arguments)
+
         def is_warm(gpu: str) -> bool:
             with self._lock:
-                return any(worker.can_serve(environment, gpu) for worker in self._idle)
+                return any(worker.can_serve(environment, gpu, flags) for worker in self._idle)
 
         fits_per_gpu = environment.synthesizer.card.fits_per_gpu
         with lease(environment.gpus, fits_per_gpu, self._cache, cancelled, is_warm) as gpu:
-            worker = self._take(environment, gpu, fresh=_needs_a_new_process(arguments))
+            worker = self._take(environment, gpu, flags, fresh=_needs_a_new_process(arguments))
             reusable = False
             try:
                 outputs = worker.fit(replicates(), arguments, limits, cancelled)
@@ -83,9 +86,11 @@ class WorkerPool:
             return [FitOutput.lost("its source changed during the run; run again")]
         return outputs
 
-    def _take(self, environment: Environment, gpu: str | None, *, fresh: bool) -> Worker:
+    def _take(
+        self, environment: Environment, gpu: str | None, flags: str, *, fresh: bool
+    ) -> Worker:
         with self._lock:
-            suitable = (w for w in self._idle if not fresh and w.can_serve(environment, gpu))
+            suitable = (w for w in self._idle if not fresh and w.can_serve(environment, gpu, flags))
             if worker := next(suitable, None):
                 self._idle.remove(worker)
             else:
@@ -93,7 +98,7 @@ class WorkerPool:
                     self._stop_idle_workers_on(gpu)
                 if self._idle and len(self._idle) + self._busy >= self._size:
                     self._idle.pop(0).stop()
-                worker = Worker(environment, gpu, self._cache)
+                worker = Worker(environment, gpu, self._cache, flags)
             self._busy += 1
             return worker
 
@@ -114,4 +119,5 @@ class WorkerPool:
 
 def _needs_a_new_process(arguments: JsonObject) -> bool:
     """A library that seeds itself on import shows it only in a process's first fit."""
-    return SPECIAL in arguments or arguments["seed"] is None
+    special = arguments.get(SPECIAL, {})
+    return "fresh" in special or "trace" in special or arguments["seed"] is None

@@ -68,9 +68,12 @@ class Limits:
 
 
 class Worker:
-    def __init__(self, environment: Environment, gpu: str | None, cache: Path) -> None:
+    def __init__(
+        self, environment: Environment, gpu: str | None, cache: Path, xla_flags: str = ""
+    ) -> None:
         self._environment = environment
         self.gpu = gpu
+        self._xla_flags = xla_flags
         self._folder = Scratch()
         self._scratch = self._folder.path
         self._settled_memory: int | None = None
@@ -80,6 +83,8 @@ class Worker:
         variables = worker_variables(environment.python)
         variables |= {"TMPDIR": str(self._scratch), "SYNTHGATE_CACHE": str(cache)}
         variables["CUDA_VISIBLE_DEVICES"] = gpu or ""
+        if xla_flags:  # the last value of a flag counts, so the user's own stand
+            variables["XLA_FLAGS"] = f"{xla_flags} {variables.get('XLA_FLAGS', '')}".strip()
         self._log = (self._scratch / "worker.log").open("a+b")
         self._process = subprocess.Popen(
             [environment.python, "-u", "-X", "faulthandler", LAUNCHER, "serve"],
@@ -95,12 +100,12 @@ class Worker:
         with contextlib.suppress(OSError):  # on a full disk, the fit will say so
             self._folder.belongs_to(self._process.pid)
 
-    def can_serve(self, environment: Environment, gpu: str | None) -> bool:
+    def can_serve(self, environment: Environment, gpu: str | None, xla_flags: str) -> bool:
         """Tells whether it can run this fit. Cards that differ only in parameters can share it.
 
         Not on a GPU: one card's use of it would show in the other's trials.
         """
-        if gpu != self.gpu or self._process.poll() is not None:
+        if (gpu, xla_flags) != (self.gpu, self._xla_flags) or self._process.poll() is not None:
             return False
         if gpu is not None:
             return environment is self._environment

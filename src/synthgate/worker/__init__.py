@@ -3,5 +3,5 @@
 It needs only the standard library, numpy and pandas, and never imports the rest of synthgate.
 """
 
-# Among a fit's arguments, and never passed on: such a fit starts a new process.
+# Among a fit's arguments, and never passed on: what kind of process the fit needs.
 SPECIAL = "synthgate:special"
