@@ -11,7 +11,7 @@ BENCHMARKS = {
     "overhead": "runner.overhead",
     "rerun": "runner.rerun",
     "workers": "runner.workers",
-    "loading": "loading.measure",
+    "commands": "commands.measure",
     "fidelity": "fidelity.measure",
     "boundary": "boundary.measure",
     "table3": "table3.measure",
