@@ -16,6 +16,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -26,10 +27,12 @@ from clinic import write_clinic
 SIZES = {"small": (20_000, 15), "long": (200_000, 15), "wide": (20_000, 150)}
 SAMPLE_EVERY_SECONDS = 0.25
 SHOWN_BYTES = 4000  # of a command that fails
-# Every size passes these limits at the first look, so all sizes take the same number of fits.
+# With five replicates, and limits that every size passes, all sizes take the same number of fits.
 SETTINGS = """
 [tool.synthgate]
 profile = "quick"
+max_replicates = 5
+allow_inconclusive = true
 
 [tool.synthgate.policy]
 epsilon = 4
@@ -164,13 +167,13 @@ def _run(arguments: str, root: Path, cache: Path) -> Cost:
     os.close(screen)
     if process.wait():
         sys.exit(f"{output[-SHOWN_BYTES:].decode(errors='replace')}\npython {arguments} failed.")
-    silence = max(later - earlier for earlier, later in zip(printed_at, printed_at[1:]))
+    silence = max(later - earlier for earlier, later in pairwise(printed_at))
     seconds = printed_at[-1] - printed_at[0], sum(usage.cpu_seconds.values())
     return Cost(*(round(each, 1) for each in seconds), usage.peak_bytes >> 20, round(silence, 1))
 
 
 class _Usage:
-    """Samples a tree of processes. Workers are killed and not waited for, so `getrusage` misses them."""
+    """Samples a tree of processes. `getrusage` would miss the workers, which nobody waits for."""
 
     def __init__(self, root: psutil.Process) -> None:
         self._root, self._sampled_at = root, 0.0

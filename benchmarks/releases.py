@@ -37,7 +37,6 @@ baseline = true
 params.wait = {}
 sizes = {{ few = {{ bins = 8 }}, many = {{ bins = 10 }} }}
 """
-GIVE_UP_SECONDS = 330
 
 
 @dataclass(frozen=True)
@@ -123,15 +122,6 @@ def slots() -> dict[str, object]:
         "slots_same_verdicts": busy.verdicts == alone.verdicts,
         "slots_busy_share": round(WAIT_SECONDS * fits / SLOTS / busy.seconds, 2),
     }
-
-
-def covertype() -> dict[str, object]:
-    """On one core, with the starter's example. It needs SYNTHGATE_DATA, or a download."""
-    pair = "--audit-synthesizer=example", "--audit-dataset=covertype"
-    limits = "--audit-jobs=1", f"--audit-budget={GIVE_UP_SECONDS}"
-    with checkouts() as both:
-        run = both["now"].pytest(*pair, *limits, "-k", "boundary")
-    return {"covertype_s": round(run.seconds), "covertype_verdict": run.verdicts[0][1]}
 
 
 def first_run() -> dict[str, object]:

@@ -9,15 +9,10 @@ from importlib import import_module
 BENCHMARKS = {
     "step": "step.measure",
     "overhead": "runner.overhead",
-    "rerun": "runner.rerun",
-    "workers": "runner.workers",
     "commands": "commands.measure",
     "fidelity": "fidelity.measure",
-    "boundary": "boundary.measure",
-    "table3": "table3.measure",
     "decision": "decision.measure",
     "slots": "releases.slots",
-    "covertype": "releases.covertype",
     "first-run": "releases.first_run",
 }
 

@@ -15,12 +15,11 @@ from synthgate.session.progress import ProgressDisplay
 from synthgate.session.session import Session
 
 NOTHING = "def synthesize(train, schema, **_):\n    return train\n"
-SMALL_VAE = 'adapter = "dp-vae"\n[params]\nhidden = [32, 16]\nlatent = 4\n'
 
 
 @contextlib.contextmanager
 def workspace() -> Iterator[Path]:
-    """With the cards `small-vae` and `nothing`, which hands back the rows that it was given."""
+    """With the card `nothing`, which hands back the rows that it was given."""
     with (
         tempfile.TemporaryDirectory() as folder,
         patch.dict(os.environ, SYNTHGATE_CACHE=f"{folder}/cache"),
@@ -29,7 +28,6 @@ def workspace() -> Iterator[Path]:
         write_workspace(root)
         (root / "synthesizers" / "nothing.py").write_text(NOTHING)
         (root / "synthesizers" / "nothing.toml").write_text('adapter = "nothing.py"')
-        (root / "synthesizers" / "small-vae.toml").write_text(SMALL_VAE)
         yield root
 
 
