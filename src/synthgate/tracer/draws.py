@@ -13,6 +13,7 @@ import os
 import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from .arrays import Array
 from .places import Stack
 
 _RECENT = 128  # draws of noise that are kept whole
+_HEAD = 8  # values
 _MAX_INDEXED, _MAX_INDEXED_AT_ONCE = 300_000, 5000  # values
 _TELLING_VALUES = 3  # in single precision
 _TOLERANCE = 2e-5  # for noise that was scaled in single precision
@@ -91,6 +93,15 @@ class Noise(NamedTuple):
     is_whole: bool = False
 
 
+class _Kept:
+    """Noise, with its first values at hand: every term of every sum is compared with them."""
+
+    def __init__(self, noise: Noise) -> None:
+        self.noise, self.size = noise, noise.values.size
+        self.head = head = noise.values.reshape(-1)[:_HEAD].tolist()
+        self.ends = (head.index(min(head)), head.index(max(head))) if head else (0, 0)
+
+
 class Draws:
     def __init__(self, *, uses_seeds: bool = False) -> None:
         """With `uses_seeds`, a draw also depends on its generator's seed, as a real one does."""
@@ -102,7 +113,7 @@ class Draws:
         self.system = Seeding(time.time_ns() + os.getpid() if uses_seeds else 1)
         self.uses_seeds = uses_seeds
         self._seen: dict[int, Sampler] = {}
-        self._recent: OrderedDict[int, Noise] = OrderedDict()
+        self._recent: OrderedDict[int, _Kept] = OrderedDict()
         self._by_value: dict[float, tuple[Noise, int]] = {}
         self._next_label = 0
 
@@ -130,7 +141,7 @@ class Draws:
     def remember(self, noise: Noise) -> None:
         """Keeps noise that is yet to be added to something, so that `recognise` finds it."""
         if noise.values.size > 1 or not np.any(noise.scale):
-            self._recent[noise.labels] = noise
+            self._recent[noise.labels] = _Kept(noise)
             if len(self._recent) > _RECENT:
                 self._recent.popitem(last=False)
         has_room = len(self._by_value) < _MAX_INDEXED or noise.values.size == 1
@@ -159,9 +170,9 @@ class Draws:
         It is either one whole draw, scaled and shifted, or any arrangement of drawn values.
         """
         if term.size > 1:
-            flat = term.reshape(-1)
-            for noise in reversed(self._recent.values()):
-                if noise.values.size == term.size and (found := _scaled(noise, flat, term)):
+            size, head = term.size, term.flat[:_HEAD].tolist()
+            for kept in reversed(self._recent.values()):
+                if kept.size == size and (found := _scaled(kept, head, term)):
                     return found
         if term.size and term.dtype.kind == "f" and (first := self._by_value.get(term.flat[0])):
             # In single precision, a logged loss now and then equals one of many draws by chance.
@@ -172,7 +183,8 @@ class Draws:
 
     def claim_absent_noise(self, term: Array) -> Noise | None:
         """Takes zeros for the latest noise, once, if that was drawn with a scale of 0."""
-        for label, noise in list(self._recent.items())[-1:]:
+        for label, kept in islice(reversed(self._recent.items()), 1):
+            noise = kept.noise
             if noise.values.size == term.size and not np.any(noise.scale) and not term.any():
                 del self._recent[label]
                 return noise._replace(values=term, scale=0.0)
@@ -202,20 +214,21 @@ class Draws:
             self._seen[seeding.history] = sampler
 
 
-def _scaled(noise: Noise, flat: Array, term: Array) -> Noise | None:
+def _scaled(kept: _Kept, head: list[float], term: Array) -> Noise | None:
     """Describes the term as a multiple of the noise plus a constant, if it is that."""
-    drawn = noise.values.reshape(-1)
-    head, drawn_head = flat[:8].tolist(), drawn[:8].tolist()
-    low, high = drawn_head.index(min(drawn_head)), drawn_head.index(max(drawn_head))
+    noise, drawn_head, (low, high) = kept.noise, kept.head, kept.ends
     if low == high or (noise.is_whole and head != drawn_head):
         return None
     factor = (head[high] - head[low]) / (drawn_head[high] - drawn_head[low])
     offset, slack = head[low] - factor * drawn_head[low], _TOLERANCE * abs(head[high] - head[low])
     if abs(offset) <= slack or len(head) < 4:  # too few values would fit any line
         offset = 0
-    if not slack or any(abs(factor * x + offset - y) > slack for x, y in zip(drawn_head, head)):
+    if not slack:
         return None
-    if not np.abs(factor * drawn + offset - flat).max() <= 10 * slack:
+    for drawn, value in zip(drawn_head, head):
+        if abs(factor * drawn + offset - value) > slack:
+            return None
+    if not np.abs(factor * noise.values.ravel() + offset - term.ravel()).max() <= 10 * slack:
         return None
     scale = noise.scale.reshape(term.shape) if np.ndim(noise.scale) else noise.scale
     return noise._replace(scale=factor * scale, values=term, centre=factor * noise.centre + offset)
