@@ -25,7 +25,8 @@ for its noise, follow AIM (McKenna, Mullins, Sheldon and Miklau 2022, arXiv:2201
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, combinations
 from typing import Any
 
@@ -91,7 +92,7 @@ class _RealRows:
     def gains(self, expected: Expected, deviation: float) -> Gains:
         """Scores links by the wrong rows that counting them would mend, despite so much noise.
 
-        The scores are exact, so they may go only to `_choose`.
+        The scores are exact, so they may go only to `_Candidates.choose`.
         """
         gains = {}
         for link, counts in expected:
@@ -148,11 +149,14 @@ def _as_drawn(estimates: Estimates, order: list[str]) -> Expected:
 
 def _choose_tree(gains: Gains, target: Columns, links: int, each_choice: Budget) -> list[Columns]:
     """Starts from any link, and then adds one column at a time, as Prim's algorithm does."""
-    tree, placed, growing = [], set(target), list(gains)
+    candidates, tree = _Candidates(gains), []
+    unplaced = candidates.places_by(lambda link: (name for name in link if name not in target))
+    new_columns = np.bincount(np.concatenate(list(unplaced.values())))  # by link
     for _ in range(links):
-        tree.append(_choose(gains, growing, each_choice))
-        placed.update(tree[-1])
-        growing = [link for link in gains if len(set(link) - placed) == 1]
+        tree.append(candidates.choose(each_choice))
+        for name in tree[-1]:
+            new_columns[unplaced.pop(name, [])] -= 1
+        candidates.is_open = new_columns == 1
     return tree
 
 
@@ -160,25 +164,47 @@ def _choose_more(
     gains: Gains, tree: list[Columns], order: list[str], sizes: Sizes, each_choice: Budget
 ) -> list[Columns]:
     """Each link gives its later column a parent. Any earlier pair may be counted again."""
-    child_of = {link: max(link, key=order.index) for link in [*tree, *gains]}
+    place_of = {name: place for place, name in enumerate(order)}
+    child_of = {link: max(link, key=place_of.__getitem__) for link in [*tree, *gains]}
     # The tree's root is no link's child, but the target is its parent.
     families = {order[1]: union(order[:2])} | {child_of[link]: link for link in tree}
+    candidates, more = _Candidates(gains), []
+    of_child = candidates.places_by(lambda link: [child_of[link]])
 
-    def fits(link: Columns) -> bool:
-        family = families[child_of[link]]
-        added = (sizes[name] for name in link if name not in family)
-        return all(size * cells_in(family, sizes) <= _LARGEST_FAMILY for size in added)
+    def close_those_too_large(child: str) -> None:
+        family, cells = families[child], cells_in(families[child], sizes)
+        for place in of_child[child]:
+            added = (sizes[name] for name in candidates.links[place] if name not in family)
+            if any(size * cells > _LARGEST_FAMILY for size in added):
+                candidates.is_open[place] = False
 
-    more, left = [], list(filter(fits, gains))
+    for child in of_child:
+        close_those_too_large(child)
     for _ in tree:
-        chosen = _choose(gains, left, each_choice)
-        more.append(chosen)
-        left.remove(chosen)
-        child = child_of[chosen]
-        families[child] = union(families[child], chosen)
-        left = [link for link in left if child_of[link] != child or fits(link)]
+        more.append(candidates.choose(each_choice))
+        child = child_of[more[-1]]
+        families[child] = union(families[child], more[-1])
+        close_those_too_large(child)
     return more
 
 
-def _choose(gains: Gains, links: list[Columns], budget: Budget) -> Columns:
-    return links[budget.choose(np.array([gains[link] for link in links]))]
+class _Candidates:
+    """The links to choose from. They are kept in arrays, since a wide table has very many."""
+
+    def __init__(self, gains: Gains) -> None:
+        self.links, self._gains = list(gains), np.array(list(gains.values()))
+        self.is_open = np.ones(len(gains), bool)
+
+    def places_by(self, columns_of: Callable[[Columns], Iterable[str]]) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, link in enumerate(self.links):
+            for name in columns_of(link):
+                places[name].append(place)
+        return places
+
+    def choose(self, budget: Budget) -> Columns:
+        """Spends `budget` on picking an open link, and closes it."""
+        places = np.flatnonzero(self.is_open)
+        chosen = int(places[budget.choose(self._gains[places])])
+        self.is_open[chosen] = False
+        return self.links[chosen]

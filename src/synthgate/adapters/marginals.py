@@ -81,7 +81,7 @@ class Estimates:
 
     def within(self, part: Columns, whole: Columns) -> Counts:
         """Estimates `part`, with an axis for each column of `whole`."""
-        return np.expand_dims(self.of(part), _axes_outside(part, whole))
+        return self.of(part).reshape([self.sizes[name] if name in part else 1 for name in whole])
 
     def draw(self, order: Sequence[str], rows: int, uniform: Uniform) -> dict[str, Codes]:
         """Draws each column given its *parents*: the earlier ones with which it was measured."""
