@@ -134,7 +134,7 @@ def test_counts_and_categories_go_to_the_owner_alone(project, capsys):
 
 def test_each_step_is_shown_before_the_result(project, capsys):
     write_assessment(project)
-    steps = [line.split()[0] for line in capsys.readouterr().err.splitlines()]
+    steps = [line.split()[0] for line in capsys.readouterr().err.splitlines() if line[0] == "["]
     assert steps == [f"[{number}/8]" for number in range(1, 9)]
 
 
@@ -154,6 +154,13 @@ def test_every_poor_column_and_pair_is_named():
     assert [name.split()[0] for name in of_means.worst] == ["noise", "marker"]
     (linked,) = (pair for pair in found.pairs if pair.name == "marker and outcome")
     assert linked.scores["kept"].value < 0.1
+
+
+def test_each_limit_has_the_example_that_an_audit_gives():
+    examples = {
+        s.figure.key: s.check.example for s in synthgate.assess(people(1), people(0)).scores
+    }
+    assert examples["impossible_rows"].startswith("5 rows in 100 may contradict themselves")
 
 
 def test_the_k_marginal_score_is_of_all_rows():

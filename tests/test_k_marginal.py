@@ -13,7 +13,9 @@ from synthgate import claims
 from synthgate.cards.workspace import Workspace
 from synthgate.data.dataset import load_dataset
 from synthgate.measures.k_marginal import k_marginal
+from synthgate.model.bench import InnerBench
 from synthgate.model.table import Table
+from synthgate.session.selection import Pair
 
 needs_data = pytest.mark.skipif(
     not os.environ.get("SYNTHGATE_DATA"), reason="SYNTHGATE_DATA is not set"
@@ -63,6 +65,12 @@ def test_the_finding_gives_the_score(project, stays):
         for name in ("none", "shuffled")
     )
     assert 1000 >= whole.measures["k_marginal"] > shuffled.measures["k_marginal"] > 500
+
+
+def test_a_claim_within_the_gate_does_not_compute_it(project, stays):
+    outer = project.session().bench(Pair(stays("none", "none"), "stays"), "quick")
+    claims.relationships_preserved(InnerBench(outer, outer.subject))
+    assert {name for trial in outer.trials for name in trial.scores} == {"pairs"}
 
 
 @needs_data

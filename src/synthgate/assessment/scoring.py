@@ -14,7 +14,7 @@ from ..data.rules import rows_that_keep
 from ..measures.classifiers import XGBOOST, chance_for
 from ..measures.coding import ROUNDING
 from ..measures.columns import COLUMNS
-from ..measures.pairs import PAIRS, pair_cells, pair_sums, samples_of
+from ..measures.pairs import PAIRS, samples_of, score_pairs
 from ..measures.rates import FEWEST_ROWS
 from ..model.claim import defaults_of
 from ..model.finding import CheckResult, Verdict, spell
@@ -54,6 +54,7 @@ class Scored(NamedTuple):
             direction="at least" if self.figure.is_least else "at most",
             unit=self.figure.unit,
             worst=list(self.worst),
+            example=self.figure.example(self.limit),
         )
         return cap_named(check)
 
@@ -178,7 +179,7 @@ def of_pairs(tables: Tables, policy: Policy) -> tuple[list[Scored], list[Part]]:
 def _of_pair(pair: Sequence[str], file: Table, real: Table, policy: Policy) -> Part:
     others = real.schema["columns"].keys() - pair
     file, real = file.without(others), real.without(others)
-    score, (sums, _) = PAIRS.compute(Tables(file, real)), pair_sums(pair_cells(real, file))
+    score, sums = score_pairs(Tables(file, real))
     of_real, of_file, error = (float(s[0, 1]) for s in (sums.real, sums.synthetic, sums.error))
     figures = {**score, "plain_invented": max(of_file - of_real, 0) / 2}
     if score["dependent_pairs"]:

@@ -13,6 +13,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.measure import Measure, Tables
 from ..model.table import Table
 from .coding import Values
 
@@ -65,3 +66,11 @@ def _difference(columns: list[tuple[Codes, int]], real_rows: int) -> float:
         np.bincount(part, minlength=size) / len(part) for part in np.split(cells, [real_rows])
     )
     return float(np.abs(real - synthetic).sum())
+
+
+def _score(tables: Tables) -> dict[str, float]:
+    assert tables.train is not None
+    return {"k_marginal": k_marginal(tables.train, tables.synthetic)}
+
+
+K_MARGINAL = Measure("k_marginal", 1, _score, reads_train=True)

@@ -20,7 +20,6 @@ from ..model.records import JsonObject
 from ..model.table import Table
 from .coding import Cells, cells_of, equivalent_rows
 from .groups import GroupScore, score_groups
-from .k_marginal import k_marginal
 
 Matrix = NDArray[np.float32]
 _MAX_BINS, _MAX_LABELS = 10, 16
@@ -52,7 +51,6 @@ class Pairs(GroupScore):
     impossible_pairs: list[list[str]]  # those that most of these rows come from
     repeated_rows: list[float]  # their share in the real table, and in the synthetic
     equivalent_rows: int
-    k_marginal: float
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,11 @@ class Sums:
 
 
 def _pairs(tables: Tables) -> Pairs:
+    return score_pairs(tables)[0]
+
+
+def score_pairs(tables: Tables) -> tuple[Pairs, Sums]:
+    """Also returns the sums that the score comes from."""
     assert tables.train is not None
     cells = pair_cells(tables.train, tables.synthetic)
     rows, columns = len(cells[0].real), list(tables.train.schema["columns"])
@@ -88,7 +91,7 @@ def _pairs(tables: Tables) -> Pairs:
     strongest = clear[np.argsort(-keepable[clear], kind="stable")[: len(columns)]]
     listed = dict.fromkeys([*strongest[:_LISTED], *np.argsort(-invented, kind="stable")[:3]])
     joint = sums.joint_error[first, second] / 2
-    return {
+    score: Pairs = {
         **score_groups(*samples_of(tables.train, tables.synthetic)),
         "kept": _share(kept[strongest].sum(), keepable[strongest].sum()),
         "invented": round(float(invented.max()), 4),
@@ -109,8 +112,8 @@ def _pairs(tables: Tables) -> Pairs:
         "equivalent_rows": equivalent_rows(
             float(sums.joint_noise[first, second].sum() / 2), float(joint.sum()), len(tables.train)
         ),
-        "k_marginal": k_marginal(tables.train, tables.synthetic),
     }
+    return score, sums
 
 
 def impossible_pairs(real: Table, synthetic: Table, most: int) -> list[list[str]]:
@@ -224,8 +227,9 @@ def _share(part: float, whole: float) -> float:
 
 
 def _repeated(table: Table) -> float:
-    distinct = len({row.tobytes() for row in table.values[:_MAX_ROWS]})
-    return round(1 - distinct / min(len(table), _MAX_ROWS), 3)
+    rows = np.ascontiguousarray(table.values[:_MAX_ROWS])
+    distinct = set(rows.view(f"V{rows[0].nbytes}").ravel().tolist())  # each row as bytes
+    return round(1 - len(distinct) / len(rows), 3)
 
 
 def _for_reviewers(score: JsonObject) -> JsonObject:
@@ -236,4 +240,4 @@ def _for_reviewers(score: JsonObject) -> JsonObject:
     }
 
 
-PAIRS = Measure("pairs", 3, _pairs, reads_train=True, for_reviewers=_for_reviewers)
+PAIRS = Measure("pairs", 4, _pairs, reads_train=True, for_reviewers=_for_reviewers)

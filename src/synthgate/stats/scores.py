@@ -8,18 +8,25 @@ from typing import Generic
 
 from ..model.bench import Bench, FitFailed
 from ..model.claim import NotApplicable
-from ..model.measure import Measure, Score
+from ..model.measure import Measure, Measures, Score
 from ..model.plan import FIRST_SCOUT, Point
 from ..model.trial import Trial
 
 
 class Scores(Generic[Score]):
-    """`value` reads one number from a score. It is also given the check's `group`."""
+    """`value` reads one number from a score. It is also given the check's `group`.
+
+    Each trial also gets the scores of `besides`, which no check reads.
+    """
 
     def __init__(
-        self, bench: Bench, measure: Measure[Score], value: Callable[[Score, str | None], float]
+        self,
+        bench: Bench,
+        measure: Measure[Score],
+        value: Callable[[Score, str | None], float],
+        besides: Measures = (),
     ) -> None:
-        self.bench, self._measure, self._value = bench, measure, value
+        self.bench, self._measure, self._value, self._besides = bench, measure, value, besides
         self._trials: dict[tuple[Point, bool], list[Trial]] = defaultdict(list)
 
     def gather(self, counts: Mapping[Point, int], *, scouts: bool = False) -> None:
@@ -29,7 +36,7 @@ class Scores(Generic[Score]):
             for point, count in counts.items()
             for index in range(len(self._trials[point, scouts]), count)
         ]
-        for (point, _), trial in self.bench.run(asked, (self._measure,)).items():
+        for (point, _), trial in self.bench.run(asked, (self._measure, *self._besides)).items():
             self._trials[point, scouts].append(trial)
 
     def trials(self, point: Point) -> list[Trial]:

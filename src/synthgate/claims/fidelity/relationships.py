@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import Any, NamedTuple
 
+from ...measures.k_marginal import K_MARGINAL
 from ...measures.pairs import PAIRS, Pairs, PairScore
 from ...model.bench import Bench
 from ...model.case import Case
@@ -102,7 +103,7 @@ def _list_pairs(measures: JsonObject) -> Listing | None:
 
 @Declaration(
     topic="utility",
-    revision=4,
+    revision=5,
     on_pass="Its columns depend on each other as the real ones do",
     on_fail="Links between its columns are lost or invented",
     hazard="accuracy",
@@ -129,7 +130,7 @@ def relationships_preserved(
     require_above(0, max_impossible_rows=max_impossible_rows)
     point = Point(planned_epsilon(subject, epsilon), subject.full_rows)
     require_enough_rows(subject)
-    source = Scores(bench, PAIRS, figure_of)
+    source = Scores(bench, PAIRS, figure_of, besides=() if bench.is_inner else (K_MARGINAL,))
     to_compare = replicates_to_compare(subject.planned.candidates)
     source.gather({point: min(to_compare, bench.profile.max_replicates)})
     limits = min_kept, max_invented, max_rate_error, max_group_mean_error, max_impossible_rows
@@ -152,7 +153,6 @@ def relationships_preserved(
             median(score["repeated_rows"][side] for score in scores) for side in (0, 1)
         ],
         "equivalent_rows": round(median(score["equivalent_rows"] for score in scores)),
-        "k_marginal": median(score["k_marginal"] for score in scores),
     }
     invented = sorted((p for p in pairs if p["invented"]), key=lambda pair: -pair["invented"])
     too_strong = [pair for pair in invented if pair["invented"] > max_invented] or invented[:1]
@@ -165,6 +165,10 @@ def relationships_preserved(
     }
     named = {key: [_name(pair, subject) for pair in listed] for key, listed in worst.items()}
     notes = _notes(measures, scores, named["kept"] if kept.verdict is Verdict.PASS else [])
+    if not bench.is_inner:
+        nist = median(K_MARGINAL.of(trial)["k_marginal"] for trial in source.trials(point))
+        measures["k_marginal"] = nist
+        notes.append(f"NIST's k-marginal score is {nist:.0f} of 1,000, and decides nothing.")
     if assessed.verdict is not Verdict.PASS:
         notes.append(f"The table's owner can compare the pairs in {owners_page(subject)}.")
     dependent = [pair for pair in pairs if pair["strength"]][:DRAWN]
@@ -237,11 +241,7 @@ def _notes(measures: JsonObject, scores: list[Pairs], lost: list[str]) -> list[s
             f"{synthetic:.0%} of its rows repeat another, against {real:.0%} of real ones."
         )
     rows = max(measures["equivalent_rows"], 1)
-    return [
-        *notes,
-        f"On average its pairs are as good as a real sample of {rows:,} rows.",
-        f"NIST's k-marginal score is {measures['k_marginal']:.0f} of 1,000, and decides nothing.",
-    ]
+    return [*notes, f"On average its pairs are as good as a real sample of {rows:,} rows."]
 
 
 def _one_of_each(pairs: list[list[str]], subject: Subject) -> list[str]:

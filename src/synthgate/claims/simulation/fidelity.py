@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Iterator, Mapping
 
 from ...measures.columns import COLUMNS
+from ...measures.k_marginal import K_MARGINAL
 from ...measures.pairs import PAIRS
 from ...model.bench import Request
 from ...model.case import Case, Draw, Noise
@@ -43,9 +44,12 @@ def draw_fidelity(truth: Figures, scale: float, beside: Draw | None = None) -> D
             "worst_rate_error": 0,
             "repeated_rows": [0, 0],
             "equivalent_rows": 1,
-            "k_marginal": 1000,
         }
-        scores = {COLUMNS.name: {"columns": columns, "equivalent_rows": 1}, PAIRS.name: pairs}
+        scores = {
+            COLUMNS.name: {"columns": columns, "equivalent_rows": 1},
+            PAIRS.name: pairs,
+            K_MARGINAL.name: {"k_marginal": 1000},
+        }
         trial = beside(request, rng, noise) if beside else simulated(request)
         return trial.changed(scores=trial.scores | scores)
 
