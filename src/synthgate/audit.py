@@ -98,7 +98,8 @@ class Audit:
         self._progress = ProgressDisplay(sys.stderr)
         self._session = Session(self._workspace, Options(jobs, scheduler=scheduler), self._progress)
         name = self._add_synthesizer(synthesizer)
-        table = dataset_from(self._workspace, dataset, card, self._progress.say)
+        with self._progress.during("reading the table"):
+            table = dataset_from(self._workspace, dataset, card, self._progress.say)
         self._session.inputs.add_dataset(table)
         self._pair = Pair(name, table.name)
         self._decided_by: set[str] = set()  # the audits that `decide` has dealt with
@@ -120,11 +121,8 @@ class Audit:
         # A claim about the user's own function goes by that function's name.
         subject = next(filter(callable, arguments.values()), claim)
         name, number = name_of(subject), len(self._record.findings) + 1
-        self._progress.begin(claim.__name__)
-        try:
+        with self._progress.during(claim.__name__):
             finding = self._session.judge(self._pair, self._profile, claim, arguments, audit=name)
-        finally:
-            self._progress.end()
         caller = Path(traceback.extract_stack(limit=2)[0].filename)
         source = AuditSource(name, f"{name}[{self._pair}-{number}]", caller, subject)
         waiver = self._workspace.waiver_for(name, *self._pair, finding.arguments)
@@ -181,10 +179,8 @@ class Audit:
         self.decide()
         key = Path(signing_key) if signing_key else None
         order = Order(self.report(report).parent, self._pair, Path(out), rows, again, key)
-        try:
+        with self._progress.during("releasing"):
             return release(self._session, supporting(order.report, self._pair), order)
-        finally:
-            self._progress.end()
 
     def report(self, folder: str | PathLike[str] | None = None) -> Path:
         """Writes the evidence and the report of every finding so far. Returns the page's path.

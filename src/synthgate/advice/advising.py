@@ -92,7 +92,8 @@ def advice_on(
 ) -> Advice:
     """Drafts a card for a `frame`, or into `card_path`. `say` gets the notes on reading it."""
     noise = tally.fresh_noise() if card_path or frame is not None else None
-    dataset = load_dataset(name, card, say, frame, for_owner=True, noise=noise)
+    with progress.during("reading the table"):
+        dataset = load_dataset(name, card, say, frame, for_owner=True, noise=noise)
     if not dataset.card.subgroups:
         dataset = _with_usual_subgroups(dataset)
     for note in dataset.notes:
@@ -102,7 +103,8 @@ def advice_on(
         epsilon = policy.epsilon if policy else _WITHOUT_POLICY
     text = ""
     if noise:
-        dataset, text = _drafted(dataset, draft_of(dataset, noise), frame, card_path, say)
+        with progress.during("drafting its card"):
+            dataset, text = _drafted(dataset, draft_of(dataset, noise), frame, card_path, say)
     figures = apply_rule(dataset, epsilon)
     if trying:
         figures["measured"] = _measure(dataset, epsilon, trying, progress)
@@ -167,8 +169,7 @@ def _measure(
     session = Session(Workspace.open(Path.cwd()), Options(), progress)
     with closing(session):
         environments = session.environment(trying.neural), session.environment(trying.marginal)
-        progress.begin("trying remedies")
-        try:
+        with progress.during("trying remedies"):
             return try_remedies(
                 session.compute.runner,
                 Splits(dataset, partial(workspace_key, Path.cwd())),
@@ -176,5 +177,3 @@ def _measure(
                 epsilon,
                 trying.seconds,
             )
-        finally:
-            progress.end()

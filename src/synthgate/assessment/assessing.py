@@ -72,9 +72,22 @@ def assess(
     path = None if report is None else Path(report) / "report.html"
     if path:
         require_replaceable(path, _is_assessment, "Or it is an audit's. Choose another folder.")
-    say = ProgressDisplay(sys.stderr).say
-    step = _steps(say, _STEPS if holdout is None else _STEPS_WITH_A_HOLDOUT)
+    progress = ProgressDisplay(sys.stderr)
+    with progress.during("assessing"):
+        assessment = _assessed(synthetic, real, holdout, card, opened, policy, progress.say)
+    return _written(assessment, path, opened.root) if path else assessment
 
+
+def _assessed(
+    synthetic: Rows,
+    real: str | pd.DataFrame,
+    holdout: Rows | None,
+    card: Mapping[str, Any],
+    opened: Workspace,
+    policy: Policy,
+    say: Callable[[str], None],
+) -> Assessment:
+    step = _steps(say, _STEPS if holdout is None else _STEPS_WITH_A_HOLDOUT)
     step("Reading the real rows")
     dataset = dataset_from(opened, real, card, say, keeps_source=True)
     with near_private_values("reading the real rows"):
@@ -88,8 +101,7 @@ def assess(
     with near_private_values("scoring it"):
         splits = Splits(replace(dataset, table=reader.real), partial(workspace_key, opened.root))
         subject = f"{name} against {dataset.name}"
-        assessment = _scored(subject, reader, splits, file, held_out, policy, step)
-    return _written(assessment, path, opened.root) if path else assessment
+        return _scored(subject, reader, splits, file, held_out, policy, step)
 
 
 def _steps(say: Callable[[str], None], count: int) -> Callable[[str], None]:

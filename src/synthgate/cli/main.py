@@ -152,9 +152,11 @@ def _advise(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
+    from ..session.progress import ProgressDisplay
     from ..session.publishing import render_again
 
-    render_again(options.folder, options.history)
+    with ProgressDisplay(sys.stderr).during("rendering the report"):
+        render_again(options.folder, options.history)
     print(f"Wrote {options.folder / 'report.html'}")
 
 

@@ -29,10 +29,12 @@ def release_table(options: Namespace) -> int:
     )
     progress = ProgressDisplay(sys.stderr)
     try:
-        evidence = supporting(order.report, pair)
+        with progress.during("checking the report"):
+            evidence = supporting(order.report, pair)
         on_cpu = Options(device="cpu", timeout=options.timeout)
         with (
             _cleaning_up_when_told_to_stop(),
+            progress.during("releasing"),
             closing(Session(workspace, on_cpu, progress)) as session,
         ):
             released = release(session, evidence, order)
@@ -43,8 +45,6 @@ def release_table(options: Namespace) -> int:
         cost = " ".join(getattr(interrupt, "__notes__", ()))
         print(wrapped(printable(f"synthgate: interrupted. {cost}".strip())), file=sys.stderr)
         raise
-    finally:
-        progress.end()
     print(released)
     return 0
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 from ..errors import InputError
@@ -25,6 +26,7 @@ from ..evidence.signers import AllowedSigners
 from ..printing import printable, wrapped
 from ..report import answer_lines
 from ..session.checking import check_folder
+from ..session.progress import ProgressDisplay
 
 _MAX_SHOWN = 20
 _ANY_KEY = (
@@ -51,10 +53,11 @@ def verify(path: Path, signers: Path | None) -> int:
             "its receipt; or name a report folder."
         )
     verification = _Verification(AllowedSigners(signers) if signers else None)
-    if path.is_file():
-        verification.check_release(path)
-    else:
-        verification.check_report(path)
+    with ProgressDisplay(sys.stderr).during("verifying"):
+        if path.is_file():
+            verification.check_release(path)
+        else:
+            verification.check_report(path)
     if problems := verification.problems:
         for problem in problems[:_MAX_SHOWN]:
             print(wrapped(f"MISMATCH {printable(problem)}"))

@@ -71,6 +71,7 @@ class Auditor:
         self.session = Session(workspace, options, self._progress, sharers)
         if terminal:
             config.add_cleanup(terminal.close)
+        config.add_cleanup(self._progress.end)
         config.add_cleanup(self.session.close)
         self.collected: set[str] = set()
         how = pytest_options(config, workspace.root)
@@ -309,7 +310,8 @@ class Auditor:
         for pair, gate_profile in dict.fromkeys(
             (Pair(*h.pair), h.profile if h.audit == GATE else None) for h in self.planned
         ):
-            self.session.prepare(pair, gate_profile)
+            with self._progress.during(f"preparing {pair}", at_line_start=False):
+                self.session.prepare(pair, gate_profile)
 
 
 def _uncaptured_stderr() -> TextIO:
