@@ -146,4 +146,4 @@ def _divided(cells: Counts, codes: Values, candidates: int) -> Counts:
 
     column = np.where(np.isnan(codes), 0, codes + 1).astype(np.intp)
     finer = cells * (column.max() + 1) + column
-    return np.asarray(pd.Index(np.unique(finer[:candidates])).get_indexer(pd.Index(finer)))
+    return np.asarray(pd.Index(pd.unique(finer[:candidates])).get_indexer(pd.Index(finer)))

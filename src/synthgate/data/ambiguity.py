@@ -26,6 +26,7 @@ from .tally import Tally
 
 _MARKS, _UNSURE = ".,", "?"
 _TWO_WAY = re.compile(r"[^0-9.,]*[1-9][0-9]{0,2}([.,])[0-9]{3}[^0-9.,]*")
+_PLAINLY_A_POINT = re.compile(r"-?(?:0|[1-9][0-9]{0,99}+)\.(?:[0-9]{4,}+|[0-9]{1,2})")
 _PLAIN_OR_DOLLARS = re.compile(r"-?[1-9][0-9]{0,2}|.*[$£].*")
 _ANY_UNIT = re.compile("[$€£¥%]")
 _EITHER_LINE = 'Set decimal = "." or decimal = "," in the card.'
@@ -121,6 +122,8 @@ def _shown_by(cell: str) -> str:
 
     Any other cell gives `_UNSURE`, after its sign if it can be read in two ways.
     """
+    if _PLAINLY_A_POINT.fullmatch(cell):  # as below, but faster
+        return "."
     if "." not in cell and "," not in cell:
         return ""
     if found := _TWO_WAY.fullmatch(cell):

@@ -154,7 +154,9 @@ def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, list[p
 
 def _text_column(cells: pa.ChunkedArray) -> TextColumn:
     encoded = cells.fill_null("").combine_chunks().dictionary_encode()
-    return TextColumn(encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
+    return TextColumn(
+        encoded.dictionary.to_numpy(zero_copy_only=False).tolist(), encoded.indices.to_numpy()
+    )
 
 
 def _refuse_swallowed_rows(path: Path, grid: Grid, separator: str, width: int) -> None:

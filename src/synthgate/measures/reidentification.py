@@ -227,9 +227,10 @@ class _Search:
         fake, nearest = self._fake[np.ix_(columns, rows)], []
         for some in np.array_split(targets, -(-len(targets) * len(rows) // _CELLS_AT_ONCE)):
             distances = np.zeros((len(some), len(rows)), np.float32)
+            apart, ones = np.empty_like(distances), np.ones_like(distances)  # a lone 1 is slower
             for real, cells in zip(self._real[np.ix_(columns, some)], fake, strict=True):
-                apart = real[:, None] - cells
-                distances += np.minimum(np.abs(apart, out=apart), np.float32(1), out=apart)
+                np.subtract(real[:, None], cells, out=apart)
+                distances += np.minimum(np.abs(apart, out=apart), ones, out=apart)
             nearest.append(distances.argmin(axis=1))
         return rows.take(np.concatenate(nearest))
 

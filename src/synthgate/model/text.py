@@ -60,7 +60,7 @@ class TextColumn:
         return self.per_row(list(map(bool, map(test, self.cells))), bool)
 
     def equals(self, text: str) -> Mask:
-        return self.where(text.__eq__)
+        return self.per_row([cell == text for cell in self.cells], bool)
 
     def per_row(self, per_cell: Sequence[object], dtype: type) -> NDArray[Any]:
         """Spreads one value for each distinct cell over the rows."""
@@ -76,7 +76,9 @@ class TextColumn:
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.cells)) > 0
         renumbered = (used.cumsum() - 1).astype(np.int32)
-        return replace(self, cells=list(compress(self.cells, used)), codes=renumbered[codes])
+        return replace(
+            self, cells=list(compress(self.cells, used.tolist())), codes=renumbered[codes]
+        )
 
 
 @dataclass(frozen=True, eq=False)

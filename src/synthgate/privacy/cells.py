@@ -30,7 +30,7 @@ _NUMBER = {
     )
     for mark, grouping in _GROUPING.items()
 }
-_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?")
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,99}+)(?:\.[0-9]++)?+")
 _TO_PYTHON = {mark: str.maketrans(mark + "−", ".-", g) for mark, g in _GROUPING.items()}
 
 CLOCK = re.compile(

@@ -88,6 +88,8 @@ def off_step(values: Values, step: float) -> Mask:
 def _parser(column: ColumnCard, marks: str, *, guesses_missing: bool) -> Parser:
     if column.labels:
         return _category_parser(column, marks, guesses_missing=guesses_missing)
+    if not (column.is_date or column.kind == "time" or column.cuts):
+        return lambda cell: to_number(cell, marks)  # as below, but faster
 
     def parse(cell: str) -> float | None:
         if cell.lower() in MISSING_WORDS:
