@@ -163,3 +163,7 @@ def test_a_pair_shows_a_rare_outcome_that_is_off(browser, project):
     assert marked(browser, "of-pair") == ["frail and fate"]
     cells = each(browser, ".missed .off[data-heading=died] :first-child")
     assert cells == ["0.0% →", f"{np.mean(died[frail] == 'died'):.1%} →"]
+
+    project.judge("mine", claims.relationships_preserved, dataset="t", max_rate_error=0.45)
+    show(browser, project.root / "private/mine-on-t.html")
+    assert each(browser, ".off") == []

@@ -102,8 +102,8 @@ def score_groups(real: Table, synthetic: Table) -> GroupScore:
     common = _means_within(in_real, in_real), _means_within(in_synthetic, in_synthetic)
     outcomes = [rows for each in groups.values() for rows in each.rare]
     rare = (
-        _rates_within(in_real, [rows for rows, _ in outcomes]),
-        _rates_within(in_synthetic, [rows for _, rows in outcomes]),
+        rates_in_groups(in_real, [rows for rows, _ in outcomes]),
+        rates_in_groups(in_synthetic, [rows for _, rows in outcomes]),
     )
     rare_owners = [name for name in columns for _ in groups[name].rare]
     real_rates, synthetic_rates = map(np.hstack, zip(common, rare, strict=True))
@@ -155,7 +155,7 @@ def _means_within(groups: Matrix, values: Floats) -> Floats:
     return means
 
 
-def _rates_within(groups: Matrix, outcomes: list[Rows]) -> Floats:
+def rates_in_groups(groups: Matrix, outcomes: list[Rows]) -> Floats:
     """Returns the rate of each outcome, across, within each group, down."""
     counts = np.zeros((groups.shape[1], len(outcomes)))
     for place, rows in enumerate(outcomes):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
@@ -141,8 +142,7 @@ class CheckResult(Record):
     @property
     def _texts(self) -> tuple[str, str]:
         """Spells both with as many digits as it takes to tell them apart."""
-        # A limit that was typed as 0.025 is not shown as 0.03.
-        typed = next((n for n in range(3) if round(self.threshold, 2 + n) == self.threshold), 0)
+        typed = typed_digits(self.threshold, self.unit, otherwise=0)
         for more_digits in range(typed, 11):  # a user's own measure may have any scale
             value, limit = (spell(x, self.unit, more_digits) for x in (self.median, self.threshold))
             if value != limit or math.isclose(self.median, self.threshold):
@@ -160,6 +160,15 @@ def spell(value: float, unit: Unit, more_digits: int = 0) -> str:
     if unit == "epsilon":
         return f"ε={value:.{3 + more_digits}g}"
     return f"{value:z,.{2 + more_digits}f}{_SUFFIXES.get(unit, '')}"
+
+
+def typed_digits(limit: float, unit: Unit, *, otherwise: int) -> int:
+    """Returns the `more_digits` with which a limit that was typed as 0.025 is not shown as 0.03.
+
+    It is `otherwise` for a limit that needs three or more.
+    """
+    *shorter, longest = (re.sub(r"\D", "", spell(limit, unit, n)).rstrip("0") for n in range(4))
+    return shorter.index(longest) if longest in shorter else otherwise
 
 
 def failures_first(checks: Iterable[CheckResult]) -> list[CheckResult]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -17,6 +16,7 @@ from ..model.guarantee import most_success
 from ..model.policy import Use
 from ..model.table import ColumnSchema, Schema
 from .promises import Promises
+from .table_one import date_or_time_text
 from .templating import templates
 
 _TITLE = "Datasheet"
@@ -124,9 +124,7 @@ def _notes(column: ColumnSchema, declared: ColumnCard | None) -> Iterator[str]:
 
 
 def _spelt(value: float, column: ColumnSchema) -> str:
-    if column.get("date"):
-        return str(date(1970, 1, 1) + timedelta(days=value))
-    return str(timedelta(seconds=value)) if column.get("time") else f"{value:.12g}"
+    return date_or_time_text(column, value) or f"{value:.12g}"
 
 
 def _listed(items: Sequence[object], separator: str = ", ") -> str:

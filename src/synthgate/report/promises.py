@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..claims.fidelity.figures import plain_name
 from ..model.evidence import Evidence
-from ..model.finding import CheckResult, spell
+from ..model.finding import CheckResult, spell, typed_digits
 from ..model.policy import FOR_USE, Use
 
 
@@ -43,18 +43,7 @@ def promises_of(evidence: Evidence, pair: tuple[str, str]) -> Promises:
 
 def _limit(check: CheckResult) -> Limit:
     # Not `limit_text`, which has more digits where the measured value is near.
-    limit = f"{check.direction} {_exactly(check)}"
-    return Limit(plain_name(check), limit, check.example)
-
-
-def _exactly(check: CheckResult) -> str:
-    """Gives the limit all its digits, up to three more than usual."""
-    for more in range(3):
-        text, longer = (spell(check.threshold, check.unit, n) for n in (more, 3))
-        if _digits(text) == _digits(longer):
-            return text
-    return longer
-
-
-def _digits(text: str) -> str:
-    return "".join(filter(str.isdigit, text)).rstrip("0")
+    limit = spell(
+        check.threshold, check.unit, typed_digits(check.threshold, check.unit, otherwise=3)
+    )
+    return Limit(plain_name(check), f"{check.direction} {limit}", check.example)

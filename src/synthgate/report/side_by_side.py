@@ -11,15 +11,17 @@ import tomlkit
 
 from ..cards.models import DatasetCard
 from ..claims.fidelity.columns import columns_preserved, edits_for
+from ..claims.fidelity.figures import example_of_h
 from ..claims.fidelity.relationships import losses_of, relationships_preserved
 from ..claims.remedies import STEP_LINE, dropping
 from ..data.steps import missing_step
 from ..measures.coding import Values
 from ..measures.columns import COLUMNS
-from ..measures.groups import Groups, Rows, groups_of
+from ..measures.groups import Groups, groups_of, rates_in_groups
 from ..measures.pairs import PAIRS
 from ..measures.rates import cohens_h
 from ..measures.rule_drafts import draft_rules
+from ..model.claim import defaults_of
 from ..model.finding import CheckResult, Finding, Remedy, Verdict, failures_first
 from ..model.measure import Tables
 from ..model.subject import Subject
@@ -31,7 +33,6 @@ TITLE = "Real beside synthetic, for its owner alone"
 _ON_COLUMNS, _ON_PAIRS = columns_preserved.__name__, relationships_preserved.__name__
 _FAILED_PAIRS_SHOWN, _OTHER_PAIRS_SHOWN = 10, 8
 _RARE_OUTCOMES_SHOWN = 3
-_FAR_OFF = 0.2  # in Cohen's h, which is also that of 1% where no real row is
 _ROWS = 10_000  # of each trial, for drafting rules
 _CUTS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 _EXTREMES = {"lowest": 0, "99th percentile": 0.99, "highest": 1}
@@ -45,10 +46,6 @@ class Beside(NamedTuple):
     @property
     def error(self) -> float:
         return float(cohens_h(np.array(self.real), np.array(self.synthetic)))
-
-    @property
-    def is_off(self) -> bool:
-        return self.error > _FAR_OFF
 
 
 class ShownColumn(NamedTuple):
@@ -103,8 +100,9 @@ class SideBySide:
         ]
         lost = {n: kept for f in on_pairs for n, kept in losses_of(f).kept_by_pair.items()}
         others = [n for n in dict.fromkeys([*lost, *self._worst_pairs]) if n not in by_pair]
+        far_off = self._limit_on_rates(on_pairs)
         pairs = [
-            self._pair(name, by_pair.get(name, []), lost.get(name))
+            self._pair(name, by_pair.get(name, []), lost.get(name), far_off)
             for name in (*list(by_pair)[:_FAILED_PAIRS_SHOWN], *others[:_OTHER_PAIRS_SHOWN])
         ]
         real, synthetic = self._real, self._synthetic
@@ -118,6 +116,8 @@ class SideBySide:
                 not_run=sorted({_ON_COLUMNS, _ON_PAIRS} - {str(f.claim) for f in findings}),
                 columns=columns,
                 pairs=pairs,
+                far_off=far_off,
+                within_limit=example_of_h(far_off),
                 more_failed_pairs=list(by_pair)[_FAILED_PAIRS_SHOWN:],
                 rules=_rule_lines([rule for draft in self._drafts for rule in draft.rules]),
                 broken=np.any([draft.broken for draft in self._drafts], axis=0).mean(),
@@ -128,6 +128,13 @@ class SideBySide:
                 words_for=self._card.words_for,
             )
         )
+
+    def _limit_on_rates(self, findings: Sequence[Finding]) -> float:
+        """Returns the strictest Cohen's h that these findings allowed, or else the policy's."""
+        of_policy = self._subject.planned.utility.get(_ON_PAIRS, {})
+        planned = {**defaults_of(relationships_preserved), **of_policy}
+        asked = [finding.arguments for finding in findings] or [planned]
+        return float(min(arguments["max_rate_error"] for arguments in asked))
 
     def _column(self, name: str, missed: list[CheckResult]) -> ShownColumn:
         column = self._real.schema["columns"][name]
@@ -154,11 +161,13 @@ class SideBySide:
                 yield remedy.changed(lines=[self._steps[name]])
         yield from dropping(self._subject, [name])
 
-    def _pair(self, name: str, missed: list[CheckResult], link_kept: float | None) -> ShownPair:
+    def _pair(
+        self, name: str, missed: list[CheckResult], link_kept: float | None, far_off: float
+    ) -> ShownPair:
         tables, columns = (self._real, self._synthetic), self._real.schema["columns"]
         pair = self._pairs[name]
         groups = {n: groups_of(columns[n], *(table.column(n) for table in tables)) for n in pair}
-        ways = [(a, b, *_rates(groups[a], groups[b])) for a, b in (pair, pair[::-1])]
+        ways = [(a, b, *_rates(groups[a], groups[b], far_off)) for a, b in (pair, pair[::-1])]
         # The narrower table, unless only the other shows a rare outcome that is off.
         down, across, shown, _ = min(ways, key=lambda w: (not w[3], len(groups[w[1]].names)))
         remedies = list(self._for_pair(pair)) if missed else []
@@ -177,22 +186,20 @@ class SideBySide:
         yield from dropping(subject, widest_first[:1])
 
 
-def _rates(down: Groups, across: Groups) -> tuple[dict[str, list[Beside]], bool]:
+def _rates(down: Groups, across: Groups, far_off: float) -> tuple[dict[str, list[Beside]], bool]:
     """Returns the rates within each large group, and whether a rare outcome's are among them."""
-
-    def within_groups(name: str, real: Rows, synthetic: Rows) -> list[Beside]:
-        both = (
-            each[rows].sum(axis=0) / each.sum(axis=0).clip(1)
-            for each, rows in [(down.real, real), (down.synthetic, synthetic)]
-        )
-        return [Beside(name, *rates) for rates in zip(*both, strict=True)]
-
-    common = [
-        within_groups(name, *(np.flatnonzero(t[:, place]) for t in (across.real, across.synthetic)))
-        for place, name in enumerate(across.names)
+    sides = []
+    for side, (groups, large) in enumerate(
+        [(down.real, across.real), (down.synthetic, across.synthetic)]
+    ):
+        rows = [*map(np.flatnonzero, large.T), *(each[side] for each in across.rare)]
+        sides.append(np.nan_to_num(rates_in_groups(groups, rows)).T)
+    every = [
+        [Beside(name, *rates) for rates in zip(*both, strict=True)]
+        for name, *both in zip([*across.names, *across.rare_names], *sides, strict=True)
     ]
-    rare = [within_groups(n, *rows) for n, rows in zip(across.rare_names, across.rare, strict=True)]
-    rare = [rates for rates in rare if any(rate.is_off for rate in rates)]
+    common, rare = every[: len(across.names)], every[len(across.names) :]
+    rare = [rates for rates in rare if any(rate.error > far_off for rate in rates)]
     rare.sort(key=lambda rates: -max(rate.error for rate in rates))
     outcomes = [*common, *rare[:_RARE_OUTCOMES_SHOWN]]
     by_group = {name: [each[row] for each in outcomes] for row, name in enumerate(down.names)}

@@ -69,13 +69,18 @@ def missing_counts(*both: Values) -> Counted:
 
 
 def value_text(column: ColumnSchema, value: float) -> str:
+    return date_or_time_text(column, value) or _number(value)
+
+
+def date_or_time_text(column: ColumnSchema, value: float) -> str:
+    """Is empty for any other number."""
     if column.get("date"):
         low, high = column["bounds"]
         return str(date(1970, 1, 1) + timedelta(float(np.clip(value, low, high))))
-    if column.get("time") and value >= 0:
-        minutes, seconds = divmod(round(value), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return _number(value)
+    if column.get("time"):
+        minutes, seconds = divmod(round(abs(value)), 60)
+        return f"{'-' * (round(value) < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return ""
 
 
 def _number(value: float) -> str:

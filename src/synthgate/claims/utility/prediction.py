@@ -170,7 +170,7 @@ def _examples(target: TargetKind, min_signal: float) -> tuple[str, str]:
         f"{kept:.2f}.",
         "The target is a number, so it has no class to lose."
         if target == "number"
-        else f"Every class with {_COMMON_ROWS} real rows or more appears.",
+        else f"Every class with {_COMMON_ROWS} training rows or more appears.",
     )
 
 
