@@ -24,7 +24,6 @@ for its noise, follow AIM (McKenna, Mullins, Sheldon and Miklau 2022, arXiv:2201
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, combinations
@@ -46,6 +45,7 @@ _BINS = 0.5  # the budget's share if every column needs bins learned
 _COLUMNS, _CHOOSING, _TREE, _MORE_LINKS = 0.35, 0.1, 0.3, 0.25  # the shares of the rest
 _FEW_CLASSES = 3  # with more, a column's counts within them are too noisy to give its total
 _TRIAL_ROWS = 30_000  # at most
+_CELLS_AT_ONCE = 50_000
 _LARGEST_FAMILY = 100_000  # cells of a column with its parents, which bound time and memory
 
 
@@ -94,12 +94,26 @@ class _RealRows:
 
         The scores are exact, so they may go only to `_Candidates.choose`.
         """
-        gains = {}
-        for link, counts in expected:
-            errors = abs(count(self._coded, link, self.sizes) - counts)
-            mended = (errors - deviation / 2).clip(0).sum()
-            gains[link] = float(mended - deviation * math.sqrt(errors.size))
+        gains: Gains = {}
+        for batch in _batches(expected):
+            counted = [count(self._coded, link, self.sizes) for link in batch]
+            errors = abs(np.concatenate(counted, None) - np.concatenate([*batch.values()], None))
+            cells = np.array([each.size for each in counted])
+            mended = np.add.reduceat((errors - deviation / 2).clip(0), cells.cumsum() - cells)
+            gains.update(zip(batch, (mended - deviation * np.sqrt(cells)).tolist(), strict=True))
         return gains
+
+
+def _batches(expected: Expected) -> Iterator[dict[Columns, Counts]]:
+    """Gathers small tables, since a wide table has too many to score one by one."""
+    batch, cells = {}, 0
+    for link, counts in expected:
+        batch[link] = counts
+        if (cells := cells + counts.size) >= _CELLS_AT_ONCE:
+            yield batch
+            batch, cells = {}, 0
+    if batch:
+        yield batch
 
 
 def _fit(real: _RealRows, target: Columns, budget: Budget) -> tuple[Estimates, list[str]]:

@@ -64,6 +64,7 @@ class Estimates:
 
     def __init__(self, measured: Sequence[Measured], sizes: Sizes) -> None:
         self._measured, self.sizes = list(measured), sizes
+        self._measured_with = {name: [m for m in measured if name in m.columns] for name in sizes}
         self._settled: dict[Columns, Counts] = {}
         self.rows = max(float(self._pooled(()).counts), 1)
 
@@ -89,8 +90,8 @@ class Estimates:
         for child in order:
             links = [
                 each.columns
-                for each in self._measured
-                if child in each.columns and set(each.columns) <= {child, *drawn}
+                for each in self._measured_with[child]
+                if all(name == child or name in drawn for name in each.columns)
             ]
             parents = tuple(name for name in union(*links) if name != child)
             given = _flat_cells(drawn, parents, self.sizes) if parents else np.zeros(rows, int)
@@ -119,7 +120,8 @@ class Estimates:
     def _pooled(self, columns: Columns) -> Measured:
         """Averages every noisy count of these columns, each by its precision."""
         sums, precisions = [], []
-        for each in self._measured:
+        holders = (self._measured_with[name] for name in columns)
+        for each in min(holders, key=len, default=self._measured):
             if set(columns) <= set(each.columns):
                 sums.append(each.counts.sum(axis=_axes_outside(columns, each.columns)))
                 precisions.append(sums[-1].size / each.counts.size / each.deviation**2)

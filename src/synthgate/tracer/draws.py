@@ -114,6 +114,7 @@ class Draws:
         self.uses_seeds = uses_seeds
         self._seen: dict[int, Sampler] = {}
         self._recent: OrderedDict[int, _Kept] = OrderedDict()
+        self._by_size: dict[int, list[_Kept]] = {}  # a cache, until `_recent` changes
         self._by_value: dict[float, tuple[Noise, int]] = {}
         self._next_label = 0
 
@@ -142,8 +143,9 @@ class Draws:
         """Keeps noise that is yet to be added to something, so that `recognise` finds it."""
         if noise.values.size > 1 or not np.any(noise.scale):
             self._recent[noise.labels] = _Kept(noise)
+            self._by_size.clear()
             if len(self._recent) > _RECENT:
-                self._recent.popitem(last=False)
+                self._drop(next(iter(self._recent)))
         has_room = len(self._by_value) < _MAX_INDEXED or noise.values.size == 1
         if has_room and noise.values.size <= _MAX_INDEXED_AT_ONCE and not noise.is_whole:
             for index, value in enumerate(noise.values.ravel().tolist()):
@@ -156,7 +158,7 @@ class Draws:
         A used pair of values is dropped too, since some later pair would be its multiple by chance.
         """
         if (is_spent or noise.values.size == 2) and np.ndim(noise.labels) == 0:
-            self._recent.pop(noise.labels, None)
+            self._drop(noise.labels)
         for value in released.ravel().tolist() if released.size <= _MAX_INDEXED_AT_ONCE else ():
             self._by_value.pop(value, None)
 
@@ -170,9 +172,9 @@ class Draws:
         It is either one whole draw, scaled and shifted, or any arrangement of drawn values.
         """
         if term.size > 1:
-            size, head = term.size, term.flat[:_HEAD].tolist()
-            for kept in reversed(self._recent.values()):
-                if kept.size == size and (found := _scaled(kept, head, term)):
+            head = term.flat[:_HEAD].tolist()
+            for kept in self._latest_of_size(term.size):
+                if found := _scaled(kept, head, term):
                     return found
         if term.size and term.dtype.kind == "f" and (first := self._by_value.get(term.flat[0])):
             # In single precision, a logged loss now and then equals one of many draws by chance.
@@ -186,9 +188,18 @@ class Draws:
         for label, kept in islice(reversed(self._recent.items()), 1):
             noise = kept.noise
             if noise.values.size == term.size and not np.any(noise.scale) and not term.any():
-                del self._recent[label]
+                self._drop(label)
                 return noise._replace(values=term, scale=0.0)
         return None
+
+    def _latest_of_size(self, size: int) -> list[_Kept]:
+        if size not in self._by_size:
+            self._by_size[size] = [k for k in reversed(self._recent.values()) if k.size == size]
+        return self._by_size[size]
+
+    def _drop(self, label: int) -> None:
+        self._recent.pop(label, None)
+        self._by_size.clear()
 
     def _rearranged(self, term: Array) -> Noise | None:
         found = [self._by_value.get(value) for value in term.ravel().tolist()]
