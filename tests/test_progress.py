@@ -18,7 +18,7 @@ class Stream(io.StringIO):
 
     def write(self, text):
         written = super().write(text)
-        if "so far" in text:
+        if "so far" in text or " left" in text:
             self.has_status.set()
         return written
 
@@ -40,6 +40,19 @@ def test_a_step_shows_its_time_while_nothing_finishes(is_terminal, trials, count
             display.planned(trials, 10)
         assert stream.has_status.wait(60)
     assert re.search(rf" {count}\d+:\d\d so far, reading", stream.getvalue())
+
+
+@pytest.mark.parametrize(("done", "shown"), [(200, "so far"), (20_000, "left")])
+def test_the_time_left_is_not_guessed_from_a_sliver_of_the_work(done, shown):
+    stream = Stream(is_terminal=False)
+    display = ProgressDisplay(stream)
+    with display.during("tracing"):
+        display.planned(2, 34_000)
+        display.finished(done)
+        while "1/2 trials" not in stream.getvalue():
+            stream.has_status.clear()
+            assert stream.has_status.wait(60)
+    assert re.search(rf"1/2 trials, (about )?\d+:\d\d {shown}, tracing", stream.getvalue())
 
 
 def test_nothing_is_shown_after_a_step_has_raised():

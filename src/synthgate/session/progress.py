@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 _TICK_SECONDS = 1
 _BAR_AFTER_SECONDS = 2  # for a step with no trials
 _FIRST_LOG_SECONDS, _LOG_EVERY_SECONDS = 8, 30
+_ENOUGH_TO_ESTIMATE = 0.1  # of the work: a short first trial says little about a long one
 
 
 class ProgressDisplay:
@@ -110,7 +111,7 @@ class ProgressDisplay:
 
     def _status(self, seconds: float) -> str:
         count = f"{self._jobs_done}/{self._jobs} trials, " if self._jobs_done < self._jobs else ""
-        if not (count and self._work_done):
+        if not count or self._work_done <= _ENOUGH_TO_ESTIMATE * self._work:
             return f"{count}{_clock(seconds)} so far, {self._title}"
         left = seconds / self._work_done * (self._work - self._work_done)
         return f"{count}about {_clock(left)} left, {self._title}"
