@@ -12,6 +12,7 @@ from synthgate import claims
 from synthgate.measures.classifiers import XGBOOST
 from synthgate.model.bench import Request, Sample
 from synthgate.model.plan import Point
+from synthgate.model.table import Table
 from synthgate.session.selection import Pair
 
 NEEDS_3_11 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="dpmm needs Python 3.11")
@@ -172,6 +173,24 @@ def test_mostly_ai_keeps_a_model_that_overspent(fit):
 def test_synthcity_fits_and_reports_no_spend(fit, name):
     (trial,) = fit(name, 1, dataset="banknote")
     assert (trial["status"], trial["epsilon_spent"]) == ("ok", "unknown")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["synthcity-pategan", "synthcity-dpgan"])
+def test_synthcitys_gans_take_their_domain_from_the_schema(project, fit, name):
+    project.write("synthesizers/mine.toml", f'adapter = "{name}"\nparams.n_iter = 1')
+    columns = {
+        "group": {"kind": "categorical", "categories": ["absent", "first", "second"]},
+        "amount": {"kind": "numeric", "bounds": [0.0, 100.0], "missing": True},
+    }
+    values = np.column_stack([np.arange(300) % 2 + 1.0, np.arange(300) % 3 + 10.0])
+    sample = Sample("a narrow table", Table({"target": None, "columns": columns}, values), 500)
+    session = project.session(timeout=300)
+    (trial,) = session.bench(Pair("mine", "clinic"), "quick").ask([Request.on(sample, 1, 0)])
+    groups, amounts = session.compute.runner.store.read_table(trial.key).T
+    assert not trial.outside_bounds
+    assert set(groups) == {0, 1, 2}
+    assert np.nanmax(amounts) > 50
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..compiling import reuse_compilations
-from ..labels import to_codes, to_labels
+from ..plain import from_plain, to_plain
 from .accounting import accounting
 
 Info = dict[str, Any]
@@ -56,7 +56,7 @@ def synthesize(
     reuse_compilations()
     from snsynth import Synthesizer
 
-    plain, labels = _to_plain(train, schema)
+    plain, labels = to_plain(train, schema)
     info: Info = {"workarounds": [*_WORKAROUNDS], "device": device}
     cells = math.prod(count or bins for count in labels.values())
     if algorithm == "mwem" and cells > _MWEM_MAX_CELLS and "split_factor" not in options:
@@ -88,7 +88,7 @@ def synthesize(
         sampled = _sample_pacsynth(model, labels, bins, rows, np.random.default_rng(seed), info)
     else:
         sampled = model.sample(rows)
-    return _from_plain(sampled, schema), info
+    return from_plain(sampled, schema), info
 
 
 def _options(algorithm: str, from_card: Info, epsilon: float, delta: float, device: str) -> Info:
@@ -100,45 +100,6 @@ def _options(algorithm: str, from_card: Info, epsilon: float, delta: float, devi
             raise ValueError("this synthesizer has no non-private baseline")
         options["disabled_dp"] = True
     return options | from_card
-
-
-def _to_plain(
-    train: pd.DataFrame, schema: Mapping[str, Any]
-) -> tuple[pd.DataFrame, dict[str, int | None]]:
-    """Returns the table for the library, and each column's number of labels (None if numeric)."""
-    plain: dict[str, Any] = {}
-    labels: dict[str, int | None] = {}
-    for index, (name, column) in enumerate(schema["columns"].items()):
-        if column["kind"] == "categorical":
-            count = len(column["categories"]) + bool(column.get("missing"))
-            plain[f"c{index}"] = to_codes(train[name], column["categories"]) % count
-            labels[f"c{index}"] = max(count, 2)  # the library cannot model a single label
-            continue
-        low, high = column["bounds"]
-        values = train[name].to_numpy(dtype=float)
-        plain[f"c{index}"] = np.nan_to_num((values - low) / (high - low or 1))
-        labels[f"c{index}"] = None
-        if column.get("missing"):
-            plain[f"gap{index}"], labels[f"gap{index}"] = np.isnan(values).astype(int), 2
-    return pd.DataFrame(plain), labels
-
-
-def _from_plain(plain: pd.DataFrame, schema: Mapping[str, Any]) -> pd.DataFrame:
-    restored: dict[str, Any] = {}
-    for index, (name, column) in enumerate(schema["columns"].items()):
-        values = plain[f"c{index}"].to_numpy(dtype=float)
-        if column["kind"] == "categorical":
-            last = len(column["categories"]) - 1
-            if column.get("missing"):
-                last += 1
-            restored[name] = to_labels(values.astype(np.intp).clip(0, last), column["categories"])
-            continue
-        low, high = column["bounds"]
-        values = low + values * (high - low)
-        if column.get("missing"):
-            values[plain[f"gap{index}"].to_numpy() == 1] = np.nan
-        restored[name] = values.round() if column.get("integer") else values
-    return pd.DataFrame(restored)
 
 
 def _transformer(labels: Mapping[str, int | None], bins: int | None) -> Any:
