@@ -5,10 +5,12 @@ from pathlib import Path
 
 import jinja2
 from matplotlib.figure import Figure
+from results import leaks, tables_of
 
 from synthgate.model.policy import PRIVACY
 
 _UNBOUNDED = 40  # where the picture puts a leak around the noise
+_NIST_TABLE, _NIST_POINTS = "nist-demographic", 5  # a larger difference needs an explanation
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Row:
         return self.result["findings"].get(audit, {}).get("figure")
 
     def cell(self, audit: str) -> str:
+        if audit not in self.result["findings"]:
+            return "–"
         verdict, figure = self.result["findings"][audit]["verdict"], self.figure(audit)
         shown = f"**{verdict}**" if verdict == "fail" else verdict
         return shown if figure is None else f"{shown} ({figure:.2f})"
@@ -43,9 +47,29 @@ class Row:
 
     @property
     def leaks(self) -> bool:
-        return any(
-            a in PRIVACY and found["verdict"] == "fail" for a, found in self.problems.items()
-        )
+        return leaks(self.result)
+
+    @property
+    def made_by(self) -> str:
+        code = self.result["code"]
+        return self.result["synthgate"] + (f" (`{code}`)" if code else "")
+
+    @property
+    def k_marginal(self) -> int | None:
+        score = self.result["findings"].get("relationships_preserved", {}).get("k_marginal")
+        return score if self.table == _NIST_TABLE else None
+
+    @property
+    def difference_from_nist(self) -> str | None:
+        nist = self.plan.get("nist")
+        if not nist or abs(self.k_marginal - nist["score"]) <= _NIST_POINTS:
+            return None
+        if "difference" not in nist:
+            raise SystemExit(
+                f"{self.name} scores {self.k_marginal}, and {nist['score']} in NIST's archive. "
+                "Find out why, and add nist.difference to study.toml."
+            )
+        return nist["difference"]
 
     @property
     def is_bypassed(self) -> bool:
@@ -64,7 +88,7 @@ class Row:
     @property
     def decision(self) -> str:
         by_use = self.result["by_use"]
-        if len(set(by_use.values())) == 1:
+        if self.leaks or (len(by_use) > 1 and len(set(by_use.values())) == 1):
             return self.result["decision"]
         is_close = any(found["verdict"] == "inconclusive" for found in self.problems.values())
         words = {"incomplete": "on the threshold"} if is_close else {}
@@ -92,7 +116,14 @@ def write_page(study: dict, results: dict[str, dict[str, dict]], docs: Path) -> 
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    text = templates.get_template("page.md.jinja").render(rows=rows)
+    refuted = {row.name for row in rows if row.leaks and row.table in tables_of(study, row.name)}
+    not_run = {
+        name: missing
+        for name in study["setups"]
+        if name not in refuted
+        and (missing := [t for t in tables_of(study, name) if t not in results.get(name, {})])
+    }
+    text = templates.get_template("page.md.jinja").render(rows=rows, not_run=not_run)
     (docs / "scorecard.md").write_text(text, encoding="utf-8")
     on_adult = [row for row in rows if row.table == study["tables"][0] and row.signal is not None]
     picture([row for row in on_adult if row.traced != "unknown"]).savefig(
@@ -107,7 +138,7 @@ def picture(rows: list[Row]) -> Figure:
         epsilon = _UNBOUNDED if row.is_bypassed else row.figure("noise_trace")
         colour, marker = ("#a12a22", "x") if row.leaks else ("#1a6b3c", "o")
         axes.plot(epsilon, row.signal, marker, color=colour)
-        # Labels in one column keep their distance.
+        # Names in one column keep their distance.
         column = round(epsilon)
         height = label_above[column] = min(row.signal, label_above.get(column, 2) - 0.05)
         behind = {"color": "white", "pad": 0}
