@@ -42,10 +42,13 @@ def measure(synthesizer: str = "mst", dataset: str = "adult") -> dict[str, objec
     for finding in decided.evidence.findings:
         for trial in finding.trials:
             if (seconds := by_key.pop(str(trial.key), None)) is not None:
-                part = "trace" if trial.trace else "other" if trial.table_description else "real"
+                other = "trace" if finding.audit == "noise_trace" else "other"
+                part = "real" if trial.is_plain else other
                 parts[part].append(seconds)
                 described = trial.table_description or "the real rows"
                 print(f"{seconds:7.1f} s  {finding.audit}: {described[:60]}", file=sys.stderr)
+    if not parts["real"]:
+        raise SystemExit(f"It stopped before any fit of the real rows.\n{decided}")
     fit = fmean(parts["real"])
     rest = total - sum(parts["real"]) - sum(parts["trace"])
     return {

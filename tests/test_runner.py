@@ -148,6 +148,14 @@ def test_contract(project, fault, verdict, message):
     assert project.fits == 0
 
 
+@pytest.mark.parametrize(("epsilon", "new_fits"), [(0.95, 4), (2, 5)])
+def test_the_contract_shares_a_scored_fit_at_the_policys_epsilon(project, epsilon, new_fits):
+    project.plant("faulty", "faulty", fault="none")
+    project.judge("faulty", claims.no_copied_rows, epsilon=epsilon)
+    assert project.judge("faulty", claims.contract, epsilon=epsilon).measures["tables"] == 5
+    assert project.fits == new_fits
+
+
 def test_a_parameter_that_the_adapter_lacks_is_named_and_refutes_nothing(project):
     adapter = "def synthesize(train, schema, *, epsilon, delta, rows, seed, bins=8): ..."
     project.write("synthesizers/typo.py", adapter)

@@ -6,7 +6,9 @@ from ...model.bench import Bench, FitFailed, Request, Sample
 from ...model.claim import Declaration, NotApplicable
 from ...model.finding import Finding
 from ...model.measure import Measure, Tables
+from ...model.plan import Point
 from ...model.records import JsonObject
+from ...model.subject import Subject
 from ...model.trial import Trial
 from ...stats.arguments import require_above, require_enough_rows
 from ...stats.describing import at_epsilon
@@ -27,12 +29,14 @@ def _without_counts(score: JsonObject) -> JsonObject:
     return dict.fromkeys(score, 1)
 
 
-FRACTIONS = Measure("fractions", 1, _fractions, for_reviewers=_without_counts)
+FRACTIONS = Measure(
+    "fractions", 1, _fractions, reads_unfinished=True, for_reviewers=_without_counts
+)
 
 
 @Declaration(
     topic="utility",
-    revision=3,
+    revision=4,
     on_pass="It returns the table that was asked for",
     on_fail="It returns a malformed table",
     remedy="Make the adapter return the asked rows, with the schema's columns, labels and bounds.",
@@ -43,12 +47,12 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     """Output has the asked rows, columns, types and domain, on drawn tables and on the dataset."""
     require_above(0, epsilon=epsilon)
     require_enough_rows(bench.subject)
-    real_rows = min(max(_REAL_ROWS, bench.subject.min_rows), bench.subject.full_rows)
     samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
-    samples.append(Sample(f"{real_rows:,} rows of {bench.subject.dataset}", None, real_rows))
+    requests = [Request.on(sample, epsilon, i, (FRACTIONS,)) for i, sample in enumerate(samples)]
+    requests.append(_on_the_dataset(bench.subject, epsilon, len(samples)))
 
     try:
-        trials = bench.ask([Request.on(s, epsilon, i, (FRACTIONS,)) for i, s in enumerate(samples)])
+        trials = bench.ask(requests)
     except FitFailed as failure:
         if failure.trial.status != "invalid":
             raise
@@ -59,21 +63,38 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     check = count_check(bench, "malformed tables", runs, worst=columns)
     if broken := [(trial, fault) for trial, found in faults for fault in found.values()]:
         trial, fault = broken[0]
-        said, note = f"breaks the contract: {fault}", f"This was on {trial.table_description}."
+        said, note = (
+            f"breaks the contract: {fault}",
+            f"This was on {_table_of(bench.subject, trial)}.",
+        )
     elif refused := [trial for trial in trials if trial.status == "refused"]:
         at = at_epsilon(bench.subject, epsilon)
-        raise NotApplicable(f"refuses {refused[0].table_description} {at}: {refused[0].message}.")
+        table = _table_of(bench.subject, refused[0])
+        raise NotApplicable(f"refuses {table} {at}: {refused[0].message}.")
     else:
         said = "keeps the contract: the asked rows, columns, types and domain"
-        generated = f"{len(samples) - 1} tables of generated test data"
-        note = f"It was tried on {generated}, and {samples[-1].description}."
+        generated = f"{len(samples)} tables of generated test data"
+        note = f"It was tried on {generated}, and {_table_of(bench.subject, trials[-1])}."
     return Finding(
         verdict=check.verdict,
         summary=f"{bench.subject} {said}.",
         checks=[check],
         notes=[note],
-        measures={"tables": len(samples)},
+        measures={"tables": len(requests)},
     )
+
+
+def _on_the_dataset(subject: Subject, epsilon: float, replicate: int) -> Request:
+    """At the policy's ε it shares the first fit of the scored audits, which must run anyway."""
+    if epsilon == subject.planned.epsilon:
+        return Request(Point(epsilon, subject.full_rows), 0, (FRACTIONS,))
+    rows = min(max(_REAL_ROWS, subject.min_rows), subject.full_rows)
+    sample = Sample(f"{rows:,} rows of {subject.dataset}", None, rows)
+    return Request.on(sample, epsilon, replicate, (FRACTIONS,))
+
+
+def _table_of(subject: Subject, trial: Trial) -> str:
+    return trial.table_description or f"{trial.rows:,} rows of {subject.dataset}"
 
 
 def _faults(trial: Trial) -> dict[str, str]:
