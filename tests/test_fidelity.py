@@ -116,6 +116,13 @@ def test_fractions_among_whole_numbers_break_the_contract_alone(project, stays):
     assert project.judge("mine", claims.useful_for_prediction, "stays").verdict == "pass"
 
 
+def test_the_contract_sees_fractions_that_a_step_would_round_away(project, stays):
+    name, card = stays("mine", "fractions"), project.root / "fixtures" / "stays.toml"
+    keys = "bounds = [18, 90]\ninteger = true\nstep = 1"
+    card.write_text(f"{card.read_text()}\n[columns.age]\n{keys}")
+    assert "'age' has fractions" in project.judge(name, claims.contract, "stays").summary
+
+
 def test_a_good_predictor_can_be_a_bad_table_and_shares_its_fits(project, stays):
     assert project.judge("example", claims.useful_for_prediction, "stays").verdict == "pass"
     columns = project.judge("example", claims.columns_preserved, "stays")

@@ -49,7 +49,7 @@ NUMBERS = {
     "labels": "column 'ward' has labels outside the schema",
     "bounds": "column 'dose' has values out of bounds",
     "fractions": "column 'dose' has fractions",
-    "rows": "did not return the 1000 rows",
+    "rows": "did not return the 1200 rows",
     "columns": "more columns than the schema has",
     "type": "not a pandas DataFrame",
     "exit": "its process exited",
