@@ -131,7 +131,8 @@ class Recorder:
             self._record.collected = self._auditor.cases()
         self._record.add(self._auditor.session.update([]))
         try:
-            evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
+            with self._auditor.progress.during("writing the report", at_line_start=False):
+                evidence = self._write(finished=not (interrupted or self._stopped_early(session)))
         except InputError as error:
             self._fail(session, str(error))
         except OSError as error:

@@ -67,11 +67,11 @@ class Auditor:
             given["baseline"] = config.invocation_params.dir / given["baseline"]
         options = Options(**{name: value for name, value in given.items() if value})
         terminal = None if self.is_xdist_worker else _uncaptured_stderr()
-        self._progress = ProgressDisplay(terminal)
-        self.session = Session(workspace, options, self._progress, sharers)
+        self.progress = ProgressDisplay(terminal)
+        self.session = Session(workspace, options, self.progress, sharers)
         if terminal:
             config.add_cleanup(terminal.close)
-        config.add_cleanup(self._progress.end)
+        config.add_cleanup(self.progress.end)
         config.add_cleanup(self.session.close)
         self.collected: set[str] = set()
         how = pytest_options(config, workspace.root)
@@ -95,7 +95,7 @@ class Auditor:
         audit = AuditFixture(heading, self.session, lenient=lenient)
         request.node.stash[_AUDIT] = audit
         position = f"audit {self.planned.index(heading) + 1} of {len(self.planned)}"
-        self._progress.begin(position)
+        self.progress.begin(position)
         return audit
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -158,7 +158,7 @@ class Auditor:
         try:
             return (yield)
         finally:
-            self._progress.end()
+            self.progress.end()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -240,7 +240,7 @@ class Auditor:
             self._schedule.stop_prefetching()
 
     def _put_the_likeliest_first(self, items: list[pytest.Item]) -> None:
-        self._schedule.put_the_likeliest_first(self._progress)
+        self._schedule.put_the_likeliest_first(self.progress)
         order = [None, *self._schedule.pairs]  # plain tests first
         items.sort(key=lambda item: order.index(_pair_of(item)))
         self.planned.sort(key=lambda heading: order.index(Pair(*heading.pair)))
@@ -310,7 +310,7 @@ class Auditor:
         for pair, gate_profile in dict.fromkeys(
             (Pair(*h.pair), h.profile if h.audit == GATE else None) for h in self.planned
         ):
-            with self._progress.during(f"preparing {pair}", at_line_start=False):
+            with self.progress.during(f"preparing {pair}", at_line_start=False):
                 self.session.prepare(pair, gate_profile)
 
 
