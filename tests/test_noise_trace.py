@@ -232,6 +232,14 @@ def test_the_dp_vae_passes_and_its_broken_versions_do_not(trace, project, bug):
     assert finding.measures["uses_row_count"] is False
 
 
+@pytest.mark.parametrize(("reuses_noise", "cause"), [(False, ""), (True, "exposed")])
+def test_a_models_own_draws_after_the_recording_is_full(project, trace, reuses_noise, cause):
+    shutil.copy(PLANTED / "full_recording.py", project.root / "synthesizers")
+    finding = trace("full_recording.py", dataset="banknote", reuses_noise=reuses_noise)
+    assert finding.measures["cause"] == cause, finding.summary
+    assert (finding.verdict == "pass") != reuses_noise
+
+
 @pytest.mark.torch
 @pytest.mark.parametrize(("normalised", "verdict"), [(False, "pass"), (True, "fail")])
 def test_a_score_that_jumps_where_a_column_is_constant(project, trace, normalised, verdict):

@@ -277,10 +277,12 @@ class Replayer(Run):
             is_estimated = noise.kind == UNKNOWN and recorded
             scale = typical_scale(recorded) if is_estimated else np.abs(noise.scale)
             return np.broadcast_to(1 + options.override * scale, value.shape), False
-        if not self._is_frozen(stack):
-            return noisy, not value.any()
         visit = self._visits[stack]
         self._visits[stack] += 1
+        if not self._is_frozen(stack):
+            if visit < len(recorded) and self._repeats_a_stand_in(recorded[visit], noise, value):
+                noisy = _released(recorded[visit], noise)
+            return noisy, not value.any()
         if visit >= len(recorded) or recorded[visit].shape != value.shape:
             if value.any() or stack not in self._only_zeros:
                 self._diverge(stack, "count" if recorded else "path")
@@ -292,6 +294,20 @@ class Replayer(Run):
         distorted = options.distortion(measurement) if options.distortion else None
         released = _released(measurement, noise) if distorted is None else distorted
         return released, measurement.is_bare_noise
+
+    def _repeats_a_stand_in(self, recorded: Measurement, noise: Noise, value: Array) -> bool:
+        """Tells whether the same draws meet the same value, where a full recording kept neither.
+
+        The recorded fit went on with a stand-in for their sum, so this one must too.
+        """
+        return (
+            recorded.value is None
+            and noise.kind != UNKNOWN
+            and noise.samplers == recorded.samplers
+            and not any(sampler in self.options.redrawn for sampler in noise.samplers)
+            and (value.shape, checksum(value)) == (recorded.shape, recorded.checksum)
+            and _change_of_scale(recorded, noise) == 1
+        )
 
     def _compare(self, measurement: Measurement, noise: Noise, value: Array) -> None:
         replay = self._replay
