@@ -3,12 +3,15 @@
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack
+from runpy import run_path
+from unittest.mock import Mock, call
 
 import pytest
 
 from synthgate import Audit, claims
 from synthgate.engine.runner import Runner
 from synthgate.engine.slots import Slots, Ticket
+from synthgate.folders import starter_folder
 
 POLICY = """
 [tool.synthgate.policy]
@@ -42,6 +45,12 @@ def test_baseline_gap_closes(audit):
 
 def test_utility_recovery(audit):
     pytest.skip("Nor this one.")
+"""
+NOTES_PREFETCHING = """
+import pytest
+from synthgate.engine.runner import Runner
+
+Runner.prefetching = lambda _, *works: pytest.exit(f"audits prefetched: {len(works)}")
 """
 
 
@@ -77,10 +86,10 @@ def test_a_decision_from_python_starts_nothing_after_a_known_leak(project, monke
     assert [finding.audit for finding in decided.evidence.findings] == ["budget_respected"]
 
 
-def test_slots_go_to_the_current_audit_first_and_never_twice_to_one_fit():
+@pytest.mark.parametrize("kept_out", [Ticket("a", False, 0), Ticket("c", True, 0)])
+def test_slots_go_to_the_current_audit_first_and_never_twice_to_one_fit(kept_out):
     slots, stop = Slots(), threading.Event()
     slots.resize(3)
-    same, later = Ticket("a", False, 0), Ticket("c", True, 0)
 
     def wait_for(ticket):
         with slots.taken(ticket, stop):
@@ -89,9 +98,41 @@ def test_slots_go_to_the_current_audit_first_and_never_twice_to_one_fit():
     with ThreadPoolExecutor() as threads, ExitStack() as held:
         for key in "ab":
             held.enter_context(slots.taken(Ticket(key, True, 0), stop))
-        waiting = [threads.submit(wait_for, ticket) for ticket in (same, later)]
+        waiting = threads.submit(wait_for, kept_out)
         threads.submit(wait_for, Ticket("d", False, 9)).result()
         stop.set()
-        for future in waiting:
-            with pytest.raises(CancelledError):
-                future.result()
+        with pytest.raises(CancelledError):
+            waiting.result()
+
+
+def test_no_slot_is_kept_free_while_the_current_audit_waits_for_a_prefetched_fit():
+    slots, never = Slots(), threading.Event()
+    slots.resize(2)
+
+    def wait_for(ticket):
+        with slots.taken(ticket, never):
+            pass
+
+    with ThreadPoolExecutor() as threads, slots.taken(Ticket("a", True, 0), never):
+        threads.submit(wait_for, Ticket("a", False, 0))
+        threads.submit(wait_for, Ticket("b", True, 0)).result(timeout=60)
+
+
+def test_each_starter_audit_asks_for_its_own_claim_as_prefetching_does():
+    for file in starter_folder().glob("audits/test_*.py"):
+        tests = {name: test for name, test in run_path(file).items() if name.startswith("test_")}
+        for name, test in tests.items():
+            test(audit := Mock())
+            assert audit.mock_calls == [call.require(getattr(claims, name.removeprefix("test_")))]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_audit_that_is_not_required_is_prefetched_from_an_unedited_file(project, is_edited):
+    project.jobs = 2
+    project.plant("good", "diluted", kept=1)
+    if is_edited:
+        recovery = project.root / "audits/test_recovery.py"
+        recovery.write_text(f"{recovery.read_text()}# edited\n")
+    project.write("audits/conftest.py", NOTES_PREFETCHING)
+    output = project.pytest("-s", "-k", "contract or utility_recovery", on=["good"]).stdout
+    assert f"audits prefetched: {0 if is_edited else 1}" in output

@@ -104,6 +104,12 @@ def test_an_exact_number_of_batches_shows_and_still_passes(trace):
     assert (finding.verdict, finding.measures["uses_row_count"]) == ("pass", True)
 
 
+def test_the_counts_of_a_random_draw_in_a_score_are_not_taken_for_noise(trace):
+    finding = trace("scores a random draw")
+    assert finding.verdict == "pass", finding.summary
+    assert sorted(m["kind"] for m in finding.measures["mechanisms"]) == ["laplace", "selection"]
+
+
 def test_the_worked_example_uses_no_row_count(project):
     finding = project.judge("example", claims.noise_trace)
     assert (finding.verdict, finding.measures["uses_row_count"]) == ("pass", False)

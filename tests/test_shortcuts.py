@@ -1,5 +1,6 @@
 """A trace reuses a result only where nothing that it rests on can have changed."""
 
+import sys
 from itertools import count
 from types import SimpleNamespace
 
@@ -10,6 +11,8 @@ from opacus.accountants import prv, utils
 from opacus.accountants.analysis import rdp
 
 from synthgate.tracer import shortcuts
+from synthgate.tracer.draws import keyed_generator
+from synthgate.tracer.hooks import for_opendp
 from synthgate.tracer.shortcuts import once_for, retrying_scales
 
 
@@ -33,7 +36,7 @@ def test_inputs_that_hold_other_code_are_never_taken_as_equal():
 def test_an_earlier_scale_is_kept_only_while_it_is_the_least_that_fits():
     searches = []
 
-    def search(make_chain, d_in, d_out, *_):
+    def search(make_chain, d_in, d_out, **_):
         searches.append(d_in)
         return d_in / d_out
 
@@ -63,3 +66,32 @@ def test_opacus_calibrates_the_same_noise(monkeypatch, accountant):
         prv.PRVAccountant, "get_epsilon", shortcuts.remembering_accounts(get_epsilon)
     )
     assert multipliers() == expected
+
+
+class PjitFunction:
+    """Stands for what `jax.jit` returns, which can be pickled only by its name."""
+
+    def __init__(self, module):
+        self.__module__, self.__qualname__ = module, "oracle"
+
+    def __reduce__(self):
+        raise TypeError
+
+
+@pytest.mark.parametrize(("module", "is_reused"), [("mbi", True), ("theirs", False)])
+def test_a_compiled_function_counts_as_its_librarys_own_code(monkeypatch, module, is_reused):
+    compute, oracle = count().__next__, PjitFunction(module)
+    monkeypatch.setitem(sys.modules, module, SimpleNamespace(oracle=oracle))
+    assert (once_for([oracle], compute) == once_for([oracle], compute)) == is_reused
+    impostor = PjitFunction(module)
+    assert once_for([impostor], compute) != once_for([impostor], compute)
+
+
+@pytest.mark.parametrize(("kind", "scale"), [("laplace", 0.7), ("gaussian", 0.6), ("gaussian", 3)])
+def test_the_keyed_noise_in_place_of_opendps_has_its_distribution(kind, scale):
+    counts = np.full(100_000, 50)
+    drawn = for_opendp._keyed(keyed_generator(1), kind, scale, counts, counts) - counts
+    steps = np.arange(-50, 51)
+    odds = np.exp(-abs(steps) / scale if kind == "laplace" else -((steps / scale) ** 2) / 2)
+    shares = np.bincount(drawn + 50, minlength=101) / len(counts)
+    assert shares == pytest.approx(odds / odds.sum(), abs=0.007)

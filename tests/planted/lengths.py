@@ -1,6 +1,7 @@
 """Wraps the reference synthesizer, to test what tracing makes of a table's length."""
 
 import math
+from unittest.mock import patch
 
 import numpy as np
 from _synthgate_adapters import bayes_tree
@@ -25,7 +26,9 @@ def synthesize(train, schema, *, way, epsilon, seed, unseeded=False, **settings)
     if way == "batches" and seed is not None:
         seed += math.ceil(len(train) / 512)
     settings |= {"epsilon": 0.95 * epsilon, "delta": 0, "seed": None if unseeded else seed}
-    frame, _ = bayes_tree.synthesize(train, schema, **settings)
+    source = (lambda: rng.random) if way == "scores a random draw" else bayes_tree.fixed_uniform
+    with patch.object(bayes_tree, "fixed_uniform", source):
+        frame, _ = bayes_tree.synthesize(train, schema, **settings)
     if way == "leaks on long identical tables" and is_constant and len(train) > 1000:
         frame["marker"] = 1.5
     return frame, {"epsilon_spent": epsilon}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..cards.parsing import read_toml
 from ..errors import InputError
+from ..folders import starter_folder
 
 _SETTINGS = "pyproject.toml"
 _COPY_FROM = "# `synthgate init` copies everything below this line.\n\n"
@@ -102,9 +103,7 @@ def _is_in_a_project(folder: Path) -> bool:
 
 
 def _starter_files() -> dict[str, str]:
-    package = Path(__file__).parents[1]
-    # An editable install has no bundled copy, and runs from the repository.
-    root = package / "_starter" if (package / "_starter").is_dir() else package.parents[1]
+    root = starter_folder()
     project = tomllib.loads((root / _SETTINGS).read_text(encoding="utf-8"))
     names = project["tool"]["hatch"]["build"]["hooks"]["custom"]["starter"]
     files = {name: (root / name).read_text(encoding="utf-8") for name in names}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ..cards.models import SynthesizerCard
 from ..data.dataset import Dataset
@@ -119,6 +121,10 @@ class LiveBench(Bench):
         if values is None:
             return None
         return finish(Table(self.splits.dataset.table.schema, values), trial.rows)
+
+    def prefetching(self, requests: Sequence[Request]) -> AbstractContextManager[None]:
+        jobs = [self._job(request) for request in requests]
+        return self._runner.prefetching(lambda runner: partial(runner.run, jobs))
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         trials = list(map(self._recorded, requests))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
 from ..model.records import JsonObject
 from ..model.table import Table
+from ..tracer.mailbox import Mailbox
 from ..worker import SPECIAL
 from .compiler_flags import flags_of
 from .environments import Environment
@@ -28,6 +29,7 @@ class WorkerPool:
         self._cache = cache
         self._idle: list[Worker] = []
         self._busy = 0
+        self._mailboxes: dict[str, Mailbox] = {}  # of the traces that are running
         self._closed = False
         self._lock = threading.Lock()
         self._gathering = Gathering()
@@ -48,6 +50,12 @@ class WorkerPool:
             return fit_all(lambda: [replicate])[0]
         shared = json.dumps([arguments | {"seed": None}, train.schema, len(train)])
         return self._gathering.fit((id(environment), shared), replicate, fit_all, cancelled)
+
+    def exchange(
+        self, mailbox: str, answers: Mapping[str, str], known: Collection[str]
+    ) -> dict[str, str]:
+        found = self._mailboxes.get(mailbox)
+        return found.exchange(answers, known) if found else {}
 
     def close(self) -> None:
         with self._lock:
@@ -73,6 +81,8 @@ class WorkerPool:
         with lease(environment.gpus, fits_per_gpu, self._cache, cancelled, is_warm) as gpu:
             worker = self._take(environment, gpu, flags, fresh=_needs_a_new_process(arguments))
             reusable = False
+            if mailbox := arguments.get(SPECIAL, {}).get("mailbox"):
+                self._mailboxes[mailbox] = worker.mailbox
             try:
                 outputs = worker.fit(replicates(), arguments, limits, cancelled)
                 returned = outputs[0].fit.status in ("ok", "refused", "invalid")
@@ -81,6 +91,7 @@ class WorkerPool:
                 is_seeded = arguments["seed"] is not None
                 reusable = returned and is_seeded and not is_hooked and not worker.has_grown()
             finally:
+                self._mailboxes.pop(mailbox, None)
                 self._give_back(worker, reusable=reusable)
         if environment.source_changed():  # the result may belong to either version
             return [FitOutput.lost("its source changed during the run; run again")]

@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 from pathlib import Path
@@ -25,6 +25,8 @@ _LONG_BATCH = 50  # fits
 _TIMED_FITS = 6
 _MAX_SLOTS = 800  # each holds a thread and an open lock file
 _RECOUNT_SECONDS = 1  # a cluster can grow in the middle of a batch
+
+Work = Callable[[], object]
 
 
 class Progress(Protocol):
@@ -107,7 +109,7 @@ class Runner:
         self._is_ahead = False
 
     def ahead(self) -> Runner:
-        """Makes a runner for a later audit.
+        """Makes a runner for trials that are yet to be asked for.
 
         It shares the store, slots and mishaps, and gives way.
         """
@@ -115,6 +117,34 @@ class Runner:
         other.used, other._progress, other._threads = set(), _Silence(), _threads()
         other._is_ahead = True
         return other
+
+    @contextlib.contextmanager
+    def prefetching(self, *works: Callable[[Runner], Work]) -> Iterator[None]:
+        """Does work in threads and in idle slots, until the block ends.
+
+        Each argument sets up its work for the runner that it is given.
+        """
+
+        def attempt(work: Work) -> None:
+            # Whoever asks for the same trials meets the same error, and reports it.
+            with contextlib.suppress(Exception):
+                work()
+
+        runners = {self.ahead(): work for work in works if self.slots() > 1}
+        threads = [
+            threading.Thread(None, attempt, "synthgate-prefetch", (work(runner),), daemon=True)
+            for runner, work in runners.items()
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            for runner in runners:
+                runner.deadline = -math.inf
+            for runner, thread in zip(runners, threads, strict=True):
+                thread.join()
+                runner.close()
 
     def run(self, jobs: Sequence[Job], *, crashes_count: bool = False) -> list[Result | None]:
         """Returns the jobs' results in their order, with None for those not reached."""
@@ -191,7 +221,7 @@ class Runner:
 
     def _attempt(self, job: Job, cancelled: threading.Event) -> Result:
         try:
-            result = perform(job, self.store, self._site, cancelled)
+            result = perform(job, self.store, self._site, self._shared_slots, cancelled)
         except Exception as error:
             if self._is_ahead and not isinstance(error, CancelledError):
                 self._mishaps.keep_error(job, error)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -64,6 +64,11 @@ class Site(Protocol):
         cancelled: Cancellation,
     ) -> FitOutput: ...
 
+    def exchange(
+        self, mailbox: str, answers: Mapping[str, str], known: Collection[str]
+    ) -> dict[str, str]:
+        """Calls `Mailbox.exchange` where a trace is running. It takes no slot."""
+
     def score(self, scoring: Scoring, cancelled: Cancellation) -> JsonObject: ...
 
     def close(self) -> None: ...
@@ -101,6 +106,11 @@ class LocalSite:
         share = max(int(_MEMORY_SHARE * self._total_bytes / at_once) >> 20, _LEAST_MEMORY_MB)
         limits = Limits(self._seconds, self._memory_mb or share)
         return self._pool.fit(environment, train.load(), arguments, limits, cancelled)
+
+    def exchange(
+        self, mailbox: str, answers: Mapping[str, str], known: Collection[str]
+    ) -> dict[str, str]:
+        return self._pool.exchange(mailbox, answers, known)
 
     def score(self, scoring: Scoring, cancelled: Cancellation) -> JsonObject:
         return scoring.compute()

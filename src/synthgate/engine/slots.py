@@ -26,14 +26,14 @@ class Ticket:
 
 class Slots:
     def __init__(self) -> None:
-        self._count = 1
+        self.count = 1
         self._waiting: list[Ticket] = []
         self._running: dict[str, Ticket] = {}
         self._lock = threading.Lock()
 
     def resize(self, count: int) -> None:
         with self._lock:
-            self._count = count
+            self.count = count
             self._admit()
 
     @contextlib.contextmanager
@@ -56,10 +56,10 @@ class Slots:
 
     def _admit(self) -> None:
         for ticket in sorted(self._waiting, key=lambda each: (each.is_ahead, each.place)):
-            if len(self._running) >= self._count:
+            if len(self._running) >= self.count:
                 return
             # One slot is kept for the audit that the user is waiting for.
-            if ticket.is_ahead and self._running_ahead() >= self._count - 1:
+            if ticket.is_ahead and self._running_ahead() >= self.count - 1:
                 return
             if ticket.key not in self._running:
                 self._waiting.remove(ticket)
@@ -67,4 +67,6 @@ class Slots:
                 ticket.admitted.set()
 
     def _running_ahead(self) -> int:
-        return sum(ticket.is_ahead for ticket in self._running.values())
+        """Leaves out a prefetched job that the current audit is waiting for."""
+        awaited = {ticket.key for ticket in self._waiting if not ticket.is_ahead}
+        return sum(each.is_ahead and key not in awaited for key, each in self._running.items())

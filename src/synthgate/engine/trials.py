@@ -18,8 +18,10 @@ from ..model.records import JsonObject
 from ..model.table import Table
 from ..model.trial import Fit
 from .environments import Environment, worker_digest
+from .replays import fit_with_replays
 from .silence import captured_output
 from .sites import Rows, Scoring, Site
+from .slots import Slots
 from .store import Store, key_of
 
 _REAL_ROWS = Fit(status="ok")
@@ -132,7 +134,7 @@ def stored_fit(job: Job, store: Store) -> Fit | None:
     return fit if all(job.environment.hash_of(name) == files[name] for name in files) else None
 
 
-def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> Result:
+def perform(job: Job, store: Store, site: Site, slots: Slots, cancelled: threading.Event) -> Result:
     if job.fit_key is None:
         return _scored(Result(None, _REAL_ROWS, {}), job.train, job, store, site, cancelled)
     lock = store.lock(job.fit_key)
@@ -143,7 +145,7 @@ def perform(job: Job, store: Store, site: Site, cancelled: threading.Event) -> R
             lock.acquire(timeout=0.2)
     try:
         stored = _stored_with_table(job, job.fit_key, store)
-        fit, synthetic = stored or _fit(job, job.fit_key, store, site, cancelled)
+        fit, synthetic = stored or _fit(job, job.fit_key, store, site, slots, cancelled)
     finally:
         lock.release()
     result = Result(job.fit_key, fit, {}, fitted_now=stored is None)
@@ -179,10 +181,10 @@ def _stored_with_table(job: Job, key: str, store: Store) -> tuple[Fit, Table | N
 
 
 def _fit(
-    job: Job, key: str, store: Store, site: Site, cancelled: threading.Event
+    job: Job, key: str, store: Store, site: Site, slots: Slots, cancelled: threading.Event
 ) -> tuple[Fit, Table | None]:
     assert job.environment
-    output = site.fit(job.environment, job.train, job.arguments, cancelled)
+    output = fit_with_replays(site, slots, job.environment, job.train, job.arguments, cancelled)
     fit, table, installed = output.fit, None, job.environment.installed
     imported = installed.providing(output.modules)
     others = {name: imported[name] for name in imported if name not in job.environment.packages}

@@ -24,6 +24,7 @@ from ..files import uninterrupted
 from ..model.records import JsonObject
 from ..model.table import Table
 from ..model.trial import Fit
+from ..tracer.mailbox import Mailbox
 from .environments import LAUNCHER, Environment, adapter_address, worker_variables
 from .scratch import Scratch
 
@@ -52,6 +53,7 @@ class FitOutput:
     log: bytes
     # The top-level ones that its worker imported, or tried to, each with its uninstalled files.
     modules: dict[str, list[str]] = field(default_factory=dict)
+    replays: str = ""  # in place of values, if it was asked for a share of a trace's replays
 
     @classmethod
     def lost(cls, message: str) -> FitOutput:
@@ -76,6 +78,8 @@ class Worker:
         self._xla_flags = xla_flags
         self._folder = Scratch()
         self._scratch = self._folder.path
+        self.mailbox = Mailbox(self._scratch)
+        self._replays: str | None = None
         self._settled_memory: int | None = None
         self._peak_memory = 0
         self._modules: dict[str, list[str]] = {}
@@ -146,6 +150,8 @@ class Worker:
             log += f"\n{fit.detail}\n".encode(errors="backslashreplace")
         if fit.status != "ok":
             return [FitOutput(fit, None, log, self._modules)]
+        if self._replays is not None:
+            return [FitOutput(fit, None, log, self._modules, self._replays)]
         with np.load(self._scratch / "synthetic.npz") as stored:
             return [
                 FitOutput(fit.changed(**reported), values, log, self._modules)
@@ -202,6 +208,7 @@ class Worker:
             raise OSError(int(line), os.strerror(int(line)))
         reply = json.loads((self._scratch / "reply.json").read_text())
         self._modules, self._reported = reply.pop("modules"), reply.pop("reported", [])
+        self._replays = reply.pop("replays", None)
         return self._flood() or Fit.model_validate(reply)
 
     def _over(self, limits: Limits, seconds: float) -> Fit | None:

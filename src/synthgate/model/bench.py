@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -168,6 +169,10 @@ class Bench(ABC):
         if len(done) < len(requests):
             raise OutOfTime(len(requests) - len(done))
         return [trial for _, trial in done]
+
+    def prefetching(self, requests: Sequence[Request]) -> AbstractContextManager[None]:
+        """Lets idle slots start on trials that the block will probably ask for."""
+        return nullcontext()
 
     @abstractmethod
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:

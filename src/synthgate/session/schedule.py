@@ -8,16 +8,18 @@ the store does not keep. So no verdict depends on the order.
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import math
-import threading
 from collections.abc import Collection, Iterable
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 from ..claims.catalogue import builtin_claims, declarations
 from ..decision.reasons import is_about_privacy
-from ..engine.runner import Runner
+from ..engine.runner import Runner, Work
 from ..errors import InputError
+from ..folders import starter_folder
 from ..measures.classifiers import XGBOOST, auc_of, chance_for
 from ..measures.pairs import PAIRS
 from ..model.bench import Bench, FitFailed, OutOfTime
@@ -43,7 +45,7 @@ class Schedule:
         self._session, self._plan = session, plan
         self.pairs = [Pair(*planned.pair) for planned in plan.pairs if planned.audits]  # in order
         self._leaking: set[tuple[str, str]] = set()
-        self._prefetching: list[tuple[Runner, threading.Thread]] = []
+        self._prefetching = contextlib.ExitStack()
 
     def put_the_likeliest_first(self, progress: ProgressDisplay) -> None:
         """Makes a pilot run of each pair, so that a time budget goes to the one that may win."""
@@ -72,8 +74,9 @@ class Schedule:
     def begin(self, pair: Pair, later: Collection[Heading]) -> None:
         """Gives the pair its share of the time, and prefetches for its audits that come `later`.
 
-        Only the required ones: they count on the policy's terms alone, so their fits are known. A
-        test of any other may choose its own, and a wrong guess would hold a slot for a whole fit.
+        Only for those whose fits are known: the required ones, which count on the policy's terms
+        alone, and those in the starter's own files. Any other test may choose its own terms, and a
+        wrong guess would hold a slot for a whole fit.
         """
         self.stop_prefetching()
         compute = self._session.compute
@@ -81,20 +84,22 @@ class Schedule:
         if pair in self._leaking or not compute.has_spare_slots:
             return
         planned = self._plan.of(pair)
-        needed = {heading.audit for heading in later if not self._excused_by(heading)}
-        for audit in planned.required:
-            declared = declarations().get(audit)
+        needed = {each.audit: each for each in later if not self._excused_by(each)}
+        known = [audit for audit in planned.required if audit in needed]
+        # A GPU fits one setting's replicates together, and many audits at once would split them up.
+        if needed and self._session.environment(pair.synthesizer).device == "cpu":
+            starter = _hashes_of_starter_audits()
+            known += [audit for audit, each in needed.items() if each.audit_file_hash in starter]
+        works = [
+            partial(self._claim_ahead, pair, planned.audits[audit], audit)
+            for audit in dict.fromkeys(known)
             # The gate needs its predecessor, which only `Session.judge` gives it.
-            if audit in needed and declared and not declared.compares_versions:
-                self._prefetch(pair, planned.audits[audit], audit)
+            if (declared := declarations().get(audit)) and not declared.compares_versions
+        ]
+        self._prefetching.enter_context(compute.runner.prefetching(*works))
 
     def stop_prefetching(self) -> None:
-        for runner, _ in self._prefetching:
-            runner.deadline = -math.inf
-        while self._prefetching:
-            runner, thread = self._prefetching.pop()
-            thread.join()
-            runner.close()
+        self._prefetching.close()
 
     def note(self, findings: Iterable[Finding]) -> None:
         """Ends a pair at its first privacy failure, if the run does only what a decision needs."""
@@ -131,20 +136,16 @@ class Schedule:
         required = self._plan.of(heading.pair).required
         return next((a for a in required if heading.audit in UNLESS_PASSED.get(a, ())), None)
 
-    def _prefetch(self, pair: Pair, profile: str, audit: str) -> None:
+    def _claim_ahead(self, pair: Pair, profile: str, audit: str, runner: Runner) -> Work:
         session, claim = self._session, builtin_claims()[audit]
-        runner = session.compute.runner.ahead()
         bench = session.bench(pair, profile, runner=runner)
-        arguments = session.under_policy(pair, claim, {}, audit)
+        return partial(run_claim, claim, bench, session.under_policy(pair, claim, {}, audit))
 
-        def run() -> None:
-            # Its test meets the same trials, so it raises the same error and reports it.
-            with contextlib.suppress(Exception):
-                run_claim(claim, bench, arguments)
 
-        thread = threading.Thread(target=run, name="synthgate-prefetch", daemon=True)
-        self._prefetching.append((runner, thread))
-        thread.start()
+def _hashes_of_starter_audits() -> set[str]:
+    """Each test in these files asks for the claim of its own name, with no arguments."""
+    files = starter_folder().glob("audits/test_*.py")
+    return {hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
 
 
 class Pilot(NamedTuple):

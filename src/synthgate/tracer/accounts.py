@@ -108,6 +108,7 @@ def _measure_pairs(
         return [m for m in measurements if m.stack in by_rows and m.stack not in measured]
 
     by_rows = player.moved_by_rows
+    finder.prefetch(is_thorough=_is_thorough(player, account))
     try:
         account.pairs += finder.of_extreme_rows()
     except LookupError:

@@ -18,7 +18,7 @@ from .arrays import Array
 from .draws import Sampler
 from .places import Stack
 from .player import LENIENT, Player
-from .recording import PICKS, UNKNOWN, Measurement, Replay, Site, Term
+from .recording import PICKS, UNKNOWN, Measurement, Replay, ReplayOptions, Site, Term
 
 _ROUNDS = 7
 _MOST_TRIES = 3  # of stacks that may be the model's own noise
@@ -44,7 +44,7 @@ def find_noise(player: Player, far_table: Array) -> Replays:
             continue
         if rounds_left and (_ignore_own_noise(player, far) or _discover_if_differing(player, far)):
             continue
-        longer = player.replay(tables.lengthened(player.table, tables.ADDED_ROWS))
+        longer = _replay_longer(player, far)
         if rounds_left and _may_count_rows(player, far, longer) and _discover(player, longer.table):
             continue
         _find_samplers(player)
@@ -80,6 +80,17 @@ def _tell_results_from_noise(player: Player, far: Replay) -> bool:
 
 def _discover_if_differing(player: Player, far: Replay) -> bool:
     return far.differs and _discover(player, far.table)
+
+
+def _replay_longer(player: Player, far: Replay) -> Replay:
+    """A last graphical model whose inputs change shows that the length is used, without a fit.
+
+    Only weighted picks that the rows do not move may follow it, as when it samples the output.
+    """
+    measurements, moved = player.recording.measurements, far.moved
+    charged = (m for m in measurements if m.kind != "choice" or m.stack in moved)
+    options = ReplayOptions(same_models_after=max((m.index + 1 for m in charged), default=0))
+    return player.replay(tables.lengthened(player.table, tables.ADDED_ROWS), options)
 
 
 def _may_count_rows(player: Player, far: Replay, longer: Replay) -> bool:
@@ -119,10 +130,10 @@ def _discover(player: Player, other_table: Array, *, is_extreme: bool = False) -
         return False
     surveying = replace(LENIENT, surveys=True)
     frozen = _frozen_in_redraws(player)
-    redrawing = replace(surveying, redrawn=suspects, frozen_only=frozen, is_extreme=is_extreme)
+    anew = replace(surveying, redrawn=suspects, frozen_only=frozen, is_extreme=is_extreme)
     base = player.replay(options=surveying).log.survey
     other = player.replay(other_table, surveying).log.survey
-    redrawn = [player.replay(options=replace(redrawing, redraw=n)).log.survey for n in (1, 2)]
+    redrawn = [player.replay(options=replace(anew, redraw=n)).log.survey for n in (1, 2)]
     found: dict[Site, tuple[int, ...]] = {}
     for site in base.keys() & other.keys() - player.knowledge.noise_terms.keys():
         again = [survey.get(site, []) for survey in redrawn]
@@ -182,18 +193,19 @@ def _ignore_own_noise(player: Player, far: Replay) -> bool:
         for stack, each in by_stack.items()
         if stack in far.diverged or (stack in far.moved and _is_costly(each, far, budget))
     ]
-    if not costly:
+    drawn = [s for s, each in by_stack.items() if s in far.moved and _may_be_counts(each)]
+    if not (costly or drawn):
         return False
     # The last noise that the rows reach is their protection, unless it is jitter on each row.
     last = [stack for stack in by_stack if stack in far.moved][-1:]
     earlier = [
         stack
-        for stack in costly
+        for stack in dict.fromkeys([*costly, *drawn])
         if by_stack[stack][0].kind not in PICKS
         and ([stack] != last or _is_by_row(by_stack[stack], len(player.table)))
     ]
     ignored = {stack for stack in earlier[:_MOST_TRIES] if _only_feeds_later_noise(player, stack)}
-    if not ignored and (far.differs or not player.recording.log.differentiates):
+    if costly and not ignored and (far.differs or not player.recording.log.differentiates):
         _find_samplers(player)
         sampling = player.output_samplers
         ignored = {stack for stack in costly if _samplers_at(player, stack) & sampling}
@@ -206,6 +218,15 @@ def _is_costly(measurements: Sequence[Measurement], far: Replay, budget: float) 
     if measurements[0].kind == "choice":  # one for each output row, perhaps
         return len(measurements) > _FEW_VALUES**2
     return rough_loss(measurements, far) > budget
+
+
+def _may_be_counts(measurements: Sequence[Measurement]) -> bool:
+    """Tells whether hand-made noise has one sign, as have the counts of a trial draw in a score.
+
+    Such counts vary far less than their size suggests, so `rough_loss` would overlook them.
+    """
+    signs = np.sign([value for each in measurements for value in each.noise_head])
+    return bool(abs(signs.sum()) == np.count_nonzero(signs) >= _TELLING_SIGNS)
 
 
 def _is_by_row(measurements: Sequence[Measurement], rows: int) -> bool:
@@ -241,31 +262,25 @@ def _find_samplers(player: Player) -> None:
     found: dict[Stack, set[Sampler]] = {each.stack: set() for each in unknown}
     for group in groups:
         for redraw in range(1, 2 if len(unknown) > _FEW_VALUES else 5):  # few may agree by chance
-            for measurement, noise in redrawn_noise(player, group, unknown, redraw).noise.items():
+            replay = player.replay(options=redrawing(player, group, unknown, redraw))
+            for measurement, noise in replay.noise.items():
                 if tuple(noise.ravel()[: len(measurement.noise_head)]) != measurement.noise_head:
                     found[measurement.stack].update(group)
     for measurement in unknown:
         measurement.samplers = tuple(sorted(found[measurement.stack]))
 
 
-def redrawn_noise(
-    player: Player,
-    samplers: Collection[Sampler],
-    measurements: Sequence[Measurement],
-    redraw: int,
-    *,
-    is_extreme: bool = False,
-) -> Replay:
-    """Replays up to the last of the measurements with other draws, to see their noise."""
-    options = replace(
+def redrawing(
+    player: Player, samplers: Collection[Sampler], measurements: Sequence[Measurement], redraw: int
+) -> ReplayOptions:
+    """Asks for a replay up to the last of the measurements with other draws, to see their noise."""
+    return replace(
         LENIENT,
         stop_after=measurements[-1],
         frozen_only=_frozen_in_redraws(player) | {each.stack for each in measurements},
         redrawn=set(samplers),
         redraw=redraw,
-        is_extreme=is_extreme,
     )
-    return player.replay(options=options)
 
 
 def remade_noise(player: Player) -> Stack | None:
@@ -278,7 +293,7 @@ def remade_noise(player: Player) -> Stack | None:
     known = {sampler for each in moved if not each.noise_head for sampler in each.samplers}
     if not (made and known):
         return None
-    one, other = (redrawn_noise(player, known, moved, redraw).noise for redraw in (1, 2))
+    one, other = (player.replay(options=redrawing(player, known, moved, n)).noise for n in (1, 2))
     return next((m.stack for m in made if not np.array_equal(one.get(m, 0), other.get(m, 1))), None)
 
 

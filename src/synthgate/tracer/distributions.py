@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array
-from .discovery import redrawn_noise
+from .discovery import redrawing
 from .places import Stack
 from .player import Player
 from .recording import UNKNOWN, Measurement
@@ -116,7 +116,11 @@ class _Collector:
         return [math.ceil(each.size / self.strides[stack]) for each in self._by_stack[stack]]
 
     def draws(self, stack: Stack, runs: int) -> Array:
-        for run in range(len(self._rows[stack]), runs):
+        missing = range(len(self._rows[stack]), runs)
+        options = redrawing(self._player, self._samplers, self._by_stack[stack], 0)
+        wanted = [(self._player.table, replace(options, redraw=run + 1)) for run in missing]
+        self._player.prefetch(wanted)
+        for run in missing:
             rows = self._run(stack, run + 1)
             self._rows[stack].append(rows.pop(stack))
             for other, row in rows.items():
@@ -149,9 +153,8 @@ class _Collector:
                 each.labels = part.reshape(each.shape)
 
     def _run(self, stack: Stack, redraw: int, *, is_extreme: bool = False) -> dict[Stack, Array]:
-        noise = redrawn_noise(
-            self._player, self._samplers, self._by_stack[stack], redraw, is_extreme=is_extreme
-        ).noise
+        options = redrawing(self._player, self._samplers, self._by_stack[stack], redraw)
+        noise = self._player.replay(options=replace(options, is_extreme=is_extreme)).noise
         return {
             other: np.concatenate([noise[m].ravel()[:: self.strides[other]] for m in measurements])
             for other, measurements in self._by_stack.items()

@@ -118,6 +118,10 @@ class Draws:
         self._by_value: dict[float, tuple[Noise, int]] = {}
         self._next_label = 0
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another worker needs only what was drawn, and neither the generators nor the noise."""
+        return vars(Draws()) | {"usage": self.usage, "order": self.order, "repeats": self.repeats}
+
     def begin(self, sampler: Sampler, seeding: Seeding | None, redraw: int, after: int) -> Draw:
         """Returns the key of the sampler's next draw. Each `redraw` above 0 gives another."""
         usage = self.usage.get(sampler) or self.usage.setdefault(sampler, Usage(after))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,7 +14,9 @@ import numpy as np
 from .arrays import Array
 from .draws import Draws, Sampler
 from .hooks import named
+from .mailbox import Mailbox
 from .places import Stack, own_file
+from .prefetching import Prefetcher, Source, Wanted
 from .recording import Knowledge, Log, Measurement, Recording, Replay, ReplayOptions
 from .result import Order
 from .runs import Recorder, Replayer, Run, Stopped
@@ -34,6 +37,8 @@ class Setup:
     schema: Mapping[str, Any]
     order: Order
     arguments: Mapping[str, Any]  # the adapter's
+    mailbox: Mailbox | None = None  # if other workers may take some of the replays
+    slots: int = 1
     runs: int = 0
 
 
@@ -49,6 +54,8 @@ class Player:
         self.setup, self.schema, self.order = setup, setup.schema, setup.order
         self.table, self.knowledge, self._options = table, knowledge or Knowledge(), options
         self.recording = Recording(Log(Draws()))
+        self._prefetcher: Prefetcher | None = None
+        self._seconds: dict[bool, float] = {}  # of the latest replay, by whether it ran to the end
         self.moved_by: dict[Stack, Array] = {}  # a table that moved each, as long as ours if any is
         # Two tables of one length, which is not ours, gave each of these different values.
         self._moved_at_one_length: set[Stack] = set()
@@ -76,16 +83,41 @@ class Player:
     def record(self, *, uses_seeds: bool = False) -> None:
         recording = self.recording = Recording(Log(Draws(uses_seeds=uses_seeds)))
         self.moved_by, self._moved_at_one_length, self._checksums_by_length = {}, set(), {}
+        if self._prefetcher:
+            self._prefetcher.withdraw()
+        source, started = Source(self.table, self.knowledge, self._options), time.monotonic()
+        self._prefetcher = Prefetcher(self.setup.mailbox, self.setup.slots, source, recording)
+        self.setup.runs += 1
         run = Recorder(recording, *self._settings(self.table, self._options))
         recording.output, recording.info = self._play(run, self.table, {})
+        recording.seconds = time.monotonic() - started
 
     def learn(self, knowledge: Knowledge) -> None:
         self.knowledge = knowledge
         self.record()
 
+    def prefetch(self, wanted: Sequence[Wanted], runs_before: int = 0) -> None:
+        """Says which replays will be asked for, in this order, after about that many other runs."""
+        if self._prefetcher and wanted and self._seconds:
+            is_whole = wanted[0][1].stop_after is None
+            seconds = self._seconds.get(is_whole, max(self._seconds.values()))
+            self._prefetcher.offer(wanted, seconds, runs_before)
+
     def replay(self, table: Array | None = None, options: ReplayOptions = AS_RECORDED) -> Replay:
-        replay = Replay(Log(Draws()), self.table if table is None else table)
-        run = Replayer(self.recording, replay, *self._settings(replay.table, options))
+        assert self._prefetcher
+        self.setup.runs += 1
+        given = self.table if table is None else table
+        replay = self._prefetcher.take(given, options) or self._replayed(given, options)
+        if table is not None and not (options.distortion or options.overridden):
+            known = self.moved_by_rows if len(table) == len(self.table) else self.moved
+            self.moved_by |= dict.fromkeys(replay.moved - known, table)
+            if len(table) != len(self.table):
+                self._compare_at_its_length(replay)
+        return replay
+
+    def _replayed(self, table: Array, options: ReplayOptions) -> Replay:
+        replay, started = Replay(Log(Draws()), table), time.monotonic()
+        run = Replayer(self.recording, replay, *self._settings(table, options))
         try:
             replay.output, _ = self._play(run, replay.table, options.arguments)
         except (MemoryError, OSError):
@@ -101,11 +133,7 @@ class Player:
                 replay.columns = self.changed_columns(replay.output, self.recording.output)
         if not options.arguments:
             self._compare_seeds(replay)
-        if table is not None and not (options.distortion or options.overridden):
-            known = self.moved_by_rows if len(table) == len(self.table) else self.moved
-            self.moved_by |= dict.fromkeys(replay.moved - known, table)
-            if len(table) != len(self.table):
-                self._compare_at_its_length(replay)
+        self._seconds[options.stop_after is None] = time.monotonic() - started
         return replay
 
     def other_lengths(self, stacks: Collection[Stack]) -> list[int]:
@@ -147,7 +175,6 @@ class Player:
         return self.knowledge, options, len(table), self._output_rows
 
     def _play(self, run: Run, table: Array, arguments: Mapping[str, Any]) -> tuple[Any, Any]:
-        self.setup.runs += 1
         on_load = partial(named.install_in_adapter, self.order.functions)
         Run.current = run
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,24 +20,22 @@ from .escape import find_escape
 from .fingerprints import prints_of
 from .hooks import named
 from .places import Stack
-from .player import LENIENT, Fit, Player, Setup
+from .player import LENIENT, Player, Setup
+from .prefetching import answer_of, fingerprint_of, unpacked
 from .recording import Replay, ReplayOptions
 from .result import Order, Result, fault
 
 _CONFIRMING_REPLAYS = 3
 _ACCOUNTS = 4
+_RUNS_TO_FIND_NOISE = 3  # if none is hand-made
 _FEW_ROWS_OUT = (2, 13, 101)  # tried in turn, until the adapter gives that many
 _RATIOS = 0.45, 0.3  # of two tables that have the same cells
 
 
-def trace(
-    fit: Fit, schema: Mapping[str, Any], order: Order, arguments: Mapping[str, Any], table: Array
-) -> tuple[Any, Any, Result]:
+def trace(setup: Setup, table: Array) -> tuple[Any, Any, Result]:
     """Returns the recorded fit's output and report, and what the probes found."""
-    hooks.install(order.functions, global_seed(order, arguments["seed"]))
-    if order.shortcuts:
-        shortcuts.install()
-    setup, started = Setup(fit, schema, order, arguments), time.monotonic()
+    _install(setup)
+    order, started = setup.order, time.monotonic()
     # A process's first fit can differ from its second, as when an import sets a seed.
     for _ in range(2):
         player = Player(setup, table)
@@ -52,6 +50,23 @@ def trace(
     result.runs, result.megabytes = setup.runs, round(first.size / 2**20, 1)
     result.seconds = round((time.monotonic() - started) / setup.runs, 3)
     return first.output, first.info, result
+
+
+def replay_share(setup: Setup, order: str) -> str:
+    """Runs the replays that another worker's trace offered. Returns "" if they cannot serve it."""
+    _install(setup)
+    source, fingerprint, wanted = unpacked(order)
+    player = Player(setup, *source)
+    player.record()
+    if fingerprint_of(player.recording) != fingerprint:
+        return ""
+    return answer_of([player.replay(*each) for each in unpacked(wanted, player.recording)])
+
+
+def _install(setup: Setup) -> None:
+    hooks.install(setup.order.functions, global_seed(setup.order, setup.arguments["seed"]))
+    if setup.order.shortcuts:
+        shortcuts.install()
 
 
 def global_seed(order: Order, seed: int | None) -> int | None:
@@ -100,6 +115,7 @@ class Probes:
             return fault("unrepeatable", cause, again.divergence.stack)
         if again.columns or again.moved:
             return fault("unrepeatable", "unseen", min(again.moved, default=()))
+        self._player.prefetch([(t, LENIENT) for t in self._odd_tables()], _RUNS_TO_FIND_NOISE)
         return None
 
     def ignores_the_clock(self) -> Result | None:
@@ -153,12 +169,11 @@ class Probes:
 
     def ignores_odd_tables(self) -> Result | None:
         """Some code treats a constant column, an outlier or a row like its own output apart."""
-        player = self._player
-        if player.order.is_first and not self._thresholded:
-            near = tables.with_row(player.table, tables.places(self._rows)[0], self._probes()[0])
-            for table in (*list(self._other_tables())[1:], near):
-                if (replay := player.replay(table, LENIENT)).differs:
-                    return self._bypass(player, replay)
+        player, odd = self._player, self._odd_tables()
+        player.prefetch([(table, LENIENT) for table in odd])  # in case it has recorded again
+        for table in odd:
+            if (replay := player.replay(table, LENIENT)).differs:
+                return self._bypass(player, replay)
         return None
 
     def fills_in_nothing(self) -> Result | None:
@@ -219,6 +234,13 @@ class Probes:
             return list(np.unique(self._player.table, axis=0)[::-1])
         lowest = tables.lowest_rows(self._schema, 1)[0]
         return [*tables.extreme_rows(self._schema), lowest, tables.out_of_bounds(self._schema)]
+
+    def _odd_tables(self) -> list[Array]:
+        player = self._player
+        if not player.order.is_first or self._thresholded:
+            return []
+        near = tables.with_row(player.table, tables.places(self._rows)[0], self._probes()[0])
+        return [*list(self._other_tables())[1:], near]
 
     def _other_tables(self) -> Iterator[Array]:
         yield self._far_table

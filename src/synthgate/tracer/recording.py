@@ -83,6 +83,7 @@ class Log:
     samples: list[Sample] = field(default_factory=list)
     clip_factors: dict[tuple[Stack, int], Array] = field(default_factory=dict)  # by call
     survey: dict[Site, list[list[Term]]] = field(default_factory=dict)  # the terms at each visit
+    estimates: set[bytes] = field(default_factory=set)  # the inputs of its graphical models
     differentiates: bool = False
     reads_the_clock: bool = False
 
@@ -97,6 +98,7 @@ class Recording:
     lookalikes: set[Stack] = field(default_factory=set)  # a result could be taken for its noise
     output: Array | None = None
     info: Any = None
+    seconds: float = 0
 
     @property
     def trains(self) -> bool:
@@ -116,6 +118,8 @@ class Knowledge:
 class ReplayOptions:
     stop_after: Measurement | None = None
     is_lenient: bool = False  # it goes on where it leaves the recording's path
+    # After this many measurements, a graphical model with new inputs counts as a change of path.
+    same_models_after: float = math.inf
     frozen_only: Collection[Stack] | None = None
     redrawn: Collection[Sampler] = ()
     redraw: int = 1  # each number gives other draws

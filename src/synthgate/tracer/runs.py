@@ -108,6 +108,10 @@ class Run:
         finally:
             self._opaque = outer
 
+    def estimates(self, inputs: bytes) -> None:
+        """Notes that a graphical model is about to be estimated."""
+        self.log.estimates.add(inputs)
+
     def is_extreme(self, draw: Draw) -> bool:
         return draw.is_redrawn and self.options.is_extreme
 
@@ -260,6 +264,11 @@ class Replayer(Run):
             if not recorded or self.draws.usage[draw.sampler].calls > recorded.calls:
                 return draw._replace(is_redrawn=False)
         return draw
+
+    def estimates(self, inputs: bytes) -> None:
+        is_watched = self.count >= self.options.same_models_after
+        if is_watched and inputs not in self._recording.log.estimates:
+            self._diverge(current_stack(), "path")
 
     def finish(self) -> None:
         """Notes each stack that had more measurements in the recording."""

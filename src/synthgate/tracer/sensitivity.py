@@ -71,6 +71,21 @@ class PairFinder:
         values = (alike.value_of(each) for each in self._replaced)
         return not any(each is not None and np.any(each == len(player.table)) for each in values)
 
+    def prefetch(self, *, is_thorough: bool) -> None:
+        """Names the tables of the pairs to come, so that other workers can start on them."""
+        table, coming = self._player.table, []
+        for row in self._probes:
+            coming += [np.vstack([table, row])] if self._added else []
+            coming += [tables.with_row(table, self._place, row)] if self._replaced else []
+        if self._added and not self._player.has_fixed_cells:
+            coming.append(np.insert(table, 1, self._probes[0], axis=0))
+        if is_thorough:
+            coming += self._with_replaced_rows()
+            if any(each.kind not in PICKS for each in self._added or self._replaced):
+                coming += map(self._piled, (1, 0, len(table) + bool(self._added)))
+        new = {key: each for each in coming if (key := each.tobytes()) not in self._replays}
+        self._player.prefetch([(each, self._options) for each in new.values()])
+
     def of_extreme_rows(self) -> list[Pair]:
         """Returns a pair for each probe. Raises LookupError if the first cannot be measured."""
         pairs = [self._of_row(self._probes[0])]
@@ -95,8 +110,7 @@ class PairFinder:
     def of_replaced_rows(self) -> list[Pair]:
         """Replaces rows that could be added. Only that tips the table's median and its mode."""
         pairs = []
-        for row in self._probes[:_REPLACED] if self._added else ():
-            changed = self._replay(tables.with_row(self._player.table, self._place, row))
+        for changed in map(self._replay, self._with_replaced_rows()):
             with suppress(LookupError):
                 least = self._pair(self._added, None, changed, is_step=False).least
                 pairs.append(Pair(least, least))
@@ -111,11 +125,9 @@ class PairFinder:
         size, adds = len(self._player.table), bool(self._added)
         measurements = self._added or self._replaced
         values = [each for each in measurements if each.kind not in PICKS]
-        unlike, row = tables.lowest_rows(self._player.schema, size), self._probes[0]
 
         def at(copies: int) -> Replay:
-            pile = np.tile(row, (copies, 1))
-            return self._replay(np.vstack([unlike, pile] if adds else [pile, unlike[copies:]]))
+            return self._replay(self._piled(copies))
 
         @cache
         def line(copies: int) -> Array:
@@ -160,6 +172,15 @@ class PairFinder:
             return [Pair(pair.least, pair.least | swapped)]
         except LookupError:
             return []
+
+    def _with_replaced_rows(self) -> list[Array]:
+        rows = self._probes[:_REPLACED] if self._added else ()
+        return [tables.with_row(self._player.table, self._place, row) for row in rows]
+
+    def _piled(self, copies: int) -> Array:
+        unlike = tables.lowest_rows(self._player.schema, len(self._player.table))
+        pile = np.tile(self._probes[0], (copies, 1))
+        return np.vstack([unlike, pile] if self._added else [pile, unlike[copies:]])
 
     def _of_row(self, row: Array) -> Pair:
         table, pair = self._player.table, Pair()

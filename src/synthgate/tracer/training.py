@@ -248,7 +248,9 @@ def _by_rows(
     taken, left_out = options
     candidates = [*probes, *_two_rows(player, row, probes)]
     rows = list({each.tobytes(): each for each in candidates}.values())
-    replays = [player.replay(tables.with_row(player.table, row, each), taken) for each in rows]
+    wanted = [(tables.with_row(player.table, row, each), taken) for each in rows]
+    player.prefetch(wanted)
+    replays = [player.replay(*each) for each in wanted]
     without = player.replay(player.table, left_out) if left_out else None
     is_exact = without is not None and is_aligned(without, replays[0], measured[-1][-1])
     if not is_exact:  # one row's part, less another's, is at most twice the bound

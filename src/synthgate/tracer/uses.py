@@ -16,8 +16,8 @@ import numpy as np
 from .arrays import Array
 from .discovery import rough_loss
 from .places import Stack
-from .player import LENIENT, Player
-from .recording import PICKS, Measurement, Replay
+from .player import AS_RECORDED, Player
+from .recording import PICKS, Measurement, Replay, ReplayOptions
 from .result import Result, fault
 
 Group = tuple[Measurement, ...]  # the scores of one selection
@@ -54,9 +54,9 @@ def find_use(player: Player, stack: Stack, far: Replay) -> Use:
     if first.kind in SCORE_NOISE or (is_costly and not is_training):
         groups = _groups_of_scores(measurements)
         thresholds = _thresholds(player) if first.size == 1 else ()
-        if groups and _is_unused(player, _by_rank(groups)):
+        if groups and _is_only_ranked(player, groups):
             return Use(groups, _count_picks(player, groups))
-        if thresholds and _is_unused(player, _by_rank([(*measurements, *thresholds)])):
+        if thresholds and _is_only_ranked(player, [(*measurements, *thresholds)]):
             return Use([tuple(measurements)])  # as in the sparse vector technique
     if is_series and first.kind not in SCORE_NOISE and _is_only_compared(player, measurements):
         return Use([tuple(measurements)])  # as in PrivTree
@@ -181,8 +181,18 @@ def _is_symmetric(measurement: Measurement, far: Replay) -> bool:
     return len(value) == value.shape[1] > 1 and np.allclose(value, value.T)
 
 
-def _is_unused(player: Player, results: Mapping[Measurement, Any], tolerance: float = 1e-9) -> bool:
-    replay = player.replay(options=replace(LENIENT, distortion=results.get))
+def _is_only_ranked(player: Player, groups: Sequence[Group]) -> bool:
+    """Values that a graphical model is fitted to are used, so the replay can end before the fit."""
+    return _is_unused(player, _by_rank(groups), options=ReplayOptions(same_models_after=0))
+
+
+def _is_unused(
+    player: Player,
+    results: Mapping[Measurement, Any],
+    tolerance: float = 1e-9,
+    options: ReplayOptions = AS_RECORDED,
+) -> bool:
+    replay = player.replay(options=replace(options, distortion=results.get))
     if replay.diverged or replay.output is None:
         return False
     later = [(m.value, replay.values.get(m)) for m in replay.checksums]

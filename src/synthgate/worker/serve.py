@@ -27,7 +27,7 @@ from dataclasses import asdict
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,6 +41,9 @@ from .import_check import try_imports
 from .importing import extend_path, loose_files, wanted_modules
 from .info import reportable
 from .tracebacks import MAX_TEXT, formatted, headline
+
+if TYPE_CHECKING:
+    from ..tracer.player import Setup
 
 # Faults of the machine, which the next run should try again.
 _TRANSIENT = (MemoryError, OSError, ImportError)
@@ -108,14 +111,19 @@ def _vanish(scratch: Path) -> None:
 
 def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     schema = request["schema"]
-    order = request["arguments"].pop(SPECIAL, {}).get("trace")
+    special = request["arguments"].pop(SPECIAL, {})
     with np.load(scratch / "train.npz") as stored:
         trains = list(stored["values"])
     reply: dict[str, Any] = {"status": "ok"}
     try:
-        if order:
-            values, info, reply["trace"] = _trace(request, scratch, order, trains[0])
-            results = [(values, info)]
+        if "trace" in special:
+            from ..tracer import probes
+
+            setup = _trace_setup(request, scratch, special)
+            if "replays" in special:
+                return reply | {"replays": probes.replay_share(setup, special["replays"])}
+            values, info, result = probes.trace(setup, trains[0])
+            results, reply["trace"] = [(values, info)], asdict(result)
         else:
             results = _call_adapter(request, scratch, trains)
     except InvalidTable as error:
@@ -137,14 +145,10 @@ def _fit(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     return reply
 
 
-def _trace(
-    request: dict[str, Any], scratch: Path, asked: dict[str, Any], table: Any
-) -> tuple[Any, Any, dict[str, Any]]:
-    from ..tracer import probes
-    from ..tracer.result import Order
+def _trace_setup(request: dict[str, Any], scratch: Path, special: dict[str, Any]) -> Setup:
+    from ..tracer import mailbox, player, probes, result
 
-    asked.pop("salt", None)
-    order, arguments = Order(**asked), request["arguments"]
+    order, arguments = result.Order(**special["trace"]), request["arguments"]
 
     def fit(train: Any, changed: Mapping[str, Any], on_load: Callable[[Any], None]) -> Any:
         given = {**arguments, **changed}
@@ -152,8 +156,8 @@ def _trace(
         traced["global_seed"] = probes.global_seed(order, given["seed"])
         return _call_adapter(traced, scratch, [train], on_load)[0]
 
-    values, info, result = probes.trace(fit, request["schema"], order, arguments, table)
-    return values, info, asdict(result)
+    box = mailbox.Mailbox(scratch) if "mailbox" in special else None
+    return player.Setup(fit, request["schema"], order, arguments, box, special.get("slots", 1))
 
 
 def _call_adapter(

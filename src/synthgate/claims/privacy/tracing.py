@@ -140,22 +140,41 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
     first = trials[0]
     if _is_tested(first) and not _trains(first) and _problem(subject, first, epsilon):
         return trials
+    # The last trace seldom depends on what the long one finds, so the two can run side by side.
+    last = _identical_rows(epsilon, first, first, _longer(bench, first), _is_plain(first))
+    with bench.prefetching([last] if last else []):
+        return trials + _later_traces(bench, epsilon, first)
+
+
+def _later_traces(bench: Bench, epsilon: float, first: Trial) -> list[Trial]:
+    subject, trials = bench.subject, [first]
     # Some faults need a long table, as many rows out as in, or no seed. A release has all three.
     # A model may begin to train only on that table, and is then traced at the audited size too.
     while len(trials) == 1 or (_trains(trials[-1]) and trials[-1].rows < _audited_rows(subject)):
-        latest = trials[-1]
-        rows, is_plain = _longer(bench, latest), bool(latest.trace and latest.trace.is_plain)
+        rows, is_plain = _longer(bench, trials[-1]), _is_plain(trials[-1])
         as_a_release = _request(epsilon, Tracing(rows, 1, is_plain=is_plain), rows, _LONG)
         trials += bench.ask([replace(as_a_release, default_seeding=True)])
     if any(trial.trace for trial in trials):
         shown = _worst(subject, trials, epsilon)
-        if (_selects(shown) or not _is_slow(shown)) and not _problem(subject, shown, epsilon):
-            # A score that divides by a column's spread or entropy jumps where that is zero. And
-            # empty cells take a fit down the paths that it keeps for counts that are all noise.
-            rows = trials[-1].rows if _selects(shown) else first.rows
-            constant = Tracing(rows, 1, is_constant=True, is_plain=is_plain)
-            trials += bench.ask([_request(epsilon, constant, _MANY_OUTPUT_ROWS, _IDENTICAL_ROWS)])
-    return trials
+        last = _identical_rows(epsilon, first, shown, trials[-1].rows, is_plain)
+        if last and not _problem(subject, shown, epsilon):
+            trials += bench.ask([last])
+    return trials[1:]
+
+
+def _identical_rows(
+    epsilon: float, first: Trial, shown: Trial, long_rows: int, is_plain: bool
+) -> Request | None:
+    """Returns the last trace, for a fit that is quick or makes selections.
+
+    A score that divides by a column's spread or entropy jumps where that is zero. And empty cells
+    take a fit down the paths that it keeps for counts that are all noise.
+    """
+    if not shown.trace or (_is_slow(shown) and not _selects(shown)):
+        return None
+    rows = long_rows if _selects(shown) else first.rows
+    constant = Tracing(rows, 1, is_constant=True, is_plain=is_plain)
+    return _request(epsilon, constant, _MANY_OUTPUT_ROWS, _IDENTICAL_ROWS)
 
 
 def first_trace(subject: Subject, epsilon: float) -> Request:
@@ -185,6 +204,10 @@ def _longer(bench: Bench, earlier: Trial) -> int:
 
 def _is_tested(trial: Trial) -> bool:
     return trial.trace is not None and "untrained" not in trial.flags
+
+
+def _is_plain(trial: Trial) -> bool:
+    return trial.trace is not None and trial.trace.is_plain
 
 
 def _trains(trial: Trial) -> bool:

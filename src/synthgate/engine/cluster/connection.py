@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import CancelledError
 from functools import cached_property
 from typing import Any
@@ -29,7 +29,7 @@ from distributed.comm.core import connect
 from ...errors import InputError
 from ...model.table import Table
 from ..workers import Cancellation
-from .node import GPU, Node, Shipment, carry_out
+from .node import GPU, Node, Shipment, carry_out, exchange
 from .parcels import Answer, Order, Recipe
 
 _POLL_SECONDS = 0.1
@@ -112,9 +112,11 @@ class Connection:
                 self._shipped[key] = name
             return self._shipped[key]
 
-    def submit(self, method: str, *arguments: object, **placement: Any) -> Future[Answer]:
+    def submit(
+        self, method: str, *arguments: object, name: str = "", **placement: Any
+    ) -> Future[Answer]:
         order = Order(self._run, method, arguments)
-        key = f"synthgate-{method}-{uuid.uuid4().hex}"
+        key = f"synthgate-{method}-{name or uuid.uuid4().hex}"
         with self._talking():
             future: Future[Answer] = self._client.submit(carry_out, order, key=key, **placement)
         return future
@@ -137,6 +139,17 @@ class Connection:
         if answer.problem:
             raise InputError(answer.problem)
         return answer.value
+
+    def exchange(
+        self, mailbox: str, answers: Mapping[str, str], known: Collection[str]
+    ) -> dict[str, str]:
+        """Reaches the node that runs the fit of this name. The fit itself reports any failure."""
+        client, order = self._client, Order(self._run, "exchange", (mailbox, answers, known))
+        with contextlib.suppress(InputError), self._talking():
+            for address, keys in client.processing().items():
+                if f"synthgate-fit-{mailbox}" in keys:
+                    return dict(client.run(exchange, order, workers=[address])[address])
+        return {}
 
     def close(self) -> None:
         self._closing.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import tempfile
 import threading
+from collections.abc import Collection, Mapping
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from importlib.metadata import version
@@ -93,6 +94,11 @@ class Node(WorkerPlugin):
             raise CancelledError
         return output
 
+    def exchange(
+        self, mailbox: str, answers: Mapping[str, str], known: Collection[str]
+    ) -> dict[str, str]:
+        return self._site.exchange(mailbox, answers, known)
+
     def score(
         self,
         measure: Measure[Any],
@@ -148,10 +154,16 @@ class _TaskEnded:
 
 
 def carry_out(order: Order) -> Answer:
-    """Hands an order to its run's node. It is the one function that the cluster runs."""
+    """Hands an order to its run's node. It is the one function that runs as a task."""
     worker = get_worker()
     if isinstance(node := worker.plugins.get(order.run), Node):
         return node.carry_out(order)
     if worker.status is not Status.running:
         raise Reschedule
     return Answer(problem=f"On the worker {worker.name}, {_GONE}")
+
+
+def exchange(order: Order, dask_worker: Worker) -> dict[str, str]:
+    """Reaches a trace's mailbox. It is no task, since every thread of the node may be busy."""
+    node = dask_worker.plugins.get(order.run)
+    return node.exchange(*order.arguments) if isinstance(node, Node) else {}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ...cards.workspace import Synthesizer
 from ...model.records import JsonObject
 from ...model.table import Table
+from ...worker import SPECIAL
 from ..environments import Environment, Resolver
 from ..gpus import share_of_gpu
 from ..sites import Rows, Scoring
@@ -74,10 +75,17 @@ class ClusterSite:
     ) -> FitOutput:
         with_gpu = environment.device == "cuda"
         share = share_of_gpu(environment.synthesizer.card)
+        mailbox = arguments.get(SPECIAL, {}).get("mailbox", "")
+        resources = {GPU: share} if with_gpu else None
         order = self._recipes[environment], self._pack(train), arguments
-        fit = self._connection.submit("fit", *order, resources={GPU: share} if with_gpu else None)
+        fit = self._connection.submit("fit", *order, name=mailbox, resources=resources)
         output: FitOutput = self._connection.answer(fit, cancelled, with_gpu=with_gpu)
         return output
+
+    def exchange(
+        self, mailbox: str, answers: Mapping[str, str], known: Collection[str]
+    ) -> dict[str, str]:
+        return self._connection.exchange(mailbox, answers, known)
 
     def score(self, scoring: Scoring, cancelled: Cancellation) -> JsonObject:
         real = [None if t is None else self._pack(t) for t in (scoring.train, scoring.holdout)]

@@ -2,6 +2,9 @@
 
 One that is chained would be called only from Rust. So it is put inside a measurement of the same
 privacy map, whose function is Python's.
+
+OpenDP takes no seed. Its noise is replaced by keyed draws of the same kind and scale, as any other
+sampler's is, so that two recordings of one fit are the same.
 """
 
 from __future__ import annotations
@@ -13,11 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import with_numbers
+from ..arrays import Array, with_numbers
+from ..draws import keyed_generator
 from ..importing import on_import
+from ..places import current_stack
 from ..runs import Run, Stopped
 
 _NOISE = "_synthgate_noise"  # a measurement's kind and scale
+_ACCEPTED = "_synthgate_accepted"  # the number that it was last called with
 
 
 def install() -> None:
@@ -42,8 +48,15 @@ def _wrap_constructors(module: Any) -> None:
 def _hook_calls(module: Any) -> None:
     def hooked(call: Any) -> Any:
         def hook(measurement: Any, arg: Any) -> Any:
-            noisy, noise = call(measurement, arg), vars(measurement).get(_NOISE)
-            return _measured(noise[0], noise[1], arg, noisy) if noise else noisy
+            if not (noise := vars(measurement).get(_NOISE)):
+                return call(measurement, arg)
+            # Some code asks for each cell's noise alone, around 0. One call shows that it is valid.
+            is_repeated = type(arg) is float and vars(measurement).get(_ACCEPTED) == repr(arg)
+            if is_repeated and Run.current and current_stack():
+                return _measured(noise[0], noise[1], arg, arg)
+            noisy = call(measurement, arg)
+            vars(measurement)[_ACCEPTED] = repr(arg) if type(arg) is float else None
+            return _measured(noise[0], noise[1], arg, noisy)
 
         return hook
 
@@ -84,7 +97,11 @@ def _noisy_max(
 
     def function(scores: Any) -> Any:
         index, run = inner(scores), Run.current
-        return run.pick("selection", scores, index, float(scale)) if run else index
+        if not run:
+            return index
+        noise = keyed_generator(run.count + run.draws.system.source).gumbel(0, scale, len(scores))
+        signed = np.asarray(scores, dtype=float) * (-1 if more.get("negate") else 1)
+        return run.pick("selection", scores, int(np.argmax(signed + noise)), float(scale))
 
     return _around(inner, function, "usize")
 
@@ -115,7 +132,33 @@ def _measured(kind: str, scale: float, value: Any, noisy: Any) -> Any:
     run = Run.current
     if not (run and (draw := run.begin_draw(kind, run.draws.system))):
         return noisy
-    return with_numbers(noisy, run.drew_noise(draw, kind, value, scale, np.array(noisy)))
+    with run.paused():
+        drawn = _keyed(keyed_generator(draw.key), kind, scale, value, np.array(noisy))
+    return with_numbers(noisy, run.drew_noise(draw, kind, value, scale, drawn))
+
+
+def _keyed(generator: Any, kind: str, scale: float, value: Any, noisy: Array) -> Array:
+    """Returns another result that OpenDP could have given in place of `noisy`."""
+    if noisy.dtype.kind == "f":
+        sample = generator.normal if kind == "gaussian" else generator.laplace
+        return np.asarray(value + sample(0, scale, noisy.shape), dtype=noisy.dtype)
+    if noisy.dtype.kind not in "iu" or not scale:
+        return noisy
+    noise = _whole_noise(generator, kind, scale, noisy.size).reshape(noisy.shape)
+    limits = np.iinfo(noisy.dtype)
+    return np.asarray(np.clip(value + noise, limits.min, limits.max), dtype=noisy.dtype)
+
+
+def _whole_noise(generator: Any, kind: str, scale: float, size: int) -> Array:
+    """Canonne, Kamath and Steinke (2020), "The discrete Gaussian for differential privacy"."""
+    width, noise = scale if kind == "laplace" else scale // 1 + 1, np.zeros(0)
+    while len(noise) < size:
+        drawn = np.subtract(*np.floor(generator.exponential(width, (2, size))))
+        if kind == "gaussian":
+            chance = np.exp(-np.square(np.abs(drawn) - scale**2 / width) / (2 * scale**2))
+            drawn = drawn[generator.random(size) < chance]
+        noise = np.append(noise, drawn)
+    return noise[:size]
 
 
 def _around(inner: Any, function: Callable[[Any], Any], returns: Any) -> Any:
