@@ -21,22 +21,6 @@ import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE, ONLY_IN_RELEASE = "1b2462f", "beautifulsoup4==4.15.0"
-SLOTS, WAIT_SECONDS = 16, 5
-# The starter's example, after a wait that stands for a fit on a core of its own.
-WAITING = """
-import time
-import example
-
-def synthesize(train, schema, wait, **settings):
-    time.sleep(wait)
-    return example.synthesize(train, schema, **settings)
-"""
-WAITING_CARD = """
-adapter = "waiting.py"
-baseline = true
-params.wait = {}
-sizes = {{ few = {{ bins = 8 }}, many = {{ bins = 10 }} }}
-"""
 
 
 @dataclass(frozen=True)
@@ -104,24 +88,6 @@ def checkouts() -> Iterator[dict[str, Checkout]]:
         for checkout in both.values():
             checkout.python("-m", "synthgate", "init", ".").wait()
         yield both
-
-
-def slots() -> dict[str, object]:
-    """Every audit on Banknote, with fits that only wait. Then the same on one slot, unwaited."""
-
-    def run(checkout: Checkout, jobs: int = SLOTS, wait: float = WAIT_SECONDS) -> Run:
-        checkout.write("synthesizers/waiting.py", WAITING)
-        checkout.write("synthesizers/waiting.toml", WAITING_CARD.format(wait))
-        pair = "--audit-synthesizer=waiting", "--audit-dataset=banknote"
-        return checkout.pytest(*pair, "--audit-profile=quick", f"--audit-jobs={jobs}")
-
-    with checkouts() as both:
-        busy, alone = run(both["now"]), run(both["now"], jobs=1, wait=0)
-    fits = sum(fit["role"] != "real" for fit in busy.fits)
-    return {
-        "slots_same_verdicts": busy.verdicts == alone.verdicts,
-        "slots_busy_share": round(WAIT_SECONDS * fits / SLOTS / busy.seconds, 2),
-    }
 
 
 def first_run() -> dict[str, object]:

@@ -12,7 +12,7 @@ BENCHMARKS = {
     "commands": "commands.measure",
     "fidelity": "fidelity.measure",
     "decision": "decision.measure",
-    "slots": "releases.slots",
+    "slots": "slots.measure",
     "first-run": "releases.first_run",
 }
 
