@@ -232,6 +232,14 @@ def test_the_dp_vae_passes_and_its_broken_versions_do_not(trace, project, bug):
     assert finding.measures["uses_row_count"] is False
 
 
+@pytest.mark.torch
+def test_a_latent_draw_whose_spread_is_clamped_is_no_measurement(trace):
+    """Noise of one sign, which a probe gives it, drives the log-variance to its limit."""
+    small = {"hidden": [16, 8], "latent": 2, "epochs": 12, "learning_rate": 0.2}
+    finding = trace("dp-vae", "", dataset="banknote", **small)
+    assert finding.verdict == "pass", finding.summary
+
+
 @pytest.mark.parametrize(("reuses_noise", "cause"), [(False, ""), (True, "exposed")])
 def test_a_models_own_draws_after_the_recording_is_full(project, trace, reuses_noise, cause):
     shutil.copy(PLANTED / "full_recording.py", project.root / "synthesizers")

@@ -172,8 +172,8 @@ class Probes:
         player, odd = self._player, self._odd_tables()
         player.prefetch([(table, LENIENT) for table in odd])  # in case it has recorded again
         for table in odd:
-            if (replay := player.replay(table, LENIENT)).differs:
-                return self._bypass(player, replay)
+            if result := self._bypass_on(player, table):
+                return result
         return None
 
     def fills_in_nothing(self) -> Result | None:
@@ -186,8 +186,8 @@ class Probes:
         few = (ReplayOptions(arguments={"rows": rows}) for rows in _FEW_ROWS_OUT)
         short = next(filter(None, (self._recorded_anew(player.table, each) for each in few)), None)
         for other in filter(None, (lowered, short)):
-            if (replay := other.replay(self._far_table, LENIENT)).differs:
-                return self._bypass(other, replay)
+            if result := self._bypass_on(other, self._far_table):
+                return result
         return None
 
     def account_for_all(self) -> Result:
@@ -263,6 +263,20 @@ class Probes:
     def _doubt_of_size(self, accounted: Collection[str] = ()) -> str:
         stacking = doubts.of_stacking(self._player, was_stacked=self._was_stacked)
         return stacking or doubts.of_other_draws(self._player, accounted)
+
+    def _bypass_on(self, player: Player, table: Array) -> Result | None:
+        """Replays an extreme case, which can drive a model to its limits.
+
+        A latent draw whose spread is clamped then looks like a new measurement. If the rows change
+        nothing once that is left unfrozen, it is the model's own noise.
+        """
+        if not (replay := player.replay(table, LENIENT)).differs:
+            return None
+        usual = self._player.recording
+        new = replay.diverged.keys() - usual.by_stack.keys()
+        if usual.trains and new and not player.ignoring(new).replay(table, LENIENT).differs:
+            return None
+        return self._bypass(player, replay)
 
     def _bypass(self, player: Player, replay: Replay) -> Result:
         # Unseen noise with few values can come out the same once, and that is no ground to accuse.
