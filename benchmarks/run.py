@@ -13,7 +13,7 @@ BENCHMARKS = {
     "fidelity": "fidelity.measure",
     "decision": "decision.measure",
     "slots": "slots.measure",
-    "first-run": "releases.first_run",
+    "first-run": "first_run.measure",
 }
 
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from releases import ROOT, Checkout, Run
+from first_run import ROOT, Checkout, Run
 
 SLOTS, WAIT_SECONDS = 16, 10
 # The starter's example, after a wait that stands for a fit on a core of its own.

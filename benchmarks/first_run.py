@@ -1,7 +1,4 @@
-"""Whole pytest runs, and the first run beside that of 0.3.0.
-
-It needs the git history, and pip must reach an index.
-"""
+"""The first run, as `make audit` does it, beside that of 0.4.0. It needs the git history."""
 
 import contextlib
 import json
@@ -20,7 +17,7 @@ from xml.etree import ElementTree
 import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
-RELEASE, ONLY_IN_RELEASE = "1b2462f", "beautifulsoup4==4.15.0"
+RELEASE = "5e5663a"
 
 
 @dataclass(frozen=True)
@@ -81,18 +78,17 @@ def checkouts() -> Iterator[dict[str, Checkout]]:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        install = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={folder}/src"]
-        subprocess.run([*install, ONLY_IN_RELEASE], check=True)
-        sources = {"now": ROOT, "0.3.0": Path(folder)}
+        sources = {"now": ROOT, "0.4.0": Path(folder)}
         both = {name: Checkout(source, Path(folder, name)) for name, source in sources.items()}
         for checkout in both.values():
             checkout.python("-m", "synthgate", "init", ".").wait()
         yield both
 
 
-def first_run() -> dict[str, object]:
+def measure() -> dict[str, object]:
     """What `make audit` runs, in each version's own starter workspace."""
     figures: dict[str, object] = {}
+    seconds = {}
     with checkouts() as both:
         for name, checkout in both.items():
             junit = checkout.workspace / "junit.xml"
@@ -102,15 +98,16 @@ def first_run() -> dict[str, object]:
             figures[f"first_decision_s {name}"] = round(run.seconds - later)
             figures[f"first_run_s {name}"] = round(run.seconds)
             figures |= _profile(name, run)
-    return figures
+            seconds[name] = run.seconds
+    return figures | {"first_run_ratio": round(seconds["now"] / seconds["0.4.0"], 2)}
 
 
 def _profile(name: str, run: Run) -> dict[str, object]:
     seconds: Counter[str] = Counter()
     for fit in run.fits:
-        kind = "made_up" if fit.get("table_description") else fit["role"]
-        is_scout = fit["replicate"] >= 1000 and kind == "private"
-        seconds["scouts" if is_scout else kind] += fit["seconds"]
+        kind = "generated" if fit.get("table_description") else fit["role"]
+        is_pilot = fit["replicate"] >= 1000 and kind == "private"
+        seconds["pilots" if is_pilot else kind] += fit["seconds"]
     total = seconds.total()
     shares = {f"{name}_share_{kind}": round(own / total, 2) for kind, own in seconds.items()}
     return shares | {
