@@ -17,6 +17,7 @@ from synthgate.files import replace_file
 from synthgate.measures.classifiers import XGBOOST
 from synthgate.measures.columns import COLUMNS
 from synthgate.measures.copies import COPIES
+from synthgate.measures.k_marginal import K_MARGINAL
 from synthgate.measures.pairs import PAIRS
 from synthgate.model.evidence import Evidence
 from synthgate.model.finding import Finding
@@ -30,6 +31,7 @@ FIGURES = {
     "columns_preserved": "distance",
     "relationships_preserved": "kept",
 }
+_MEASURES = XGBOOST, CLASSES, COLUMNS, COPIES, PAIRS, K_MARGINAL
 # A card's prose, which changes no result.
 _PROSE = {"description", "credit", "caveats", "setup", "fixes", "unprotected", "environment_note"}
 
@@ -58,7 +60,7 @@ def code_of(workspace: Workspace, name: str, table: str) -> str:
         "adapter": Resolver().resolve(with_no_library, "cpu", print).source_digest,
         "worker": worker_digest(),
         "claims": {audit: declarations()[audit].revision for audit in audits},
-        "measures": {m.name: m.revision for m in (XGBOOST, CLASSES, COLUMNS, COPIES, PAIRS)},
+        "measures": {m.name: m.revision for m in _MEASURES},
         "synthesizer": synthesizer.card.model_dump(mode="json", exclude=_PROSE, exclude_unset=True),
         "table": workspace.dataset_card(table).model_dump(
             mode="json", exclude=_PROSE, exclude_unset=True
