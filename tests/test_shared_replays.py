@@ -74,9 +74,9 @@ def test_a_cluster_shares_replays_among_its_nodes(trace, project, tmp_path):
 @pytest.mark.parametrize(
     ("replays", "start", "most", "runs_before", "expected"),
     [
-        (20, 1.2, 8, 0, [(17, 20), (14, 17), (11, 14), (8, 11), (5, 8)]),
+        (20, 2, 8, 0, [(17, 20), (14, 17), (11, 14), (8, 11), (5, 8)]),
         (20, 1.2, 1, 0, [(11, 20)]),
-        (6, 1.2, 8, 3, [(3, 6)]),
+        (5, 1.2, 8, 3, [(3, 5), (1, 3)]),
         (20, 30, 8, 0, []),  # a graphical model's recording takes longer than all its replays
         (20, 1.2, 0, 0, []),
     ],

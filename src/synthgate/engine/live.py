@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -27,7 +27,7 @@ from ..worker import SPECIAL
 from . import compiler_flags
 from .disclosing import for_reviewers
 from .environments import Environment
-from .runner import Runner
+from .runner import Runner, Work
 from .sites import Rows
 from .trials import Job, Result
 from .withholding import with_detail, withheld, without_numbers
@@ -122,9 +122,14 @@ class LiveBench(Bench):
             return None
         return finish(Table(self.splits.dataset.table.schema, values), trial.rows)
 
-    def prefetching(self, requests: Sequence[Request]) -> AbstractContextManager[None]:
-        jobs = [self._job(request) for request in requests]
-        return self._runner.prefetching(lambda runner: partial(runner.run, jobs))
+    def prefetching(self, *works: Callable[[Bench], object]) -> AbstractContextManager[None]:
+        def on_a_copy(work: Callable[[Bench], object], runner: Runner) -> Work:
+            other = copy(self)
+            Bench.__init__(other, self.subject, self.profile)
+            other._runner = runner
+            return partial(work, other)
+
+        return self._runner.prefetching(*(partial(on_a_copy, work) for work in works))
 
     def _serve(self, requests: Sequence[Request], crashes_count: bool) -> list[Trial | None]:
         trials = list(map(self._recorded, requests))

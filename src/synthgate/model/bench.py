@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -170,8 +170,11 @@ class Bench(ABC):
             raise OutOfTime(len(requests) - len(done))
         return [trial for _, trial in done]
 
-    def prefetching(self, requests: Sequence[Request]) -> AbstractContextManager[None]:
-        """Lets idle slots start on trials that the block will probably ask for."""
+    def prefetching(self, *works: Callable[[Bench], object]) -> AbstractContextManager[None]:
+        """Lets idle slots start on trials that the block will probably ask for.
+
+        Each work may be called in a thread, with a bench of its own whose record is thrown away.
+        """
         return nullcontext()
 
     @abstractmethod

@@ -29,7 +29,7 @@ from .recording import Knowledge, Measurement, Recording, Replay, ReplayOptions
 Wanted = tuple[Array, ReplayOptions]  # a replay, by its table and options
 
 _START_SECONDS = 1  # of a worker, before its first fit
-_LEAST_GAIN = 2  # a share's replays take this many times as long as getting ready for them
+_LEAST_GAIN = 1.5  # a share's replays take this many times as long as getting ready for them
 _MOST_BYTES = 64 << 20  # of one share's tables, and of its answer
 _NAMES = count()
 

@@ -69,16 +69,16 @@ def budget_respected(bench: Bench, /, *, epsilons: Sequence[float] = (0.1,)) -> 
         raise InputError("epsilons must list at least one value.")
     sizes = {max(rows, fewest_rows(subject)) for rows in (_SMALL, min(subject.full_rows, _LARGE))}
     samples = [ordinary(rows, numbers=True, output_rows=_OUTPUT_ROWS) for rows in sorted(sizes)]
-    trials = []
-    if tracing.is_required(subject) and subject.planned.epsilon in grid:
+    if is_traced := tracing.is_required(subject) and subject.planned.epsilon in grid:
         # The traced fits have both sizes, at the ε that counts. One more fit tries each other ε.
-        trials = tracing.traces(bench, subject.planned.epsilon)
         grid, samples = [each for each in grid if each != subject.planned.epsilon], samples[-1:]
     settings = [(sample, epsilon) for sample in samples for epsilon in grid]
     requests = [Request.on(*setting, index) for index, setting in enumerate(settings)]
-    trials += bench.ask([r for r in requests if r.point.epsilon == subject.planned.epsilon])
     others = [r for r in requests if r.point.epsilon != subject.planned.epsilon]
-    answers = bench.ask(others, crashes_count=True)
+    with bench.prefetching(lambda ahead: ahead.ask(others, crashes_count=True)):
+        trials = tracing.traces(bench, subject.planned.epsilon) if is_traced else []
+        trials += bench.ask([r for r in requests if r.point.epsilon == subject.planned.epsilon])
+        answers = bench.ask(others, crashes_count=True)
     trials += answers
     fits = [trial for trial in trials if trial.status == "ok"]
     for request, trial in zip(others, answers, strict=True):

@@ -142,7 +142,7 @@ def traces(bench: Bench, epsilon: float) -> list[Trial]:
         return trials
     # The last trace seldom depends on what the long one finds, so the two can run side by side.
     last = _identical_rows(epsilon, first, first, _longer(bench, first), _is_plain(first))
-    with bench.prefetching([last] if last else []):
+    with bench.prefetching(lambda ahead: ahead.ask([last] if last else [])):
         return trials + _later_traces(bench, epsilon, first)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...model.bench import Bench
 from ...model.case import SIMULATED, Case
@@ -74,8 +75,23 @@ def viability_boundary(
     series = {f"ε={stated:g}": Point(epsilon, subject.full_rows)}
     if subject.has_baseline:
         series["no privacy"] = Point(math.inf, subject.full_rows)
-    signals = Signals(bench, one_reference=subject.holdout_rows >= _STEADY_HOLDOUT)
-    readings, non_private = _search(signals, list(series.values()), min_signal)
+    signals_of = partial(Signals, one_reference=subject.holdout_rows >= _STEADY_HOLDOUT)
+    # A test that writes out the policy's ε has asked for that release already.
+    is_at_policy = epsilon in (subject.planned.epsilon, policy / subject.rows_per_person)
+    searches_twice = also_at_policy and not is_at_policy and not bench.is_inner
+    planned = Point(subject.planned.epsilon, subject.full_rows)
+
+    def search_at_policy(signals: Signals) -> tuple[int, int | None] | None:
+        try:
+            return _bracket(_search(signals, [planned], min_signal)[0]) if searches_twice else None
+        except NotApplicable:
+            return None
+
+    signals = signals_of(bench)
+    # Each search has many short rounds, and neither depends on the other.
+    with bench.prefetching(lambda ahead: search_at_policy(signals_of(ahead))):
+        readings, non_private = _search(signals, list(series.values()), min_signal)
+        at_policy = search_at_policy(signals)
     low, high = _bracket(readings)
 
     # A non-private model that is viable on the smallest rung has no boundary to divide by.
@@ -95,18 +111,12 @@ def viability_boundary(
             f"That is about {round(measures['data_cost'], 1):g}× the {non_private_rows:,} rows "
             "needed without privacy."
         )
-    # A test that writes out the policy's ε has asked for that release already.
-    is_at_policy = epsilon in (subject.planned.epsilon, policy / subject.rows_per_person)
-    if also_at_policy and not is_at_policy and not bench.is_inner:
-        planned = Point(subject.planned.epsilon, subject.full_rows)
-        try:
-            at_policy = _bracket(_search(signals, [planned], min_signal)[0])
-        except NotApplicable:
-            summary += f", and refuses a fit at the policy's ε={policy:g}"
-        else:
-            series[f"the policy's ε={policy:g}"] = planned
-            measures["at_policy"] = {"epsilon": policy, "bracket": list(at_policy)}
-            summary += f", and {_rows_needed(subject, *at_policy)} at the policy's ε={policy:g}"
+    if at_policy:
+        series[f"the policy's ε={policy:g}"] = planned
+        measures["at_policy"] = {"epsilon": policy, "bracket": list(at_policy)}
+        summary += f", and {_rows_needed(subject, *at_policy)} at the policy's ε={policy:g}"
+    elif searches_twice:
+        summary += f", and refuses a fit at the policy's ε={policy:g}"
 
     if high:
         verdict = Verdict.PASS
