@@ -49,10 +49,11 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
     require_enough_rows(bench.subject)
     samples = draw_samples(bench.profile.contract_tables, bench.subject.min_rows)
     requests = [Request.on(sample, epsilon, i, (FRACTIONS,)) for i, sample in enumerate(samples)]
-    requests.append(_on_the_dataset(bench.subject, epsilon, len(samples)))
 
     try:
+        # These come first: they are cheap, and the text of a crash on them can be shown.
         trials = bench.ask(requests)
+        trials += bench.ask([_on_the_dataset(bench.subject, epsilon, len(samples))])
     except FitFailed as failure:
         if failure.trial.status != "invalid":
             raise
@@ -80,7 +81,7 @@ def contract(bench: Bench, /, *, epsilon: float = 1) -> Finding:
         summary=f"{bench.subject} {said}.",
         checks=[check],
         notes=[note],
-        measures={"tables": len(requests)},
+        measures={"tables": len(samples) + 1},
     )
 
 
