@@ -32,7 +32,6 @@ SETTINGS = """
 [tool.synthgate]
 profile = "quick"
 max_replicates = 5
-allow_inconclusive = true
 
 [tool.synthgate.policy]
 epsilon = 4
@@ -70,8 +69,8 @@ AUDIT = 'with synthgate.Audit("chosen", real, jobs=1, **card) as audit: print(au
 @dataclass(frozen=True)
 class Command:
     arguments: str  # Python's
-    needs: str = ""  # the command whose files and stored fits it uses. Others start with no fits
-    bins: int = 16  # the synthesizer's setting
+    needs: str = ""  # the command whose files it uses
+    has_its_fits: bool = True  # that command's stored ones. Others start with none
 
 
 def _in_python(line: str, needs: str = "") -> Command:
@@ -93,7 +92,7 @@ COMMANDS = {
         "adoption",
     ),
     "baseline": Command(f"{GATE} --audit-accept-baseline"),
-    "gate": Command(GATE, "baseline", bins=17),
+    "gate": Command(GATE, "baseline", has_its_fits=False),  # as after an upgrade
     "python-advise": _in_python('print(synthgate.advise(real, target="outcome"))'),
     "python-assess": _in_python(
         'print(synthgate.assess(pd.read_csv("vendor.csv"), real, '
@@ -130,15 +129,15 @@ def costs(size: str, names: Iterable[str]) -> Iterator[tuple[str, Cost]]:
         write_workspace(root, size)
         for name in filter(wanted.__contains__, COMMANDS):
             command = COMMANDS[name]
-            card = f'adapter = "bayes-tree"\nparams.bins = {command.bins}\n'
-            (root / "synthesizers" / "chosen.toml").write_text(card)
-            yield name, _run(command.arguments, root, Path(folder, command.needs or name))
+            store = command.needs if command.needs and command.has_its_fits else name
+            yield name, _run(command.arguments, root, Path(folder, store))
 
 
 def write_workspace(root: Path, size: str) -> None:
     init = [sys.executable, "-m", "synthgate", "init", str(root)]
     subprocess.run(init, check=True, capture_output=True)
     (root / "pyproject.toml").write_text(SETTINGS)
+    (root / "synthesizers" / "chosen.toml").write_text('adapter = "bayes-tree"')
     write_clinic(root, *SIZES[size])
 
 
