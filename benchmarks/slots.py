@@ -5,13 +5,12 @@ them. Only that many count as busy time. So a recording that another worker repe
 neither does a fit that was prefetched in vain.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
 from first_run import ROOT, Checkout, Run
 
-SLOTS, WAIT_SECONDS = 16, 10
+SLOTS, WAIT_SECONDS = 16, 20
 # The starter's example, after a wait that stands for a fit on a core of its own.
 WAITING = """
 import time
@@ -48,16 +47,12 @@ def results(run: Run) -> list[tuple]:
     return [(each["test"], each["verdict"], each.get("measures")) for each in findings]
 
 
-def measure(wait: float = WAIT_SECONDS) -> dict[str, object]:
-    (alone, needed), (busy, made) = run(1, 0), run(SLOTS, wait)
+def measure() -> dict[str, object]:
+    (alone, needed), (busy, made) = run(1, 0), run(SLOTS, WAIT_SECONDS)
     return {
         "slots_same_results": results(busy) == results(alone),
         "slots_calls_needed": needed,
         "slots_calls_made": made,
         "slots_s": round(busy.seconds),
-        "slots_busy_share": round(wait * needed / SLOTS / busy.seconds, 2),
+        "slots_busy_share": round(WAIT_SECONDS * needed / SLOTS / busy.seconds, 2),
     }
-
-
-if __name__ == "__main__":
-    print(measure(*map(float, sys.argv[1:])))
