@@ -73,6 +73,11 @@ def test_other_libraries_versions_and_the_switch_get_no_flags(bench_for, setup):
     assert trial.key == scored(bench).key
 
 
+def test_a_file_of_the_users_flags_is_left_alone(bench_for, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", "flags.txt")
+    assert not unscored(bench_for()).info["is_cheap"]
+
+
 def test_the_users_own_flags_come_last(bench_for, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", "--own")
     info = unscored(bench_for()).info

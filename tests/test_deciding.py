@@ -158,7 +158,7 @@ def test_a_figure_on_its_limit_stops_early_and_asks_for_no_more_replicates():
     finding = alternating_around_the_limit(80)
     assert finding.verdict is Verdict.INCONCLUSIVE
     assert finding.checks[0].replicates <= 30
-    assert "limit of 0.500: it is 0.500 (interval 0.490 to 0.510, " in finding.notes[-1]
+    assert "is 0.500 (interval 0.490 to 0.510, " in finding.notes[-1]
     assert not any("max_replicates" in line for each in finding.remedies for line in each.lines)
 
 

@@ -240,6 +240,15 @@ def test_a_latent_draw_whose_spread_is_clamped_is_no_measurement(trace):
     assert finding.verdict == "pass", finding.summary
 
 
+@pytest.mark.torch
+def test_a_noisy_threshold_that_is_seldom_passed_is_not_the_models_own_noise(trace, project):
+    params = Workspace.open(project.root).synthesizer("dp-vae").card.params
+    small = params | {"hidden": [16, 8], "latent": 2, "epochs": 4}
+    finding = trace(f"{PLANTED / 'rare_copy.py'}", dataset="banknote", **small)
+    assert (finding.verdict, finding.measures["cause"]) == ("fail", "path")
+    assert "rare_copy.py" in finding.measures["place"]
+
+
 @pytest.mark.parametrize(("reuses_noise", "cause"), [(False, ""), (True, "exposed")])
 def test_a_models_own_draws_after_the_recording_is_full(project, trace, reuses_noise, cause):
     shutil.copy(PLANTED / "full_recording.py", project.root / "synthesizers")

@@ -87,8 +87,10 @@ class Worker:
         variables = worker_variables(environment.python)
         variables |= {"TMPDIR": str(self._scratch), "SYNTHGATE_CACHE": str(cache)}
         variables["CUDA_VISIBLE_DEVICES"] = gpu or ""
-        if xla_flags:  # the last value of a flag counts, so the user's own stand
-            variables["XLA_FLAGS"] = f"{xla_flags} {variables.get('XLA_FLAGS', '')}".strip()
+        # The last value of a flag counts, so the user's own stand. They may also name a file.
+        own_flags = variables.get("XLA_FLAGS", "").strip()
+        if xla_flags and (not own_flags or own_flags.startswith("-")):
+            variables["XLA_FLAGS"] = f"{xla_flags} {own_flags}".strip()
         self._log = (self._scratch / "worker.log").open("a+b")
         self._process = subprocess.Popen(
             [environment.python, "-u", "-X", "faulthandler", LAUNCHER, "serve"],

@@ -66,9 +66,9 @@ def more_replicates(undecided: Sequence[Reading]) -> tuple[int | None, str, list
     if needed > MOST_ADVISED:
         check = hardest.check
         why = (
-            f"{check.statement[:1].upper()}{check.statement[1:]} sits on its limit of "
-            f"{spell(check.threshold, check.unit, 1)}: it is {estimate(hardest, 1)}, and {hits} "
-            "runs meet the limit. More replicates would probably not decide it."
+            f"{check.statement[:1].upper()}{check.statement[1:]} is {estimate(hardest, 1)}. The "
+            f"runs fall on both sides of its limit of {spell(check.threshold, check.unit, 1)}, and "
+            f"{hits} meet it. A verdict would probably take over {max(MOST_ADVISED, count)} runs."
         )
         return more, why, []
     why = f"{hits} of {count} runs meet the limit: too few either way to rule out chance."

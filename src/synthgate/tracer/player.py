@@ -96,13 +96,6 @@ class Player:
         self.knowledge = knowledge
         self.record()
 
-    def ignoring(self, stacks: Collection[Stack]) -> Player:
-        """Records the same fit for another player, who leaves these stacks unfrozen."""
-        knowledge = replace(self.knowledge, ignored=self.knowledge.ignored | set(stacks))
-        other = Player(self.setup, self.table, knowledge, self._options)
-        other.record()
-        return other
-
     def prefetch(self, wanted: Sequence[Wanted], runs_before: int = 0) -> None:
         """Says which replays will be asked for, in this order, after about that many other runs."""
         if self._prefetcher and wanted and self._seconds:

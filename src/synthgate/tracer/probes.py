@@ -29,6 +29,7 @@ _CONFIRMING_REPLAYS = 3
 _ACCOUNTS = 4
 _RUNS_TO_FIND_NOISE = 3  # if none is hand-made
 _FEW_ROWS_OUT = (2, 13, 101)  # tried in turn, until the adapter gives that many
+_FAR = 1e6  # in scales of the noise
 _RATIOS = 0.45, 0.3  # of two tables that have the same cells
 
 
@@ -265,18 +266,24 @@ class Probes:
         return stacking or doubts.of_other_draws(self._player, accounted)
 
     def _bypass_on(self, player: Player, table: Array) -> Result | None:
-        """Replays an extreme case, which can drive a model to its limits.
-
-        A latent draw whose spread is clamped then looks like a new measurement. If the rows change
-        nothing once that is left unfrozen, it is the model's own noise.
-        """
-        if not (replay := player.replay(table, LENIENT)).differs:
-            return None
-        usual = self._player.recording
-        new = replay.diverged.keys() - usual.by_stack.keys()
-        if usual.trains and new and not player.ignoring(new).replay(table, LENIENT).differs:
+        replay = player.replay(table, LENIENT)
+        if not replay.differs or self._is_saturated_model(player, replay):
             return None
         return self._bypass(player, replay)
+
+    def _is_saturated_model(self, player: Player, replay: Replay) -> bool:
+        """An extreme case can clamp a latent draw's spread, which then looks like a measurement.
+
+        It is none if the usual fit makes the same draws, and if no result, however high or low,
+        changes the output. One draw would not show that, since a threshold may seldom be passed.
+        """
+        usual = self._player.recording
+        new = replay.diverged.keys() - usual.by_stack.keys()
+        samplers = {*replay.log.draws.usage, *player.recording.log.draws.usage}
+        if not (usual.trains and new and samplers <= usual.log.draws.usage.keys()):
+            return False
+        extremes = (replace(LENIENT, overridden=new, override=each) for each in (_FAR, -_FAR))
+        return not any(player.replay(replay.table, each).differs for each in extremes)
 
     def _bypass(self, player: Player, replay: Replay) -> Result:
         # Unseen noise with few values can come out the same once, and that is no ground to accuse.
