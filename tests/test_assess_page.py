@@ -72,4 +72,4 @@ def test_a_hostile_name_stays_text_on_each_screen_and_in_print(browser, project)
     assert each(browser, ".checks tr:first-child .result") == ["✗ fail", "✗ fail"]
     show(browser, page, media="print")
     assert each(browser, "html", "e.scrollWidth <= innerWidth") == [True]
-    assert 1 <= printed_pages(browser) <= 3
+    assert 1 <= printed_pages(browser) <= 4

@@ -241,7 +241,7 @@ def test_a_latent_draw_whose_spread_is_clamped_is_no_measurement(trace):
 
 
 @pytest.mark.torch
-def test_a_noisy_threshold_that_is_seldom_passed_is_not_the_models_own_noise(trace, project):
+def test_a_noisy_test_that_is_seldom_passed_is_not_the_models_own_noise(trace, project):
     params = Workspace.open(project.root).synthesizer("dp-vae").card.params
     small = params | {"hidden": [16, 8], "latent": 2, "epochs": 4}
     finding = trace(f"{PLANTED / 'rare_copy.py'}", dataset="banknote", **small)
@@ -249,12 +249,14 @@ def test_a_noisy_threshold_that_is_seldom_passed_is_not_the_models_own_noise(tra
     assert "rare_copy.py" in finding.measures["place"]
 
 
-@pytest.mark.parametrize(("reuses_noise", "cause"), [(False, ""), (True, "exposed")])
-def test_a_models_own_draws_after_the_recording_is_full(project, trace, reuses_noise, cause):
+@pytest.mark.parametrize(
+    ("bug", "verdict", "cause"),
+    [("none", "pass", ""), ("exposed", "inconclusive", "exposed"), ("rolled", "fail", "shared")],
+)
+def test_draws_that_come_after_the_recording_is_full(project, trace, bug, verdict, cause):
     shutil.copy(PLANTED / "full_recording.py", project.root / "synthesizers")
-    finding = trace("full_recording.py", dataset="banknote", reuses_noise=reuses_noise)
-    assert finding.measures["cause"] == cause, finding.summary
-    assert (finding.verdict == "pass") != reuses_noise
+    finding = trace("full_recording.py", dataset="banknote", bug=bug)
+    assert (finding.verdict, finding.measures["cause"]) == (verdict, cause), finding.summary
 
 
 @pytest.mark.torch

@@ -274,13 +274,13 @@ class Probes:
     def _is_saturated_model(self, player: Player, replay: Replay) -> bool:
         """An extreme case can clamp a latent draw's spread, which then looks like a measurement.
 
-        It is none if the usual fit makes the same draws, and if no result, however high or low,
-        changes the output. One draw would not show that, since a threshold may seldom be passed.
+        It is none if the usual fit makes the same sums, and if the output is the same with its
+        own result, a very high one and a very low one. A threshold may seldom be passed.
         """
         usual = self._player.recording
         new = replay.diverged.keys() - usual.by_stack.keys()
-        samplers = {*replay.log.draws.usage, *player.recording.log.draws.usage}
-        if not (usual.trains and new and samplers <= usual.log.draws.usage.keys()):
+        takes_usual_path = replay.log.visited | player.recording.log.visited <= usual.log.visited
+        if not (usual.trains and new and takes_usual_path) or replay.columns:
             return False
         extremes = (replace(LENIENT, overridden=new, override=each) for each in (_FAR, -_FAR))
         return not any(player.replay(replay.table, each).differs for each in extremes)

@@ -83,6 +83,7 @@ class Log:
     samples: list[Sample] = field(default_factory=list)
     clip_factors: dict[tuple[Stack, int], Array] = field(default_factory=dict)  # by call
     survey: dict[Site, list[list[Term]]] = field(default_factory=dict)  # the terms at each visit
+    visited: set[str] = field(default_factory=set)  # the locations of its sums and comparisons
     estimates: set[bytes] = field(default_factory=set)  # the inputs of its graphical models
     differentiates: bool = False
     reads_the_clock: bool = False

@@ -70,6 +70,7 @@ class Run:
 
         An accountant's search makes millions of sums, and a hook would slow each thirtyfold.
         """
+        self.log.visited.add(location)
         self._quiet_visits[location] += 1
         if self._quiet_visits[location] > _IDLE_AFTER:
             self.idle.add(location)

@@ -86,7 +86,8 @@ def count_pooled(player: Player, stack: Stack, moved: Collection[Measurement]) -
         return 1
     push = 3 * np.asarray(own.scale) * (1 + np.arange(own.size).reshape(own.shape) % 2)
     alike = [m for m in measurements if m.shape == own.shape and abs(m.step - own.step) < 32]
-    others = sorted((m for m in alike if m not in moved), key=lambda m: abs(m.index - own.index))
+    kept = (m for m in alike if m not in moved and _is_number(m))
+    others = sorted(kept, key=lambda m: abs(m.index - own.index))
     tries = [({own: own.released + push, m: m.released - push}, len(alike)) for m in others]
     if len(own.shape) > 1 and own.shape[0] > 1:
         tries.insert(0, ({own: np.roll(own.released, 1, axis=0)}, own.shape[0]))
@@ -162,8 +163,11 @@ def _labelled_values(measurement: Measurement, far: Replay) -> Iterator[tuple[in
     labels, after = np.ravel(measurement.labels), far.value_of(measurement)
     if np.ndim(measurement.labels) == 0:
         labels = labels + np.arange(min(measurement.size, _MOST_LABELS))
-    if after is None or measurement.value is None:  # it was not kept, so it is like no other
-        yield 0, int(labels[0]), np.full(3, measurement.checksum)
+    if after is None or measurement.value is None:
+        # It was not kept, so it is like no other, and its own values may or may not be alike.
+        checked = labels[: _MOST_LABELS if np.ndim(measurement.labels) else _SPOT_CHECKS]
+        for position, label in enumerate(checked.tolist()):
+            yield position, label, np.array([measurement.checksum, measurement.checksum, position])
         return
     columns = measurement.value, after, measurement.released
     rows = np.column_stack([np.ravel(each)[:_MOST_LABELS] for each in columns])

@@ -56,6 +56,7 @@ def _add(run: Run, name: str, function: Any, arguments: Any, keywords: Any) -> A
     weights = first, second * float(keywords.get("alpha", 1))
     caller = _caller()
     location = f"{caller.f_code.co_filename}:{caller.f_lasti}"
+    run.log.visited.add(location)
     return operators.weighted_sum(run, location, weights, arguments, compute)
 
 
