@@ -179,7 +179,7 @@ def _choose_more(
 ) -> list[Columns]:
     """Each link gives its later column a parent. Any earlier pair may be counted again."""
     place_of = {name: place for place, name in enumerate(order)}
-    child_of = {link: max(link, key=place_of.__getitem__) for link in [*tree, *gains]}
+    child_of = {link: max(link, key=lambda name: place_of[name]) for link in [*tree, *gains]}
     # The tree's root is no link's child, but the target is its parent.
     families = {order[1]: union(order[:2])} | {child_of[link]: link for link in tree}
     candidates, more = _Candidates(gains), []

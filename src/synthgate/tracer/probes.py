@@ -29,7 +29,6 @@ _CONFIRMING_REPLAYS = 3
 _ACCOUNTS = 4
 _RUNS_TO_FIND_NOISE = 3  # if none is hand-made
 _FEW_ROWS_OUT = (2, 13, 101)  # tried in turn, until the adapter gives that many
-_FAR = 1e6  # in scales of the noise
 _RATIOS = 0.45, 0.3  # of two tables that have the same cells
 
 
@@ -282,7 +281,7 @@ class Probes:
         takes_usual_path = replay.log.visited | player.recording.log.visited <= usual.log.visited
         if not (usual.trains and new and takes_usual_path) or replay.columns:
             return False
-        extremes = (replace(LENIENT, overridden=new, override=each) for each in (_FAR, -_FAR))
+        extremes = (replace(LENIENT, overridden=new, override=s * uses.FAR) for s in (1, -1))
         return not any(player.replay(replay.table, each).differs for each in extremes)
 
     def _bypass(self, player: Player, replay: Replay) -> Result:

@@ -27,7 +27,7 @@ _WORTH_PROBING = 0.25  # of the budget, by `rough_loss`
 _MOST_PICKS = 64
 _MOST_LABELS = 1000  # of one measurement
 _PARTNERS = 3
-_FAR = 1e6
+FAR = 1e6  # beyond any threshold or rival
 _SPOT_CHECKS = 8
 
 
@@ -69,7 +69,7 @@ def is_only_candidate(player: Player, stack: Stack) -> bool:
     if not all(m.kind in SCORE_NOISE and m.size == 1 and _is_number(m) for m in measurements):
         return False
     pushes = (
-        {m: m.released + (-1) ** (i + turn) * _FAR for i, m in enumerate(measurements)}
+        {m: m.released + (-1) ** (i + turn) * FAR for i, m in enumerate(measurements)}
         for turn in (0, 1)
     )
     return all(_is_unused(player, each) for each in pushes)
@@ -214,8 +214,8 @@ def _is_only_compared(player: Player, measurements: Sequence[Measurement]) -> bo
     ranked = sorted(measurements, key=lambda each: -np.sum(each.released))
 
     def are_unused(highest: int, lowest: int) -> bool:
-        raised = {each: each.released + _FAR for each in ranked[:highest]}
-        lowered = {each: each.released - _FAR for each in ranked[len(ranked) - lowest :]}
+        raised = {each: each.released + FAR for each in ranked[:highest]}
+        lowered = {each: each.released - FAR for each in ranked[len(ranked) - lowest :]}
         return _is_unused(player, raised | lowered)
 
     if not are_unused(1, 0):
